@@ -1,0 +1,76 @@
+"""Node: npm, pnpm or Yarn, and the project's own test script."""
+
+import re
+import shlex
+
+from retinue.domain.detection.files import Files, Found, string, table
+
+READ = ("package.json", ".yarnrc.yml")
+MANAGERS = {
+    "pnpm-lock.yaml": "pnpm",
+    "pnpm-workspace.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    ".yarnrc.yml": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+TEST_SCRIPTS = ("test", "test:unit", "test-unit", "tests", "unit", "test:ci", "test:run")
+NO_TEST = re.compile(r"""(echo\b[^&;|]*|exit \d|true|:)?(\s*(&&|;)\s*exit( \d)?)?""")
+WATCHES = re.compile(
+    r"(?<!\S)--watch(All)?(=true)?(?=\s|$)(?! false)|\bnodemon\b|\bvitest (watch|-w)\b|\b(mocha|ava)\b[^&|;]* -w\b"
+)
+
+
+def find(files: Files) -> Found | None:
+    if not files.present("package.json"):
+        return None
+    package = files.json("package.json")
+    marks = files.present(*MANAGERS)
+    manager, version = _declared(package) or (MANAGERS[marks[0]] if marks else "npm", "")
+    berry = manager == "yarn" and (version.partition(".")[0] != "1" if version else ".yarnrc.yml" in marks)
+    sources = ("package.json", *(mark for mark in marks if MANAGERS[mark] == manager))
+    if manager == "npm":
+        prepare = "npm install --no-save"
+    elif manager == "pnpm":
+        lock = "--no-frozen-lockfile" if "pnpm-lock.yaml" in marks else "--no-lockfile"
+        prepare = f"{_get('pnpm', version or '10')} && pnpm install {lock}"
+    elif not berry:
+        prepare = f"{_get('yarn', version or '1')} && yarn install --pure-lockfile"
+    else:
+        # Any Yarn hands over to the release that a project keeps in its own tree.
+        vendored = re.search(r"^yarnPath:", files.text(".yarnrc.yml"), re.MULTILINE)
+        yarn = _get("yarn", "1") if vendored else _get("@yarnpkg/cli-dist", version or "4")
+        prepare = f"{yarn} && yarn install --no-immutable"
+    verify = _own_test(manager, package) or _workspace_tests(files, "berry" if berry else manager, package)
+    return Found(prepare=prepare, verify=verify, sources=sources)
+
+
+def _declared(package: dict[str, object]) -> tuple[str, str] | None:
+    engine = table(package, "devEngines", "packageManager")
+    said = string(package, "packageManager") or f"{string(engine, 'name')}@{string(engine, 'version')}"
+    found = re.match(r"\^?(npm|pnpm|yarn)(?:@[\^~]?(\d+(?:\.\d+){0,2}(?:-[a-z0-9.]+)?))?", said)
+    return (found[1], found[2] or "") if found else None
+
+
+def _get(tool: str, version: str) -> str:
+    """Through npm, since corepack is not in every Node and takes Yarn from a host that is no package index."""
+    return f"npm install -g {shlex.quote(f'{tool}@{version}')}"
+
+
+def _own_test(manager: str, package: dict[str, object]) -> str | None:
+    scripts = {name: string(package, "scripts", name).strip() for name in TEST_SCRIPTS}
+    tests = {name: script for name, script in scripts.items() if not NO_TEST.fullmatch(script)}
+    for name, script in tests.items():
+        if not WATCHES.search(script):
+            return f"{manager} test" if name == "test" else f"{manager} run {name}"
+    return None
+
+
+def _workspace_tests(files: Files, manager: str, package: dict[str, object]) -> str | None:
+    if not (package.get("workspaces") or files.present("pnpm-workspace.yaml")) or not files.matching(
+        r".+/package\.json"
+    ):
+        return None
+    return {"pnpm": "pnpm -r test", "berry": "yarn workspaces foreach -A run test"}.get(
+        manager, "npm test --workspaces --if-present"
+    )

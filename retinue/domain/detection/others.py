@@ -1,0 +1,45 @@
+"""Go, Rust, Maven and Bundler, where one tool does everything.
+
+Downloading must succeed. Building only warms the caches and may fail, since fixing the build can be the request.
+"""
+
+from retinue.domain.detection.files import Files, Found
+
+READ = ("Cargo.toml",)
+
+
+def go(files: Files) -> Found | None:
+    if not (sources := files.present("go.work", "go.mod")):
+        return None
+    # `./...` stops at the edge of a module.
+    packages = "$(go list -m -f '{{.Dir}}/...')" if "go.work" in sources else "./..."
+    # `-exec true` builds the tests and runs none of their code.
+    prepare = f"go mod download && (go test -exec true {packages} || true)"
+    return Found(prepare=prepare, verify=f"go test {packages}", sources=sources)
+
+
+def rust(files: Files) -> Found | None:
+    if not (sources := files.present("Cargo.toml")):
+        return None
+    workspace = files.toml("Cargo.toml").get("workspace")
+    whole = isinstance(workspace, dict) and "default-members" not in workspace
+    test = "cargo test --workspace" if whole else "cargo test"
+    return Found(prepare=f"cargo fetch && ({test} --no-run || true)", verify=test, sources=sources)
+
+
+def maven(files: Files) -> Found | None:
+    if not (sources := files.present("pom.xml")):
+        return None
+    # Maven fetches its test runner only on running tests, and cannot resolve sibling modules without building them.
+    return Found(prepare="mvn -B -q test --fail-never", verify="mvn -B test", sources=sources)
+
+
+def bundler(files: Files) -> Found | None:
+    if not (sources := files.present("Gemfile")):
+        return None
+    verify = None
+    if files.matching(r"spec/.*_spec\.rb"):
+        verify = "bundle exec rspec"
+    elif files.matching(r"test/.*\.rb"):
+        verify = "bin/rails test" if files.present("bin/rails") else "bundle exec rake test"
+    return Found(prepare="bundle config set --global path ~/.gems && bundle install", verify=verify, sources=sources)
