@@ -1,6 +1,7 @@
 """Find the commands that install a repository's dependencies and run its tests, from its own files and no model.
 
-The commands run under bash in the checkout, with `.venv/bin`, `node_modules/.bin` and `~/.local/bin` on the PATH.
+The commands run under bash in the checkout, with `.venv/bin`, `node_modules/.bin` and `~/.local/bin` on the PATH and
+global installs going to the home.
 `prepare` runs again on top of its own result, so it installs incrementally and survives a stale lock file.
 """
 
@@ -53,14 +54,20 @@ ECOSYSTEMS: dict[Callable[[Files], Found | None], tuple[str, ...]] = {
     node.find: ("js", "jsx", "cjs", "mjs", "ts", "tsx", "vue", "svelte"),
 }
 """Each with the endings of its source files."""
+NOT_OWN_CODE = re.compile(
+    r"(^|/)(_?static|assets|public|docs?|examples?|fixtures|resources|testdata|vendor|third_party|node_modules)/"
+    r"|(^|/)\.|\.(config|min)\.[cm]?[jt]s$"
+)
 MINOR_SHARE = 0.25
 """An ecosystem with fewer source files than this, beside the largest, is tooling or bindings."""
 
 
 def is_manifest(path: str) -> bool:
     """Whether adding or changing this file can alter what an install does."""
-    name = path.rpartition("/")[2]
-    return name in LOCK_FILES or bool(MANIFEST.fullmatch(name) or python_needs.REQUIREMENTS.fullmatch(path))
+    folder, _, name = path.rpartition("/")
+    if folder.endswith("requirements") and name.endswith((".txt", ".in")):
+        return True
+    return name in LOCK_FILES or bool(MANIFEST.fullmatch(name))
 
 
 def files_to_read(paths: Collection[str]) -> list[str]:
@@ -70,18 +77,18 @@ def files_to_read(paths: Collection[str]) -> list[str]:
 
 
 def detect(paths: Collection[str], texts: Mapping[str, str]) -> Found:
-    """The commands of the ecosystems at the root that have tests and a fair share of the code, largest first."""
+    """The commands of the ecosystem with the most code, then of any other with tests and a fair share of it."""
     files = Files(paths, texts)
-    endings = Counter(path.rpartition(".")[2] for path in files.paths)
+    endings = Counter(path.rpartition(".")[2] for path in files.paths if not NOT_OWN_CODE.search(path))
     sizes = {
         found: sum(endings[ending] for ending in own) for find, own in ECOSYSTEMS.items() if (found := find(files))
     }
-    ranked = sorted((found for found in sizes if found.verify), key=sizes.__getitem__, reverse=True)
-    if not ranked:
-        return max(sizes, key=sizes.__getitem__, default=Found())
-    chosen = [ranked[0], *(found for found in ranked[1:] if sizes[found] > MINOR_SHARE * sizes[ranked[0]])]
+    if not sizes:
+        return Found()
+    main, *rest = sorted(sizes, key=lambda found: (sizes[found], bool(found.verify)), reverse=True)
+    chosen = [main, *(found for found in rest if found.verify and sizes[found] > MINOR_SHARE * sizes[main])]
     return Found(
-        prepare=" && ".join(found.prepare for found in chosen if found.prepare) or None,
-        verify=" && ".join(found.verify for found in chosen if found.verify),
+        prepare=" && ".join(found.prepare for found in chosen if found.prepare),
+        verify=" && ".join(found.verify for found in chosen if found.verify) or None,
         sources=tuple(source for found in chosen for source in found.sources),
     )

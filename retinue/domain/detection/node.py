@@ -17,8 +17,10 @@ MANAGERS = {
 TEST_SCRIPTS = ("test", "test:unit", "test-unit", "tests", "unit", "test:ci", "test:run")
 NO_TEST = re.compile(r"""(echo\b[^&;|]*|exit \d|true|:)?(\s*(&&|;)\s*exit( \d)?)?""")
 WATCHES = re.compile(
-    r"(?<!\S)--watch(All)?(=true)?(?=\s|$)(?! false)|\bnodemon\b|\bvitest (watch|-w)\b|\b(mocha|ava)\b[^&|;]* -w\b"
+    r"--watch(All)?(=true)?(?!\S| false)|\bnodemon\b|\bvitest watch\b|\b(mocha|ava|vitest)\b[^&|;]* -w\b"
+    r"|\bng test\b(?!.*watch)"
 )
+TEST_FILE = r".+(/(tests?|__tests__)/.+|\.(test|spec)|/test)\.[cm]?[jt]sx?"
 
 
 def find(files: Files) -> Found | None:
@@ -37,10 +39,7 @@ def find(files: Files) -> Found | None:
     elif not berry:
         prepare = f"{_get('yarn', version or '1')} && yarn install --pure-lockfile"
     else:
-        # Any Yarn hands over to the release that a project keeps in its own tree.
-        vendored = re.search(r"^yarnPath:", files.text(".yarnrc.yml"), re.MULTILINE)
-        yarn = _get("yarn", "1") if vendored else _get("@yarnpkg/cli-dist", version or "4")
-        prepare = f"{yarn} && yarn install --no-immutable"
+        prepare = f"{_get_berry(files, version or '4')} && yarn install --no-immutable"
     verify = _own_test(manager, package) or _workspace_tests(files, "berry" if berry else manager, package)
     return Found(prepare=prepare, verify=verify, sources=sources)
 
@@ -57,20 +56,36 @@ def _get(tool: str, version: str) -> str:
     return f"npm install -g {shlex.quote(f'{tool}@{version}')}"
 
 
+def _get_berry(files: Files, version: str) -> str:
+    if re.search(r"^yarnPath:", files.text(".yarnrc.yml"), re.MULTILINE):
+        # Any Yarn hands over to the release that a project keeps in its own tree.
+        return _get("yarn", "1")
+    # Some releases were never published to npm.
+    exact, major = (_get("@yarnpkg/cli-dist", wanted) for wanted in (version, version.partition(".")[0]))
+    return exact if exact == major else f"({exact} || {major})"
+
+
 def _own_test(manager: str, package: dict[str, object]) -> str | None:
+    """The first test script that ends by itself, or else one whose runner can be told to."""
     scripts = {name: string(package, "scripts", name).strip() for name in TEST_SCRIPTS}
-    tests = {name: script for name, script in scripts.items() if not NO_TEST.fullmatch(script)}
-    for name, script in tests.items():
+    commands = {
+        f"{manager} test" if name == "test" else f"{manager} run {name}": script
+        for name, script in scripts.items()
+        if not NO_TEST.fullmatch(script)
+    }
+    for command, script in commands.items():
         if not WATCHES.search(script):
-            return f"{manager} test" if name == "test" else f"{manager} run {name}"
+            return command
+    for command, script in commands.items():
+        if re.fullmatch(r"(jest|ng test|vitest(?! watch))\b[^&|;]*", script):
+            option = "--watchAll=false" if "--watchAll" in script else "--watch=false"
+            return f"{command} -- {option}" if manager == "npm" else f"{command} {option}"
     return None
 
 
 def _workspace_tests(files: Files, manager: str, package: dict[str, object]) -> str | None:
-    if not (package.get("workspaces") or files.present("pnpm-workspace.yaml")) or not files.matching(
-        r".+/package\.json"
-    ):
+    """These commands pass when no workspace has a test script, so there must be a sign of tests."""
+    if not (package.get("workspaces") or files.present("pnpm-workspace.yaml")) or not files.matching(TEST_FILE):
         return None
-    return {"pnpm": "pnpm -r test", "berry": "yarn workspaces foreach -A run test"}.get(
-        manager, "npm test --workspaces --if-present"
-    )
+    commands = {"pnpm": "pnpm -r test", "berry": "yarn workspaces foreach -A run test"}
+    return commands.get(manager, "npm test --workspaces --if-present")

@@ -1,9 +1,9 @@
 """Go, Rust, Maven and Bundler, where one tool does everything.
 
-Downloading must succeed. Building only warms the caches and may fail, since fixing the build can be the request.
+Building only warms the caches and may fail, since fixing the build can be the request.
 """
 
-from retinue.domain.detection.files import Files, Found
+from retinue.domain.detection.files import Files, Found, table
 
 READ = ("Cargo.toml",)
 
@@ -21,6 +21,9 @@ def go(files: Files) -> Found | None:
 def rust(files: Files) -> Found | None:
     if not (sources := files.present("Cargo.toml")):
         return None
+    if files.present("pyproject.toml", "setup.py") and "pyo3" in table(files.toml("Cargo.toml"), "dependencies"):
+        # An extension of Python is built by Python's install and tested through it.
+        return None
     workspace = files.toml("Cargo.toml").get("workspace")
     whole = isinstance(workspace, dict) and "default-members" not in workspace
     test = "cargo test --workspace" if whole else "cargo test"
@@ -30,8 +33,8 @@ def rust(files: Files) -> Found | None:
 def maven(files: Files) -> Found | None:
     if not (sources := files.present("pom.xml")):
         return None
-    # Maven fetches its test runner only on running tests, and cannot resolve sibling modules without building them.
-    return Found(prepare="mvn -B -q test --fail-never", verify="mvn -B test", sources=sources)
+    # Maven cannot download alone: modules that depend on each other resolve only as they are built.
+    return Found(prepare="mvn -B -q test -DskipTests --fail-never", verify="mvn -B test", sources=sources)
 
 
 def bundler(files: Files) -> Found | None:
@@ -42,4 +45,4 @@ def bundler(files: Files) -> Found | None:
         verify = "bundle exec rspec"
     elif files.matching(r"test/.*\.rb"):
         verify = "bin/rails test" if files.present("bin/rails") else "bundle exec rake test"
-    return Found(prepare="bundle config set --global path ~/.gems && bundle install", verify=verify, sources=sources)
+    return Found(prepare="bundle install", verify=verify, sources=sources)

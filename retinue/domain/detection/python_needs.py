@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,8 +26,8 @@ class Needs:
     files: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
-    locks_pytest: bool = False
-    """pytest is in the extras or groups, and so in the lock file if there is one."""
+    brings_pytest: bool = False
+    """pytest, or a plugin that needs it, is in the extras or groups."""
 
 
 def requirements_files(files: Files) -> list[str]:
@@ -38,9 +38,15 @@ def base_requirements(files: Files) -> list[str]:
     return _requirements(files, BASE_NAMES)[:1]
 
 
-def for_tests(files: Files) -> Needs:
-    """The first place that names anything. Those meant for tests go before `dev`, which brings every other tool."""
-    places = (_named(files, TEST_NAMES), _tox(files), _hatch(files), _named(files, DEV_NAMES))
+def for_tests(files: Files, *, locked: bool) -> Needs:
+    """The first place that names anything.
+
+    Those meant for tests go before `dev`, which brings every other tool, unless the lock file has pytest under `dev`.
+    """
+    tests, dev = _named(files, TEST_NAMES), _named(files, DEV_NAMES)
+    if locked and dev.brings_pytest and not (tests.extras or tests.groups):
+        return dev
+    places = (tests, _tox(files), _hatch(files), _tests_require(files), dev)
     return next((needs for needs in places if needs.sources), Needs())
 
 
@@ -54,8 +60,8 @@ def _named(files: Files, names: tuple[str, ...]) -> Needs:
         sources = tuple(
             dict.fromkeys([*(path for path, _ in extras.values()), *(["pyproject.toml"] if groups else [])])
         )
-        locks_pytest = bool(re.search(r"'pytest\b", repr([extras, groups])))
-        return Needs(tuple(extras), tuple(groups), sources=sources, locks_pytest=locks_pytest)
+        brings_pytest = bool(re.search(r"'pytest\b", repr([extras, groups])))
+        return Needs(tuple(extras), tuple(groups), sources=sources, brings_pytest=brings_pytest)
     if listed := tuple(_requirements(files, names)[:1]):
         return Needs(files=listed, sources=listed)
     lines = [line for name in names for line in strings(tool, "pdm", "dev-dependencies", name)]
@@ -68,7 +74,7 @@ def _extras(files: Files) -> dict[str, tuple[str, object]]:
     """Each extra, with the file that declares it and its contents."""
     pyproject = files.toml("pyproject.toml")
     declared = [
-        ("setup.py", _setup_extras(files.text("setup.py"))),
+        ("setup.py", _setup_extras(files)),
         ("setup.cfg", table(files.ini("setup.cfg"), "options.extras_require")),
         ("pyproject.toml", table(pyproject, "tool", "setuptools", "dynamic", "optional-dependencies")),
         ("pyproject.toml", table(pyproject, "tool", "flit", "metadata", "requires-extra")),
@@ -78,21 +84,36 @@ def _extras(files: Files) -> dict[str, tuple[str, object]]:
     return {name: (path, contents) for path, extras in declared for name, contents in extras.items()}
 
 
-def _setup_extras(text: str) -> dict[str, None]:
-    """Every key that `setup.py` uses, since the table of extras is often built in steps. It is never run."""
+def _setup_extras(files: Files) -> dict[str, None]:
+    """Every key that `setup.py` uses, since its table of extras is often built in steps. It is parsed, never run."""
+    nodes = _setup_nodes(files, "extras_require")
+    commands = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "cmdclass"]
+    tables = [node for node in nodes if isinstance(node, ast.Dict) and node not in commands]
+    keys = [*(key for node in tables for key in node.keys), *(n.slice for n in nodes if isinstance(n, ast.Subscript))]
+    return dict.fromkeys([*_constants(keys), *(n.arg for n in nodes if isinstance(n, ast.keyword) and n.arg)])
+
+
+def _tests_require(files: Files) -> Needs:
+    if lines := strings(files.ini("setup.cfg"), "options", "tests_require"):
+        return _listed(files, "setup.cfg", lines)
+    nodes = _setup_nodes(files, "tests_require")
+    values = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "tests_require"]
+    names = {value.id for value in values if isinstance(value, ast.Name)}
+    values += [n.value for n in nodes if isinstance(n, ast.Assign) and getattr(n.targets[0], "id", "") in names]
+    items = [item for value in values if isinstance(value, ast.List | ast.Tuple) for item in value.elts]
+    return _listed(files, "setup.py", _constants(items))
+
+
+def _setup_nodes(files: Files, wanted: str) -> list[ast.AST]:
+    text = files.text("setup.py")
     try:
-        tree = ast.parse(text if "extras_require" in text else "")
+        return list(ast.walk(ast.parse(text))) if wanted in text else []
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return {}
-    return dict.fromkeys(_keys(tree))
+        return []
 
 
-def _keys(node: ast.AST) -> Iterator[str]:
-    for part in ast.walk(node):
-        keys = part.keys if isinstance(part, ast.Dict) else [part.slice] if isinstance(part, ast.Subscript) else []
-        yield from (key.value for key in keys if isinstance(key, ast.Constant) and isinstance(key.value, str))
-        if isinstance(part, ast.keyword) and part.arg:
-            yield part.arg
+def _constants(nodes: Iterable[ast.expr | None]) -> list[str]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
 def _groups(pyproject: dict[str, Any]) -> dict[str, object]:
