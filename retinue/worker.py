@@ -17,6 +17,7 @@ from retinue.activities.shift import Shift
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.schedules import sync_schedules
 from retinue.adapters.store import Outage
+from retinue.adapters.workspace.snapshots import evict
 from retinue.domain.plan import QUEUE, label_queue, worker_queue
 from retinue.operations import placing
 from retinue.operations.commits import folder
@@ -114,6 +115,7 @@ async def _tidy(runtime: Runtime, shift: Shift) -> None:
     for path in list(folder(runtime, "").glob("*")):
         if await runtime.write(placing.disused, shift.worker, path.name, keep):
             await asyncio.to_thread(remove_tree, path)
+    await asyncio.to_thread(evict, runtime.home.path / "snapshots", shift.settings.snapshots_gb)
 
 
 class _Schedules:

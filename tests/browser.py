@@ -16,10 +16,17 @@ PATIENCE_MS = 90_000
 FLAGS = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
+def chromium_program():
+    if program := shutil.which("chromium"):
+        return program
+    subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    with sync_playwright() as playwright:
+        return playwright.chromium.executable_path
+
+
 @contextmanager
 def chromium():
-    if not (program := shutil.which("chromium")):
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    program = chromium_program()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)

@@ -185,10 +185,19 @@ def git(folder, *arguments):
 def make_repository(folder, files):
     folder.mkdir()
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     for arguments in ("init", "-b", "main"), ("add", "."), ("commit", "-m", "Start"):
         git(folder, *arguments)
     return folder
+
+
+def add_commit(folder, files, message="More"):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", message)
+    return git(folder, "rev-parse", "HEAD").strip()
 
 
 # Pieces of scripts and of team.yml

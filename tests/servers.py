@@ -37,6 +37,10 @@ def _run(coroutine):
     return asyncio.run_coroutine_threadsafe(coroutine, _loop).result()
 
 
+async def postgres_programs():
+    return (await programs._ensure(POSTGRES, print)).parent
+
+
 def _free_port():
     """Below the ports that the kernel hands out, so that no connection takes it while its server is down."""
     while True:

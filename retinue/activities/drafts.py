@@ -1,18 +1,25 @@
-"""In a fleet a turn's files are stored after each step, so that another machine can take over from there."""
+"""Storing a turn's files between its commits, for `retinue diff` to show and for another machine to go on from."""
 
 import asyncio
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pydantic_ai.workspaces import WorkspaceError
+
 from retinue.activities.lease import Lease
-from retinue.adapters.git.clone import LITTER
-from retinue.adapters.git.command import GitError
+from retinue.adapters.store import Outage
 from retinue.adapters.store.fleet import StoredDraft
+from retinue.adapters.store.tickets import Superseded
 from retinue.adapters.workspace import Workspace
 from retinue.domain.errors import RetinueError
+from retinue.domain.warnings import CACHES
 from retinue.operations import placing
 from retinue.operations.commits import Commits
 
-ARCHIVE = "../scratch.tgz"
+ARCHIVE = "/tmp/scratch.tgz"
+LEFT_BEHIND = (*(pattern.rstrip("/") for pattern in CACHES), ".venv", "node_modules")
+PAUSE_SECONDS = 0.2
 
 
 @dataclass
@@ -20,55 +27,78 @@ class Drafting:
     lease: Lease
     workspace: Workspace
     commits: Commits | None
-    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    in_fleet: bool
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Hold it while committing, so that no older draft is stored afterwards."""
     _stored: StoredDraft | str | None = "unknown"
+    _due: bool = False
+    _saving: asyncio.Task[None] | None = None
 
-    async def save(self) -> bool:
-        """False if the files rest on a commit that the store lacks, and so must be committed instead."""
-        id, name = self.lease.ticket.id, self.lease.ticket.workspace
-        async with self._lock:
+    async def after_step(self) -> None:
+        """A fleet must store the files before the step counts. One machine has them anyway, and need not wait."""
+        if not self.workspace.started:
+            return
+        if self.in_fleet:
+            await self._save()
+        elif self.commits:
+            self._due = True
+            if not self._saving or self._saving.done():
+                self._saving = asyncio.create_task(self._save_while_due())
+
+    async def stop(self) -> None:
+        self._due = False
+        if self._saving:
+            async with self.lock:
+                self._saving.cancel()
+            await asyncio.wait([self._saving])
+        self._stored = "unknown"
+
+    async def take_in_scratch(self) -> None:
+        ticket = self.lease.ticket
+        if self.commits or not ticket.lodging:
+            return
+        if draft := await self.lease.runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, ticket.workspace)):
+            await self.workspace.write_bytes(ARCHIVE, draft.data)
+            await self._tar("-xzf", ARCHIVE)
+            await self._save()
+
+    async def _save_while_due(self) -> None:
+        pause = PAUSE_SECONDS
+        # The turn meets any of these itself.
+        with suppress(Superseded, Outage, WorkspaceError):
+            while self._due:
+                await asyncio.sleep(pause)
+                self._due, began = False, time.monotonic()
+                await self._save()
+                pause = max(PAUSE_SECONDS, 5 * (time.monotonic() - began))
+
+    async def _save(self) -> None:
+        id = self.lease.ticket.id
+        async with self.lock:
             try:
-                if self.commits is None:
-                    await self._tar(*(f"--exclude={litter}" for litter in LITTER), "-czf", ARCHIVE, ".")
-                    draft: StoredDraft | None = StoredDraft(name, await self.workspace.read_bytes(ARCHIVE))
-                elif (edits := await self.workspace.draft()).parent != self.commits.work.head:
-                    return False
-                else:
-                    draft = StoredDraft(name, edits.data, edits.parent, edits.commit) if edits.data else None
-                    if draft and draft != self._stored:
-                        # One that git would refuse must not replace the last good one.
-                        await self.commits.mirror.receive(edits.parent, edits.commit, edits.data)
-            except (RetinueError, GitError, OSError) as error:
+                draft = await self._draft()
+            except (RetinueError, OSError) as error:
                 self._stored = "unknown"
-                await self.lease.write(placing.pin, id, str(error))
+                if self.in_fleet:
+                    await self.lease.write(placing.pin, id, str(error))
             else:
                 if draft != self._stored:
                     await self.lease.write(placing.keep_draft, id, draft)
                     self._stored = draft
-        return True
 
-    async def take_in_scratch(self) -> None:
-        if self.commits is None and (draft := await _left_elsewhere(self.lease)):
-            await self.workspace.write_bytes(ARCHIVE, draft.data)
-            await self._tar("-xzf", ARCHIVE)
-            await self.save()
+    async def _draft(self) -> StoredDraft | None:
+        name = self.lease.ticket.workspace
+        if not (self.commits and self.workspace.repository):
+            await self._tar(*(f"--exclude={pattern}" for pattern in LEFT_BEHIND), "-czf", ARCHIVE, ".")
+            return StoredDraft(name, await self.workspace.read_bytes(ARCHIVE))
+        edits = await self.workspace.repository.draft()
+        draft = StoredDraft(name, edits.bundle, edits.parent, edits.commit) if edits.bundle else None
+        if draft and draft != self._stored:
+            # One that git would refuse must not replace the last good one.
+            await self.commits.mirror.receive(edits.parent, edits.commit, edits.bundle)
+        return draft
 
     async def _tar(self, *arguments: str) -> None:
         # 1 means only that a file changed while it was read.
         if (done := await self.workspace.run(["tar", *arguments])).exit_code > 1:
             raise OSError(done.stderr[-300:])
-
-
-async def take_in_edits(lease: Lease, commits: Commits) -> None:
-    """What another workspace had not committed becomes a commit."""
-    if (draft := await _left_elsewhere(lease)) and draft.parent and draft.commit:
-        await commits.mirror.receive(draft.parent, draft.commit, draft.data)
-        merged = await commits.mirror.merge(commits.work.head, draft.commit, "Merge work that was interrupted")
-        commits.work = commits.work.but(head=merged.commit, conflicts=merged.conflicts or commits.work.conflicts)
-
-
-async def _left_elsewhere(lease: Lease) -> StoredDraft | None:
-    ticket = lease.ticket
-    if not ticket.lodging:
-        return None
-    return await lease.runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, ticket.workspace))

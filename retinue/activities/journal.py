@@ -73,10 +73,8 @@ class StoredJournal:
             except (ChannelError, RetinueError) as error:
                 lines.append(await self.lease.write(self._tell_unreadable, attachment.name, str(error)))
                 continue
-            path = (
-                self.workspace.attachments / f"{seq}-{number}-{re.sub(r'[^A-Za-z0-9._-]', '_', attachment.name)[-80:]}"
-            )
-            path.write_bytes(data)
+            name = re.sub(r"[^A-Za-z0-9._-]", "_", attachment.name)[-80:]
+            path = self.workspace.attach(f"{seq}-{number}-{name}", data)
             lines.append(prompts.attached(attachment.name, str(path), data))
             if attachment.media_type.startswith("image/") and (kind := _picture_type(data)):
                 images.append((data, kind))

@@ -1,9 +1,11 @@
 """Between a parent's turns: merge its children's commits one at a time, and take their receipts."""
 
+from contextlib import suppress
 from functools import partial
 
 from retinue.activities.supervision import run_step
 from retinue.adapters.store import Transaction
+from retinue.domain.errors import Blocked
 from retinue.domain.git_text import commit_subject
 from retinue.domain.plan import Plan
 from retinue.domain.ticket import Ticket, Work
@@ -31,16 +33,22 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
         ):
             continue
         ours = ours or await restore(runtime, parent)
+        if ours and child.work.base != ours.work.base:
+            # The child has merged the base in, which shows only against the base's own history.
+            with suppress(Blocked):
+                await ours.fetch()
         if ours and await restore(runtime, child):
             work = ours.work
             merged = await ours.mirror.merge(
                 work.head, child.work.head, f"Merge {child.id}: {commit_subject(child.title)}"
             )
             if not merged.conflicts:
-                ours.work = work.but(head=merged.commit)
+                await ours.move_to(merged)
             elif conflict is None:
                 # One at a time: two children resolving at once would only conflict again.
-                marked = Work(base=work.base, start=work.head, head=merged.commit, conflicts=merged.conflicts)
+                marked = work.for_child().but(
+                    head=merged.commit, conflicts=merged.conflicts, warnings=child.work.warnings
+                )
                 conflict = seq, child, marked, await ours.mirror.bundle(marked.base, marked.head)
     bundle = await ours.bundle() if ours else None
 

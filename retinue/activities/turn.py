@@ -3,33 +3,34 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from retinue.activities.drafts import Drafting, take_in_edits
+from retinue.activities.drafts import Drafting
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.shift import Shift
 from retinue.activities.supervision import Interrupted, ending_of, interrupt_if_stopped, meter
+from retinue.activities.turn_repository import TurnRepository
 from retinue.adapters.config import Preset
 from retinue.adapters.executors import find_executor
-from retinue.adapters.executors.base import TeamTool, Turn
+from retinue.adapters.executors.base import Executor, TeamTool, Turn
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import CommitFailed, Workspace
 from retinue.domain import prompts
 from retinue.domain.errors import Refused, RetinueError
-from retinue.domain.git_text import commit_subject
+from retinue.domain.org import Org
 from retinue.domain.plan import Plan
 from retinue.domain.report import Report
 from retinue.domain.scope import Caller
 from retinue.domain.team import Occupant, Position
-from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget
-from retinue.operations import people, permits, placing, steps, tools
-from retinue.operations.acts import RemoteAct, as_json
+from retinue.operations import people, permits, steps, tools
+from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
 from retinue.operations.advancing import advance
-from retinue.operations.commits import Commits, catch_up, domains, folder, house_rules, restore
+from retinue.operations.commits import folder
 from retinue.operations.organisation.briefing import brief_on_organisation
 from retinue.operations.runtime import Runtime
 from retinue.operations.steps import Ending
@@ -50,7 +51,7 @@ class RunningTurn:
         self._shift = shift
         self._ticket = lease.ticket
         self._meter = meter(lease.runtime, self._ticket, self._ticket.position)
-        self._commits: Commits | None = None
+        self._repository: TurnRepository | None = None
         self._occupant: Occupant | None = None
         self._replaced = False
         self._looked = time.monotonic()
@@ -82,91 +83,91 @@ class RunningTurn:
         self._occupant = position.occupant
         preset = runtime.home.preset(position.occupant.preset or "").for_attempt(ticket.retries)
         executor = find_executor(name := "acp" if preset.agent else preset.executor)
-        self._commits = commits = await self._gather_commits()
-        rules = await house_rules(ticket, commits) if commits else None
+        repository = await TurnRepository.gather(self._lease)
         async with Workspace(
             folder(runtime, self._lease.ticket.workspace),
             private=[runtime.home.path],
-            domains=domains(ticket, commits),
-            checkout=commits.checkout() if commits else None,
+            domains=ticket.domains,
+            project=(repository.project, repository.keep) if repository else None,
         ) as workspace:
-            drafting = Drafting(self._lease, workspace, commits)
-            await drafting.take_in_scratch()
-            offered = tools.offered(org, ticket, preset, runtime.home.settings())
-            briefing = await self._lease.write(brief_on_organisation, ticket.id)
-            turn = Turn(
-                home=runtime.home,
-                preset=preset,
-                instructions=prompts.instructions(org, ticket, preset.instructions, rules, briefing),
-                meter=self._meter,
-                workspace=workspace,
-                journal=StoredJournal(
-                    self._lease, workspace, self._shift, partial(self._draft, drafting, preset), name == "builtin"
-                ),
-                tools=[self._team_tool(tool, workspace) for tool in offered],
-                permit=lambda call, shown: self._lease.write(permits.use, ticket.id, call, shown),
+            drafting = Drafting(
+                self._lease, workspace, repository.commits if repository else None, self._shift.in_fleet
             )
+            journal = StoredJournal(self._lease, workspace, self._shift, drafting.after_step, name == "builtin")
+            self._repository = repository
             try:
-                report = await executor(turn)
-                await self._keep(workspace)
+                await drafting.take_in_scratch()
+                report = await self._converse(executor, await self._turn(org, preset, drafting, journal), drafting)
             except asyncio.CancelledError:
                 if self._replaced:
                     # The next occupant may be a person, who can only have what is committed.
-                    await self._keep(workspace)
+                    await _keep(drafting)
                 raise
             except (OverBudget, Interrupted):
-                await self._keep(workspace)
+                await _keep(drafting)
                 raise
             except CommitFailed as error:
                 return _failure(str(error))
+            finally:
+                await drafting.stop()
         return partial(steps.end_turn, report=report)
 
-    async def _gather_commits(self) -> Commits | None:
-        """Its own, what another machine left unfinished, and what people have pushed."""
-        if commits := await restore(self._lease.runtime, self._ticket):
-            await take_in_edits(self._lease, commits)
-            lost = await catch_up(self._ticket, commits)
-            if commits.work != self._ticket.work:
-                self._lease.ticket = await self._store(commits, lost)
-        return commits
+    async def _turn(self, org: Org, preset: Preset, drafting: Drafting, journal: StoredJournal) -> Turn:
+        ticket, home = self._ticket, self._lease.runtime.home
+        facts, rules = await self._repository.instructions() if self._repository else ("", None)
+        briefing = await self._lease.write(brief_on_organisation, ticket.id)
+        return Turn(
+            home=home,
+            preset=preset,
+            instructions=prompts.instructions(org, ticket, preset.instructions, facts, rules, briefing),
+            meter=self._meter,
+            workspace=drafting.workspace,
+            journal=journal,
+            tools=self._tools(org, preset, drafting),
+            permit=lambda call, shown: self._lease.write(permits.use, ticket.id, call, shown),
+        )
 
-    async def _keep(self, workspace: Workspace) -> None:
-        """Commit what has changed, and put the commits in the store."""
-        if not (commits := self._commits):
-            return
-        if (head := await workspace.commit(self._message())) != commits.work.head:
-            commits.work = commits.work.but(head=head)
-            await self._store(commits)
+    async def _converse(self, executor: Executor, turn: Turn, drafting: Drafting) -> Report | None:
+        """An agent whose files are not delivered as it left them gets to answer that before its report counts."""
+        while True:
+            report = await executor(turn)
+            if repository := self._repository:
+                repository.warned = False
+            await _keep(drafting)
+            if not (repository and repository.warned and report and report.state == "done"):
+                return report
+            org = await self._lease.runtime.read(lambda tx: tx.org)
+            turn = replace(turn, tools=self._tools(org, turn.preset, drafting))
 
-    async def _draft(self, drafting: Drafting, preset: Preset) -> None:
-        wanted = self._shift.in_fleet and drafting.workspace.started and preset.tools == "write"
-        if wanted and not await drafting.save():
-            await self._keep(drafting.workspace)
+    def _tools(self, org: Org, preset: Preset, drafting: Drafting) -> list[TeamTool]:
+        commands = self._repository.environment.commands if self._repository else None
+        offered = tools.offered(org, self._lease.ticket, preset, self._lease.runtime.home.settings(), commands)
+        return [self._team_tool(tool, drafting) for tool in offered]
 
-    async def _store(self, commits: Commits, news: str | None = None) -> Ticket:
-        id, bundle = self._ticket.id, await commits.bundle()
-
-        def store(tx: Transaction) -> Ticket:
-            placing.keep_draft(tx, id, None)
-            return steps.keep_work(tx, id, commits.work, bundle, news)
-
-        return await self._lease.write(store)
-
-    def _message(self) -> str:
-        return f"{commit_subject(self._ticket.title)}\n\nTicket: {self._ticket.id}\nPosition: {self._ticket.position}"
-
-    def _team_tool(self, tool: tools.Offered, workspace: Workspace) -> TeamTool:
+    def _team_tool(self, tool: tools.Offered, drafting: Drafting) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
             if issubclass(tool, tools.Tool) and tool.needs_commit:
-                await self._keep(workspace)
+                await _keep(drafting)
             try:
                 if issubclass(tool, RemoteAct):
                     return await self._reach_out(tool.parse(arguments), call)
-                return await self._lease.write(tools.use, self._ticket.id, tool, call, arguments)
+                if issubclass(tool, tools.Tool | Act):
+                    return await self._lease.write(tools.use, self._ticket.id, tool, call, arguments)
+                return await self._act_on_repository(tool.parse(arguments), drafting)
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
         return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool), run)
+
+    async def _act_on_repository(self, asked: Arguments, drafting: Drafting) -> str:
+        """Both tools are safe to repeat, so neither stores its result."""
+        repository, files = self._repository, drafting.workspace.repository
+        assert repository
+        assert files
+        async with drafting.lock:
+            if isinstance(asked, tools.ProposeSetup):
+                return await repository.propose(files, asked)
+            return await repository.merge_base(files)
 
     async def _reach_out(self, act: RemoteAct, call: str) -> str:
         id, runtime = self._ticket.id, self._lease.runtime
@@ -181,6 +182,14 @@ class RunningTurn:
             raise
         await self._lease.write(lambda tx: tx.calls.put(id, call, json.dumps(result)))
         return result
+
+
+async def _keep(drafting: Drafting) -> None:
+    """Commit what has changed, and put the commits in the store."""
+    if files := drafting.workspace.repository:
+        await drafting.stop()
+        async with drafting.lock:
+            await files.commit()
 
 
 def _failure(reason: str) -> Ending:

@@ -1,7 +1,6 @@
 """Find the programs that Retinue runs, and install pinned ones in the user's cache when the PATH has none that fit."""
 
 import asyncio
-import json
 import os
 import re
 import shutil
@@ -10,6 +9,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +22,6 @@ from retinue.domain.values import clip_middle
 Progress = Callable[[str], None]
 
 TEMPORAL_SERVER = "1.31"
-SRT_PACKAGE, SRT_VERSION = "@anthropic-ai/sandbox-runtime", "0.0.78"
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class Program:
     pinned: str
     oldest: tuple[int, int]
     newest: tuple[int, int] = (sys.maxsize, 0)
-    version_flag: str = "--version"
     version_follows: str = ""
 
 
@@ -43,19 +41,28 @@ TEMPORAL = Program("temporal", "temporalio-cli", "1.7.0", oldest=(1, 31), newest
 NODE = Program("node", "nodejs", "24.9.0", oldest=(20, 11))
 NPM = Program("npm", NODE.package, NODE.pinned, oldest=(9, 0))
 RIPGREP = Program("rg", "ripgrep", "15.2.0", oldest=(13, 0))
-BUBBLEWRAP = Program("bwrap", "bubblewrap", "0.11.1", oldest=(0, 8))
-SOCAT = Program("socat", "socat", "1.8.1.3", oldest=(1, 7), version_flag="-V", version_follows="socat version ")
-
-SANDBOX_HELPERS = {"linux": (RIPGREP, BUBBLEWRAP, SOCAT), "darwin": (RIPGREP,)}
+# The first with overlays.
+BUBBLEWRAP = Program("bwrap", "bubblewrap", "0.11.1", oldest=(0, 11))
+UV = Program("uv", "uv", "0.12.21", oldest=(0, 8))
+GIT_LFS = Program("git-lfs", "git-lfs", "3.7.1", oldest=(3, 0))
 
 
 @dataclass(frozen=True)
 class SandboxPrograms:
-    node: Path
-    srt: Path
-    """The folder of srt's npm package."""
-    helpers: tuple[Path, ...]
-    """The programs that srt looks for on the PATH."""
+    bubblewrap: Path
+    ripgrep: Path
+    uv: Path
+    git_lfs: Path
+
+    @property
+    def helpers(self) -> tuple[Path, ...]:
+        """Every sandbox has these on its PATH."""
+        return self.ripgrep, self.uv, self.git_lfs
+
+    def search_path(self) -> str:
+        """The machine's own, and then the helpers' folders."""
+        own = [entry for entry in os.get_exec_path() if Path(entry).is_absolute() and os.access(entry, os.X_OK)]
+        return os.pathsep.join(dict.fromkeys([*own, *(str(helper.parent) for helper in self.helpers)]))
 
 
 def cache_folder() -> Path:
@@ -97,10 +104,13 @@ async def ensure_temporal(progress: Progress) -> Path:
 
 
 async def ensure_sandbox(progress: Progress) -> SandboxPrograms:
-    if sys.platform not in SANDBOX_HELPERS:
-        raise Blocked("The sandbox needs Linux or macOS; on Windows, run Retinue in WSL 2.")
-    node, *helpers = [await _ensure(program, progress) for program in (NODE, *SANDBOX_HELPERS[sys.platform])]
-    return SandboxPrograms(node, await _ensure_srt(node, progress), tuple(helpers))
+    if sys.platform != "linux":
+        raise Blocked("The sandbox needs Linux: run the worker in a Linux virtual machine, a container or WSL 2.")
+    return SandboxPrograms(*[await _ensure(program, progress) for program in (BUBBLEWRAP, RIPGREP, UV, GIT_LFS)])
+
+
+async def ensure_git_lfs(progress: Progress) -> Path:
+    return await _ensure(GIT_LFS, progress)
 
 
 async def _ensure(program: Program, progress: Progress, folder: Path | None = None) -> Path:
@@ -118,25 +128,11 @@ async def _ensure(program: Program, progress: Progress, folder: Path | None = No
         )
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
 
+    if found := await asyncio.to_thread(_on_path, program):
+        return found
     if not _installed(prefix):
-        if found := await asyncio.to_thread(_on_path, program):
-            return found
         await _install_once(prefix, install, progress, name=f"{program.package} {program.pinned}", source="conda-forge")
     return prefix / "bin" / program.command
-
-
-async def _ensure_srt(node: Path, progress: Progress) -> Path:
-    prefix = cache_folder() / "programs" / f"srt-{SRT_VERSION}"
-
-    async def install() -> None:
-        npm = await _ensure(NPM, progress)
-        await asyncio.to_thread(_npm_install, npm, node, prefix, f"{SRT_PACKAGE}@{SRT_VERSION}")
-
-    if not _installed(prefix):
-        if found := _srt_on_path():
-            return found
-        await _install_once(prefix, install, progress, name=f"{SRT_PACKAGE} {SRT_VERSION}", source="npm")
-    return prefix / "node_modules" / SRT_PACKAGE
 
 
 def _npm_install(npm: Path, node: Path, prefix: Path, package: str) -> None:
@@ -153,27 +149,18 @@ def _run_installer(command: Sequence[Any], env: Mapping[str, str]) -> None:
 
 
 def _on_path(program: Program) -> Path | None:
-    if not (found := shutil.which(program.command)):
-        return None
+    found = shutil.which(program.command)
+    return Path(found).absolute() if found and _fits(program, found, Path(found).stat().st_mtime_ns) else None
+
+
+@cache
+def _fits(program: Program, path: str, _changed: int) -> bool:
     try:
-        said = subprocess.run([found, program.version_flag], capture_output=True, text=True, timeout=30).stdout
+        said = subprocess.run([path, "--version"], capture_output=True, text=True, timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return None
+        return False
     version = re.search(program.version_follows + r"(\d+)\.(\d+)", said)
-    fits = version and program.oldest <= (int(version[1]), int(version[2])) <= program.newest
-    return Path(found).absolute() if fits else None
-
-
-def _srt_on_path() -> Path | None:
-    """srt is a preview whose settings change between releases, so only the pinned one fits."""
-    if not (found := shutil.which("srt")):
-        return None
-    package = Path(found).resolve().parent.parent
-    try:
-        manifest = json.loads((package / "package.json").read_text())
-    except (OSError, ValueError):
-        return None
-    return package if (manifest.get("name"), manifest.get("version")) == (SRT_PACKAGE, SRT_VERSION) else None
+    return bool(version and program.oldest <= (int(version[1]), int(version[2])) <= program.newest)
 
 
 def _installed(prefix: Path) -> bool:

@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from retinue.cli import backing_up, configuring, connecting, demo, explaining, organising, running, working
+from retinue.cli import (
+    backing_up,
+    configuring,
+    connecting,
+    demo,
+    explaining,
+    organising,
+    repositories,
+    running,
+    working,
+)
 from retinue.cli.terminal import say, warn
 from retinue.domain.errors import RetinueError
 
@@ -19,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in running.app, demo.app, working.app, organising.app, configuring.app, connecting.app:
+for commands in running.app, demo.app, working.app, repositories.app, organising.app, configuring.app, connecting.app:
     app.add_typer(commands)
 app.add_typer(backing_up.app)
 app.add_typer(explaining.app, name="explain")

@@ -55,7 +55,7 @@ async def follow(
                     tell(f"\n{rendering.request(request)}\n")
             if mine and responder:
                 asking = await _converse(runtime, mine, asking, responder, tell)
-            elif mine and mine.kind == "decision" and mine.responders == (OPERATOR,):
+            elif mine and (mine.kind == "decision" or mine.purpose == "repository") and mine.responders == (OPERATOR,):
                 return ticket
             await asyncio.sleep(POLL_SECONDS)
 

@@ -8,7 +8,7 @@ from retinue.domain.values import clip, clip_middle
 from retinue.operations.views import DecisionView, RequestView, TicketDetail, TicketView, Why
 
 UNREMARKABLE = ("dispatched", "resumed", "paused", "asked", "retried")
-IN_FULL = ("attempt failed", "revised", "action ended", "undelivered")
+IN_FULL = ("attempt failed", "revised", "action ended", "undelivered", "set up", "prepare failed")
 
 
 def listing(tickets: list[TicketView]) -> str:
@@ -43,6 +43,7 @@ def outcome(ticket: TicketDetail) -> str:
         lines.append(f"Files   {clip(', '.join(ticket.files), 1000)}")
     elif ticket.repository and ticket.state == "completed":
         lines.append("Files   none changed")
+    lines += [f"Warning {warning}" for warning in ticket.warnings]
     if ticket.test_files:
         lines.append(f"Tests   changed: {clip(', '.join(ticket.test_files), 1000)}")
     for check in ticket.checks:

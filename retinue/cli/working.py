@@ -1,13 +1,13 @@
 """Asking for work, following it and steering it."""
 
 import asyncio
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from retinue.cli.repositories import URL, Base, Id, Prepare
 from retinue.cli.terminal import Json, dump, is_down, run, say, warn
 from retinue.domain.errors import RetinueError
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from retinue.operations.runtime import Runtime
 
 app = typer.Typer()
-Id = Annotated[str, typer.Argument(metavar="ID", help="A Ticket's id.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Show progress, and exit 0 only if it completes.")]
 STILL_OPEN = 3
 
@@ -26,6 +25,11 @@ def ask(
     to: Annotated[str | None, typer.Option(metavar="POSITION", help="Who takes it; by default the entry.")] = None,
     repo: Annotated[str | None, typer.Option(metavar="NAME_OR_PATH", help="The repository to work in.")] = None,
     verify: Annotated[str | None, typer.Option(metavar="CMD", help="A command that must pass.")] = None,
+    prepare: Prepare = None,
+    base: Base = None,
+    protect: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="A path or glob that must not change; may be repeated.")
+    ] = None,
     key: Annotated[str | None, typer.Option(help="The same key gives the same Ticket.")] = None,
     wait: Wait = False,
     json: Json = False,
@@ -39,7 +43,10 @@ def ask(
         await runtime.write(team.adopt_own_file)
         named = repo is None or repo in await runtime.read(lambda tx: tx.org.team.repositories)
         try:
-            asked = intake.Ask(text=text, to=to, repo=repo if named else _absolute(repo), verify=verify, key=key)
+            where = repo if named else _absolute(repo)
+            asked = intake.Ask(
+                text=text, to=to, repo=where, verify=verify, prepare=prepare, base=base, protect=protect or (), key=key
+            )
         except ValidationError as error:
             fault = error.errors()[0]
             raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None
@@ -199,8 +206,8 @@ async def _report(runtime: "Runtime", id: str, *, wait: bool, json: bool) -> int
 
 
 def _absolute(path: str | None) -> str:
-    if path and re.match(r"\w+://|[\w.-]+@[\w.-]+:", path):
-        raise RetinueError("--repo takes a name or a folder; give that URL a name under `repositories` in team.yml.")
+    if path and URL.match(path):
+        raise RetinueError("--repo takes a name or a folder; give that URL a name with `retinue repo add URL`.")
     return str(Path(path or ".").expanduser().absolute())
 
 

@@ -12,6 +12,7 @@ from retinue.domain.request import ActionCall, Answer, Request
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, clip, clip_middle
+from retinue.domain.warnings import worded
 
 AGAIN = "again"
 CODE_OR_LINK = re.compile(
@@ -126,6 +127,7 @@ def proof(language: Language, ticket: Ticket) -> list[Block]:
         blocks.append(text(phrase(language, "branch", branch=ticket.branch, commit=commit[:10], files=files)))
     elif ticket.repository and not evidence.files:
         blocks.append(text(phrase(language, "unchanged")))
+    blocks += map(text, worded(language, ticket.warnings))
     if tests := tests_among(evidence.files):
         blocks.append(text(phrase(language, "tests changed", files=clip(", ".join(tests), 1000))))
     for check in evidence.checks:

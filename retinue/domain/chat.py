@@ -47,6 +47,8 @@ class PullRequest(Value):
     branch: str | None = None
     """Its branch, if Retinue may push there: one in the same repository, and not the default."""
     fork: bool = False
+    base: str | None = None
+    """The branch that it is to be merged into."""
     state: Literal["open", "merged", "closed"] = "open"
 
 

@@ -7,6 +7,10 @@ from fnmatch import fnmatchcase
 from retinue.domain.values import Value
 
 COMMAND_NOT_FOUND = 127
+TIMED_OUT = 124  # As timeout(1) has it.
+INLINE_SECRET = re.compile(
+    r"""(?<![\w-])(\w*(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)\w*)=(["']?)(?![$`])((?:(?!\2)[^\n])+(?=\2)|[^\s;&|"']+)"""
+)
 TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|specs?)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$")
 
 
@@ -23,6 +27,25 @@ class CheckResult(Value):
     def could_not_start(self) -> bool:
         """A program is missing from the machine. A missing `./script` is the work's own fault."""
         return self.exit_code == COMMAND_NOT_FOUND and "/" not in self.command.split()[0]
+
+    @property
+    def tests_nothing(self) -> bool:
+        """It could not start, or pytest found no test."""
+        return self.exit_code in (126, COMMAND_NOT_FOUND) or (
+            self.exit_code == 5 and "no tests ran" in self.output.lower()
+        )
+
+
+def inline_secrets(command: str) -> dict[str, str]:
+    """Those that someone has written into the command itself, as in `API_KEY=… pytest`."""
+    return {found[1]: found[3] for found in INLINE_SECRET.finditer(command) if len(found[3]) >= 6}
+
+
+def shown(command: str) -> str:
+    """The command as agents and other people may see it."""
+    for name, secret in inline_secrets(command).items():
+        command = command.replace(secret, f"[{name}]")
+    return command
 
 
 def protected(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:

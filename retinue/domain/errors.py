@@ -15,3 +15,8 @@ class Refused(RetinueError):
 
 class Blocked(RetinueError):
     """The installation lacks something, such as a model key or a sandbox. Work waits and uses no attempt."""
+
+
+class DiskFull(Blocked):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The disk that holds Retinue's home is full: free some space and retry. ({cause})")

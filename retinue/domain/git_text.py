@@ -15,3 +15,7 @@ def same_repository(one: str, other: str) -> bool:
 def commit_subject(title: str) -> str:
     """A forge acts on commit messages too: it closes the issues and notifies the people that they name."""
     return re.sub(r"(?<!\w)@(?=\w)", "", CLOSING.sub(r"\1 issue ", title))
+
+
+def commit_message(title: str, ticket: str, position: str) -> str:
+    return f"{commit_subject(title)}\n\nTicket: {ticket}\nPosition: {position}\n".replace("\0", "")

@@ -13,7 +13,7 @@ from retinue.domain.values import OPERATOR, Value
 
 Kind = Literal["approval", "question", "task", "decision"]
 Purpose = Literal[
-    "action", "domain", "tool", "fork", "setup", "question", "stuck", "task", "review",
+    "action", "domain", "tool", "fork", "setup", "file", "repository", "question", "stuck", "task", "review",
     "failure", "blocked", "budget", "rounds", "unknown", "admission",
 ]  # fmt: skip
 
@@ -39,6 +39,8 @@ FORMS: dict[Purpose, Form] = {
     "tool": Form("approval", "approval", ("allow", "deny")),
     "setup": Form("approval", "approval", ("allow", "deny")),
     "fork": Form("approval", "approval", ("allow", "deny")),
+    "file": Form("approval", "approval", ("allow", "deny")),
+    "repository": Form("question", "answer", (), "answer"),
     "question": Form("question", "answer", (), "answer"),
     "stuck": Form("question", "blocked", (), "answer"),
     "task": Form("task", "task", ("accept", "done", "reject"), "done"),

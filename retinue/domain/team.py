@@ -1,15 +1,15 @@
 """team.yml as values. Each checks its own shape; `validation` checks how they refer to each other."""
 
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from retinue.domain.actions import Action
 from retinue.domain.policy import Policy
+from retinue.domain.repository import Repository
 from retinue.domain.schedule import ChannelName as ChannelName
 from retinue.domain.schedule import Schedule, ScheduleName
-from retinue.domain.section import Amount, Count, Invalid, Section, Text, shaped
+from retinue.domain.section import Amount, Count, Section, Text, shaped
 
 MailKind = Literal["task", "note", "result", "escalation"]
 Scope = Literal["self", "team", "dept", "bg", "org"]
@@ -49,14 +49,6 @@ PresetId = Annotated[
 ]
 Label = Annotated[
     str, shaped(r"[a-z0-9][a-z0-9-]{0,39}", "This is not a label.", "Use up to 40 small letters, digits or -.")
-]
-Domain = Annotated[
-    str,
-    shaped(
-        r"(\*\.)?[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+",
-        "This is not a domain.",
-        "Write a host name such as example.com or *.example.com, with no scheme, port or path.",
-    ),
 ]
 
 
@@ -143,28 +135,6 @@ class Role(Section):
     authority: Annotated[Scope | None, BeforeValidator(lambda scope: scope or None)] = None
     memory: tuple[Literal["private", "team", "dept", "bg", "org"], ...] = ()
     subscription: tuple[Scope, ...] = ()
-
-
-class Repository(Section):
-    url: Text
-    """Whatever git can clone. A relative path starts at the home."""
-    prepare: Text | None = None
-    verify: Text | None = None
-    domains: tuple[Domain, ...] = ()
-    """What the sandbox may reach besides the usual package indexes."""
-
-    @field_validator("url")
-    @classmethod
-    def _holds_no_secret(cls, url: str) -> str:
-        # Over HTTP a bare user name is how tokens are usually passed; over SSH it is only `git@`.
-        if re.match(r"\s*(https?://([^/]*@|.*\?)|[\w+]+://[^/@:]*:[^/@]*@)", url, re.IGNORECASE):
-            raise Invalid(
-                "The URL holds a user name, password or token.",
-                "Leave only the host and path, and let git sign in with an SSH key or a credential helper.",
-            )
-        if url.startswith("-"):
-            raise Invalid("Git would take this for an option.", "Start a relative path with ./ instead.")
-        return url
 
 
 class Team(Section):

@@ -4,12 +4,16 @@ import re
 from datetime import datetime
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Attachment, PullRequest
 from retinue.domain.checks import CheckResult
 from retinue.domain.letter import Letter
 from retinue.domain.mandate import Mandate
+from retinue.domain.setup import Setup
 from retinue.domain.values import Value, clip
+from retinue.domain.warnings import WorkWarning
 
 State = Literal["queued", "dispatched", "running", "waiting", "escalated", "completed", "failed", "cancelled"]
 WaitingOn = Literal["children", "answer", "approval", "review", "blocked", "task", "decision"]
@@ -21,16 +25,30 @@ class Work(Value):
     """Where a Ticket's commits stand. The commits themselves are a bundle in the store."""
 
     base: str
-    """The repository's own commit that the bundle builds on."""
+    """The latest commit of the base branch that the work has taken in. The bundle builds on it."""
+    base_branch: str | None = None
     start: str
     """What this Ticket's changes are measured from."""
     head: str
+    """Its history is private: a delivery publishes only its files."""
+    onto: str | None = None
+    """The commit that the next delivery builds on, if that is not the last one or the start."""
     published: str | None = None
     """The last commit that reached the repository."""
     conflicts: tuple[str, ...] = ()
     """Files left with conflict markers by the last merge."""
     rewrites: int = 0
     """How often someone has forced a push to the branch. Each time the work starts in a new workspace."""
+    warnings: tuple[WorkWarning, ...] = ()
+    """About the files, as of the last commit."""
+
+    @property
+    def public(self) -> str:
+        """The latest commit of this line that the repository has."""
+        return self.onto or self.published or self.start
+
+    def for_child(self) -> "Work":
+        return Work(base=self.base, base_branch=self.base_branch, start=self.head, head=self.head)
 
     @property
     def changed(self) -> bool:
@@ -42,6 +60,7 @@ class Evidence(Value):
 
     checks: tuple[CheckResult, ...] = ()
     files: tuple[str, ...] = ()
+    warnings: tuple[WorkWarning, ...] = ()
 
 
 class Ticket(Value):
@@ -64,6 +83,7 @@ class Ticket(Value):
     deciders: tuple[str, ...]
     """Who is asked when an attempt fails, nearest first. After the last come the owners."""
     repository: str | None = None
+    setup: Setup = Setup()
     work: Work | None = None
     started_on: PullRequest | None = None
     """The pull request where it was asked for, whose commits it starts from."""
@@ -115,6 +135,10 @@ class Ticket(Value):
     """The occupant's word; it becomes the result only once checked."""
     failure: str = ""
     evidence: Evidence = Evidence()
+    passed: dict[str, CheckResult] = Field(default_factory=dict)
+    """The checks that last passed, by a digest of all that they depend on. Its tree does not run them again."""
+    inherited: tuple[WorkWarning, ...] = ()
+    """The warnings of the children whose work it has merged."""
     result: str | None = None
     told: str | None = None
     """The last result that was delivered."""
@@ -131,6 +155,12 @@ class Ticket(Value):
     @property
     def ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def warnings(self) -> tuple[WorkWarning, ...]:
+        return tuple(
+            dict.fromkeys([*(self.work.warnings if self.work else ()), *self.inherited, *self.evidence.warnings])
+        )
 
     @property
     def resting(self) -> bool:

@@ -124,7 +124,7 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
     match ticket.state, ticket.stage, move:
         case "completed" | "failed", _, Woken():
             fresh = moved.but(wakings=ticket.wakings + 1, retries=0, level=0, result=None, evidence=Evidence())
-            return fresh.but(state="queued", stage="work", permits=())
+            return fresh.but(state="queued", stage="work", permits=(), inherited=())
         case "cancelled", _, Reopened() if ticket.pull and ticket.pull.state == "closed":
             return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.told, final=False)
         case "completed" | "failed" | "cancelled", _, _:

@@ -33,3 +33,8 @@ def clip_middle(text: str, limit: int) -> str:
         return text
     head, tail = limit // 4, limit - limit // 4
     return f"{text[:head]}\n… {len(text) - limit:,} characters left out …\n{text[-tail:]}"
+
+
+def printable(path: str) -> str:
+    """A file's name may be any bytes, and JSON takes only text."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -18,10 +18,11 @@ from retinue.domain.team import MailKind
 from retinue.domain.values import OPERATOR, Value
 from retinue.endpoints.refusals import documented, require_unicode
 from retinue.endpoints.running import Running
-from retinue.operations import answering, intake, pausing, performing, steering, team, views
+from retinue.operations import answering, diffs, intake, pausing, performing, registry, steering, team, views
 from retinue.operations.acts import Act, RemoteAct
 from retinue.operations.doctor import Finding, doctor
 from retinue.operations.metrics import metrics
+from retinue.operations.registry import RepositoryView
 from retinue.operations.team import Applied, Version
 from retinue.operations.views import DecisionView, RequestView, TicketDetail, TicketView, Why
 
@@ -73,6 +74,17 @@ async def show(runtime: Running, id: str) -> TicketDetail:
 @router.get("/tickets/{id}/why")
 async def why(runtime: Running, id: str) -> Why:
     return await runtime.read(views.why, id)
+
+
+@router.get("/tickets/{id}/diff", response_class=PlainTextResponse)
+async def diff(runtime: Running, id: str) -> Response:
+    """Its changes so far, as a patch."""
+    return Response(await diffs.diff(runtime, id), media_type="text/plain")
+
+
+@router.get("/repositories")
+async def repositories(runtime: Running) -> list[RepositoryView]:
+    return await runtime.read(registry.listing)
 
 
 @router.post("/tickets/{id}/reply")

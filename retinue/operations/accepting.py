@@ -15,17 +15,25 @@ from retinue.domain.mandate import Mandate
 from retinue.domain.plan import Wake
 from retinue.domain.ticket import Input, Ticket
 from retinue.operations import pulls
+from retinue.operations.choosing import ask_which_repository, chosen, spelled
 from retinue.operations.lifecycle import open_ticket
 from retinue.operations.outbox import direct_chats, say
 from retinue.operations.steering import require_text
 
-NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo:(\S+)")
+NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：] ?(\S+)", re.IGNORECASE)
 
 
 def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
     require_text(trigger.words)
     brief = Brief(task=trigger.words, background=prompts.quotation(trigger))
     ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *_routed(tx, trigger)))
+    if not (trigger.repository or _bound_repository(tx, trigger)):
+        named = _named(trigger)
+        unknown = named[0] if named and not _known_among(tx, named) else None
+        if unknown and spelled(unknown, ["none"]):
+            chosen(tx, ticket, unknown)
+        else:
+            ask_which_repository(tx, ticket, mistyped=unknown)
     return Decision("accept", f"asked for by a sender admitted as {rule}", ticket.id)
 
 
@@ -102,9 +110,21 @@ def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
     if position is None:
         raise Refused("no-orchestrator-on-chain", "Nobody takes work here; an owner must route it in team.yml.")
     known = tx.org.team.repositories
-    if bound and bound.repository:
-        return position, bound.repository
+    if repository := _bound_repository(tx, trigger):
+        return position, repository
     if url := trigger.repository:
         # A repository that team.yml lacks has no checks of its own, and goes by its address.
         return position, next((name for name, found in known.items() if same_repository(found.url, url)), url)
-    return position, next((name for name in NAMED_REPOSITORY.findall(trigger.text) if name in known), None)
+    return position, _known_among(tx, _named(trigger))
+
+
+def _bound_repository(tx: Transaction, trigger: Trigger) -> str | None:
+    return bound.repository if (bound := tx.org.route(trigger.address.channel, trigger.address.peer)) else None
+
+
+def _named(trigger: Trigger) -> list[str]:
+    return NAMED_REPOSITORY.findall(trigger.text)
+
+
+def _known_among(tx: Transaction, names: list[str]) -> str | None:
+    return next(filter(None, (spelled(name, tx.org.team.repositories) for name in names)), None)

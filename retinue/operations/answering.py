@@ -96,7 +96,16 @@ def _still_entitled(tx: Transaction, request: Request, by: str) -> bool:
     org = tx.org
     if request.action and (action := org.team.actions.get(request.action.name)):
         return among(by, action.approvers or org.owners)
-    if request.ticket is None or request.purpose in ("action", "domain", "tool", "fork", "setup", "budget", "blocked"):
+    if request.ticket is None or request.purpose in (
+        "action",
+        "domain",
+        "tool",
+        "fork",
+        "setup",
+        "file",
+        "budget",
+        "blocked",
+    ):
         return org.is_owner(by)
     if request.subject.startswith(OWNERS):
         return org.is_owner(by)

@@ -1,15 +1,26 @@
-"""A Ticket's commits on this machine, restored from the store when they were made elsewhere."""
+"""A Ticket's commits on this machine, restored from the store when they were made elsewhere.
 
+Work in progress has a private history. A delivery puts its files in one new commit, which then becomes the head.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from retinue.adapters.git import Mirror
-from retinue.adapters.workspace import Checkout
+from retinue.adapters.git import Branches, Merge, Mirror
+from retinue.adapters.git.command import EMAIL
+from retinue.adapters.workspace import Edits
 from retinue.domain import prompts
 from retinue.domain.errors import Blocked
 from retinue.domain.ticket import Ticket, Work
+from retinue.domain.values import printable
+from retinue.domain.warnings import LASTING
 from retinue.operations.hosting import Source, reach
 from retinue.operations.runtime import Runtime
+
+LANDING_SEARCH = 30
+"""How many of the base's commits are tried for a squash of the delivered work."""
 
 
 @dataclass
@@ -17,72 +28,166 @@ class Commits:
     source: Source
     work: Work
     branch: str
+    branches: Branches | None = None
+    """The source's, once they have been fetched in this step."""
 
     @property
     def mirror(self) -> Mirror:
         return self.source.mirror
 
-    def checkout(self, commit: str | None = None) -> Checkout:
-        return Checkout(self.mirror, self.branch, commit or self.work.head, self.source.repository.prepare)
+    @property
+    def base_tip(self) -> str:
+        return self.branches.base_tip if self.branches else self.work.base
 
     async def bundle(self) -> bytes | None:
         return await self.mirror.bundle(self.work.base, self.work.head) if self.work.head != self.work.base else None
 
+    async def files(self) -> list[str]:
+        """Those that this Ticket has changed."""
+        return await self.mirror.changed(self.work.start, self.work.head)
+
+    async def fetch(self) -> None:
+        self.branches = await self.mirror.fetch(self.work.base_branch)
+        self.work = self.work.but(base_branch=self.branches.base)
+
+    async def take(self, edits: Edits) -> None:
+        """Add a view's edits, which may rest on an earlier head."""
+        work = self.work
+        if edits.commit != edits.parent:
+            await self.mirror.receive(edits.parent, edits.commit, edits.bundle)
+            merged = await self.mirror.replay(edits.parent, edits.commit, work.head, "Keep unfinished work")
+            await self.move_to(merged, edits.conflicts)
+        lasting = [warning for warning in work.warnings if warning.kind in LASTING]
+        changed = set(map(printable, await self.files())) if lasting else ()
+        warnings = [*(warning for warning in lasting if warning.subject in changed), *edits.warnings]
+        self.work = self.work.but(warnings=tuple(dict.fromkeys(warnings)))
+
+    async def merge(self, commit: str, message: str) -> tuple[str, ...]:
+        """Returns the files that now hold conflict markers."""
+        merged = await self.mirror.merge(self.work.head, commit, message)
+        await self.move_to(merged)
+        return merged.conflicts
+
+    async def move_to(self, merged: Merge, conflicts: Iterable[str] = ()) -> None:
+        """Take a new head, and notice if it has brought a newer base, whose changes are not this Ticket's."""
+        work, mirror = self.work, self.mirror
+        marked = tuple(dict.fromkeys([*work.conflicts, *merged.conflicts, *conflicts]))
+        self.work = work = work.but(head=merged.commit, conflicts=marked)
+        base = await mirror.common(work.head, self.base_tip) if self.base_tip != work.base else None
+        if not base or await mirror.descends(work.base, base):
+            return
+        start = (await mirror.merge(work.start, base, "Merge the base")).commit
+        if not await mirror.descends(head := work.head, start):
+            head = await mirror.commit(head, [head, start], "Merge the base")
+        self.work = work.but(base=base, start=start, head=head, onto=work.onto if start == base else work.public)
+
+    async def squash(self, message: str) -> str:
+        """The commit to deliver: the head's files on what the repository has, with the base truly merged in."""
+        work, mirror = self.work, self.mirror
+        parent = work.public
+        if await mirror.descends(work.base, parent):
+            parent = work.base
+        elif not await mirror.descends(parent, work.base):
+            merged = await mirror.merge(parent, work.base, subject := f"Merge {work.base_branch or 'the base'}")
+            # No marker may be published, and only the checked files say how the conflicts were resolved.
+            parent = await mirror.commit(work.head, [parent, work.base], subject) if merged.conflicts else merged.commit
+        same = await mirror.tree(parent) == await mirror.tree(work.head)
+        return parent if same else await mirror.commit(work.head, [parent], message)
+
+    async def delivered(self, commit: str) -> None:
+        work = self.work
+        start = work.start
+        if not await self.mirror.descends(commit, start):
+            [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
+        self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=())
+
 
 async def restore(runtime: Runtime, ticket: Ticket) -> Commits | None:
-    """A Ticket that has none yet starts at the repository's tip, or at that of the pull request it was asked on."""
+    """A Ticket that has none yet starts at the tip of its base, or at that of the pull request it was asked on."""
     if ticket.repository is None:
         return None
     source = await reach(runtime, ticket.repository)
+    mirror, on = source.mirror, ticket.started_on
     if work := ticket.work:
-        bundle = await runtime.read(lambda tx: tx.bundles.get(ticket.id)) if work.head != work.base else None
-        await source.mirror.restore(work.base, work.head, bundle)
-    else:
-        tip = await source.mirror.tip(ticket.started_on.ref if ticket.started_on else "HEAD")
-        work = Work(base=tip, start=tip, head=tip)
-    return Commits(source, work, ticket.branch)
+        if not await mirror.has(work.head):
+            await mirror.restore(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
+        return Commits(source, work, ticket.branch)
+    branches = await mirror.fetch(ticket.setup.base or (on and on.base) or source.repository.base)
+    head = await mirror.tip(on.ref) if on else branches.base_tip
+    base = await mirror.common(head, branches.base_tip) or head
+    work = Work(base=base, base_branch=branches.base, start=head, head=head)
+    return Commits(source, work, ticket.branch, branches)
 
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
-    """Take in what people have pushed to the branch. Returns what to tell the agent if that cost it work."""
-    work, mirror, on = commits.work, commits.mirror, None if ticket.parent else ticket.started_on
-    if work.published or (on and on.branch):
-        ref, known = f"refs/heads/{commits.branch}", work.published or work.start
-    elif on:
-        ref, known = on.ref, work.start
-    else:
+    """Take in what people have done to the branch. Returns what the agent must be told of that."""
+    if commits.branches is None:
+        # Work can go on while the source is out of reach. The push will say what is wrong.
+        with suppress(Blocked):
+            await commits.fetch()
+    on = ticket.started_on
+    if commits.branches is None or ticket.work is None or (on and ticket.parent):
         return None
-    try:
-        theirs = await mirror.tip(ref)
-    except Blocked:
-        # The branch is gone or out of reach; the push will make it anew or say why not.
+    theirs = commits.branches.tips.get(commits.branch)
+    if theirs is None and on and not commits.work.published:
+        with suppress(Blocked):
+            theirs = await commits.mirror.tip(on.ref)
+    news = await _take_pushes(commits, theirs, continues=bool(on)) if theirs else None
+    return await _take_landing(commits, branch_is_gone=theirs is None) if ticket.stage == "work" and not news else news
+
+
+async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str | None:
+    work, mirror = commits.work, commits.mirror
+    if await mirror.descends(work.public, theirs) and theirs in (work.public, work.published):
         return None
-    grew = await mirror.common(known, theirs) == known
-    # It may be our own push, made just before a crash.
-    if grew and await mirror.common(work.head, theirs) == theirs:
+    unpublished = await mirror.log("%T", work.head, f"^{work.public}", f"^{work.base}")
+    if await mirror.log("%T %ce", "-1", theirs) in ([f"{tree} {EMAIL}"] for tree in unpublished):
+        # Our own delivery, made just before a crash.
+        head = await mirror.commit(work.head, [work.head, theirs], "Merge the delivered commit")
+        commits.work = work.but(head=head, published=theirs, onto=None)
         return None
-    # Their commits are not this Ticket's changes. They may have brought the default branch's along.
-    start = theirs if on else await mirror.common(await mirror.tip(), theirs) or work.start
-    moved = work.but(start=start, published=theirs if work.published else None)
-    if grew:
-        merged = await mirror.merge(work.head, theirs, "Merge what was pushed to the branch")
-        commits.work = moved.but(head=merged.commit, conflicts=merged.conflicts)
+    published = theirs if work.published or not continues else None
+    if await mirror.descends(theirs, work.public) or not (work.published or continues):
+        # Their commits are not this Ticket's changes.
+        commits.work = work.but(start=theirs if continues else work.start, published=published, onto=theirs)
+        await commits.merge(theirs, "Merge what was pushed to the branch")
         return None
     # A forced push, perhaps to remove a secret. Merging would bring back what it removed.
-    commits.work = moved.but(base=theirs, head=theirs, conflicts=(), rewrites=work.rewrites + 1)
-    return prompts.REWRITTEN if work.head != known else None
+    base = await mirror.common(theirs, commits.base_tip) or theirs
+    fresh = {"base": base, "start": theirs if continues else base, "head": theirs, "conflicts": (), "warnings": ()}
+    commits.work = work.but(**fresh, published=published, onto=theirs, rewrites=work.rewrites + 1)
+    return prompts.REWRITTEN if work.head != work.public else None
 
 
-async def house_rules(ticket: Ticket, commits: Commits) -> str | None:
-    """From the default branch, so that neither an agent nor a pull request's author can write the instructions."""
-    return await commits.mirror.read(
-        await commits.mirror.tip() if ticket.started_on else commits.work.base, "AGENTS.md"
-    )
+async def _take_landing(commits: Commits, *, branch_is_gone: bool) -> str | None:
+    """If the base has the delivered work, perhaps squashed, go on from the base. The next change would conflict."""
+    work, mirror, tip = commits.work, commits.mirror, commits.base_tip
+    if not work.published or tip == work.base or work.onto not in (None, work.published):
+        return None
+    if not await mirror.descends(tip, work.published):
+        files = (await mirror.changed(work.base, work.published))[:200]
+        later = await mirror.log("%H", "--first-parent", "--reverse", f"{work.base}..{tip}", "--", *files)
+        for commit in later[:LANDING_SEARCH] if files else ():
+            if await mirror.includes(commit, work.published):
+                break
+        else:
+            return None
+    merged = await mirror.replay(work.published, work.head, tip, "Go on from the base")
+    # With the branch still there, its next commit must descend from it.
+    head = merged.commit if branch_is_gone else await mirror.commit(merged.commit, [merged.commit, work.head], "Go on")
+    onto = tip if branch_is_gone else work.published
+    commits.work = work.but(base=tip, start=tip, head=head, onto=onto, conflicts=merged.conflicts)
+    return prompts.LANDED
+
+
+async def trusted_commit(ticket: Ticket | None, commits: Commits) -> str:
+    """One of the base's, so that neither an agent nor a pull request's author can write the set-up or the rules."""
+    commit = commits.base_tip if ticket and ticket.started_on else commits.work.base
+    if (commits.work.base_branch or "").startswith("retinue/"):
+        by_people = await commits.mirror.log("%H %ce", "-1000", "--first-parent", commit)
+        return next((line[:40] for line in by_people if not line.endswith(EMAIL)), commit)
+    return commit
 
 
 def folder(runtime: Runtime, name: str) -> Path:
     return runtime.home.path / "workspaces" / name
-
-
-def domains(ticket: Ticket, commits: Commits | None) -> tuple[str, ...]:
-    return (*ticket.domains, *(commits.source.repository.domains if commits else ()))

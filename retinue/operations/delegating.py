@@ -7,6 +7,7 @@ from retinue.domain import prompts
 from retinue.domain.brief import Brief
 from retinue.domain.deciding import union
 from retinue.domain.plan import Wake
+from retinue.domain.setup import Setup
 from retinue.domain.ticket import Input, Ticket, Work
 from retinue.domain.transitions import Failed, Resumed
 from retinue.domain.values import RETINUE
@@ -36,7 +37,8 @@ def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repos
         brief=brief.but(protected_files=union(parent.brief.protected_files, brief.protected_files)),
         position=position,
         repository=repository,
-        work=inherited and Work(base=inherited.base, start=inherited.head, head=inherited.head),
+        setup=parent.setup if repository == parent.repository else Setup(),
+        work=inherited and inherited.for_child(),
         domains=parent.domains,
     )
     if inherited and (bundle := tx.bundles.get(parent.id)):
@@ -78,5 +80,8 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
     tx.inputs.mark_read(receipts)
     for child in receipts.values():
         tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
+        if child.state == "completed":
+            setup = parent.setup.with_childs(child.setup) if child.repository == parent.repository else parent.setup
+            parent = parent.but(setup=setup, inherited=tuple(dict.fromkeys(parent.inherited + child.warnings)))
     lost = [prompts.receipt(child) for child in receipts.values() if child.state == "failed"]
     return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed(), round=parent.round + 1)

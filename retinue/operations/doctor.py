@@ -7,8 +7,6 @@ import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from uuid import uuid4
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import AgentRunError
@@ -21,16 +19,14 @@ from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.models import model_name, open_named
 from retinue.adapters.secrets import redact
 from retinue.adapters.temporal import NotRunning
-from retinue.adapters.workspace import Checkout, Workspace, verify
+from retinue.adapters.workspace import Checks, Workspace, verify
 from retinue.domain.actions import Action
-from retinue.domain.checks import CheckResult
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.scope import Caller
 from retinue.domain.team import Team
 from retinue.domain.values import OPERATOR, Value, clip, clip_middle
-from retinue.operations.commits import folder
 from retinue.operations.documents import check_provider
-from retinue.operations.hosting import reach
+from retinue.operations.environments import Environment, check_policy
 from retinue.operations.organisation.oversight import faults
 from retinue.operations.runtime import Runtime
 from retinue.operations.searching import check_search
@@ -150,8 +146,8 @@ async def _server(preset: Preset, name: str, runtime: Runtime) -> str:
 
 
 async def try_sandbox(runtime: Runtime) -> str:
-    [result] = await _verify(runtime, None, f"test ! -s {shlex.quote(str(runtime.home.presets_folder / 'coder.yml'))}")
-    if not result.passed:
+    hidden = f"test ! -s {shlex.quote(str(runtime.home.presets_folder / 'coder.yml'))}"
+    if (await verify(check_policy(runtime, None), None, Checks([hidden], 60, {}))).failed:
         raise RetinueError("The sandbox can read Retinue's home; move the home out of any folder on the PATH.")
     return "starts, and cannot read the home"
 
@@ -165,7 +161,7 @@ async def _agents(runtime: Runtime) -> str:
 
 
 async def _agent(preset: Preset, runtime: Runtime) -> str:
-    scratch = _scratch(runtime)
+    scratch = check_policy(runtime, None).folder
     try:
         async with Workspace(scratch, private=[runtime.home.path]) as workspace:
             return await try_agent(runtime.home, preset, workspace)
@@ -187,16 +183,13 @@ async def _channel(name: str, runtime: Runtime) -> str:
 
 
 async def _repository(name: str, runtime: Runtime) -> str:
-    reached = await reach(runtime, name)
-    source, mirror = reached.repository, reached.mirror
-    checkout = Checkout(mirror, "retinue/doctor", await mirror.tip(), source.prepare)
-    [result] = await _verify(runtime, checkout, source.verify or "true", source.domains)
-    if not result.passed:
+    proved = await (await Environment.of_base(runtime, name)).prove(anew=True)
+    if (result := proved.setup_failure or proved.result) and not result.passed:
         raise RetinueError(
-            f"`{result.command}` exits with {result.exit_code} in the sandbox before any change; mend it, "
-            f"`prepare` or `domains` in team.yml.\n{clip_middle(result.output, 1500)}"
+            f"`{result.command}` exits with {result.exit_code} in the sandbox before any change; fix it, or set "
+            f"`prepare`, `verify` or `domains` in team.yml.\n{clip_middle(result.output, 1500)}"
         )
-    return f"`{source.verify}` passes" if source.verify else "checks out; it has no `verify`"
+    return f"`{proved.verify}` passes" if proved.verify else "checks out; it has no `verify`, and none was found"
 
 
 async def _action(action: Action, runtime: Runtime) -> str:
@@ -206,14 +199,3 @@ async def _action(action: Action, runtime: Runtime) -> str:
     if not shutil.which(runtime.home.path / program if os.sep in program else program):
         raise RetinueError(f"{program} is not an executable, from {runtime.home.path}; put it there and `chmod +x` it.")
     return "its program and secrets are there"
-
-
-async def _verify(
-    runtime: Runtime, checkout: Checkout | None, command: str, domains: tuple[str, ...] = ()
-) -> list[CheckResult]:
-    private = [runtime.home.path]
-    return await verify(_scratch(runtime), checkout, [command], private=private, domains=domains, timeout=3600)
-
-
-def _scratch(runtime: Runtime) -> Path:
-    return folder(runtime, f"doctor-{uuid4().hex[:8]}")

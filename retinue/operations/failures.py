@@ -3,7 +3,7 @@
 from retinue.adapters.store import Transaction
 from retinue.domain import cards, prompts
 from retinue.domain.brief import Brief
-from retinue.domain.deciding import Verdict, is_agent, people_at, revised_by_agent, revised_by_person
+from retinue.domain.deciding import SETTING, Verdict, is_agent, people_at, revised_by_agent, revised_by_person
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.request import Answer, Request
 from retinue.domain.ticket import Ticket
@@ -77,7 +77,16 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
         # The card showed another Ticket of this tree, so only its yes carries over.
         answer = Answer(choice="retry")
     brief = revised_by_person(ticket.brief, answer.note)
-    return _retry(tx, ticket, brief, answer.position or ticket.position, by, answer.note)
+    return _retry(
+        tx, heeding_own_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
+    )
+
+
+def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
+    """A person's `verify:` line also replaces a check that Retinue found, or that an agent proposed."""
+    if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
+        return ticket
+    return ticket.but(setup=ticket.setup.but(own_check=True, proposed_checks=()))
 
 
 def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> Ticket:

@@ -1,7 +1,7 @@
 """Reaching a repository: through the forge that hosts it if a channel is one, else as git can by itself."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from retinue.adapters.backoff import BACKOFF_SECONDS
 from retinue.adapters.channels.base import ChannelError, Forge, Rejected, TryLater
 from retinue.adapters.git import Mirror
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.team import Repository
+from retinue.domain.repository import Repository
 from retinue.operations.repositories import repository
 from retinue.operations.runtime import Runtime
 
@@ -28,14 +28,22 @@ class Source:
 
 async def reach(runtime: Runtime, name: str) -> Source:
     found, routes = await runtime.read(lambda tx: (repository(tx, name), tx.org.team.routes))
-    mirrors = runtime.home.path / "mirrors"
-    for channel_name in runtime.home.settings().channels:
+    bound = {route.channel: route.peer_id for route in reversed(routes) if route.repository == name}
+    return await _locate(runtime, runtime.home.path / "mirrors", found, bound)
+
+
+async def open_mirror(runtime: Runtime, root: Path, url: str) -> Mirror:
+    """For a submodule, which a forge may host as well."""
+    return (await _locate(runtime, root, Repository.model_construct(url=url), {})).mirror
+
+
+async def _locate(runtime: Runtime, mirrors: Path, found: Repository, bound: Mapping[str, str]) -> Source:
+    for name in runtime.home.settings().channels:
         channel = None
         # A channel that is off hosts nothing, and `doctor` says why.
         with suppress(RetinueError):
-            channel = runtime.channel(channel_name)
-        bound = (route.peer_id for route in routes if (route.channel, route.repository) == (channel_name, name))
-        if isinstance(channel, Forge) and (peer := channel.hosts(found.url) or next(bound, None)):
+            channel = runtime.channel(name)
+        if isinstance(channel, Forge) and (peer := channel.hosts(found.url) or bound.get(name)):
             return await _hosted(found, mirrors, channel, peer)
     return Source(found, Mirror(mirrors, found.url))
 

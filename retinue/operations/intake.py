@@ -12,11 +12,14 @@ from retinue.domain.chat import Address, Trigger
 from retinue.domain.deciding import union
 from retinue.domain.errors import Refused
 from retinue.domain.plan import Wake
+from retinue.domain.repository import Branch
+from retinue.domain.setup import Setup
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations import accepting, team
+from retinue.operations.choosing import ask_which_repository
 from retinue.operations.ids import new_id
-from retinue.operations.repositories import location
+from retinue.operations.repositories import name_of
 from retinue.operations.steering import require_text
 
 TERMINAL = Address(channel="local", peer="operator", direct=True)
@@ -29,6 +32,9 @@ class Ask(Value, extra="forbid"):
     to: str | None = Field(None, description="A position or node; by default the team's entry.")
     repo: str | None = Field(None, description="A name from team.yml, or an absolute path.")
     verify: str | None = Field(None, max_length=10_000, description="A command that must pass.")
+    prepare: str | None = Field(None, max_length=10_000, description="A command that installs the dependencies.")
+    base: Branch | None = Field(None, description="The branch to start from and deliver against.")
+    protect: tuple[str, ...] = Field((), max_length=1000, description="Paths or globs that must not change.")
     key: str | None = Field(None, max_length=200, description="The same key gives the same Ticket.")
 
 
@@ -55,9 +61,15 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
         raise Refused(
             "TARGET_NOT_FOUND", f"Nobody takes work for {asked.to or 'the team'}; use --to with one of: {known}."
         )
-    brief = Brief(task=asked.text, verification=union((), [asked.verify or ""]))
+    brief = Brief(
+        task=asked.text, verification=union((), [asked.verify or ""]), protected_files=union((), asked.protect)
+    )
     granted = accepting.mandate(tx, trigger, "owner", brief, position, asked.repo and _repository(tx, asked.repo))
-    ticket = accepting.open_root(tx, granted, brief)
+    if (asked.prepare or asked.base) and not granted.repositories:
+        raise Refused("REPOSITORY_NOT_FOUND", "--prepare and --base are for a repository; name one with --repo.")
+    setup = Setup(base=asked.base, prepare=(asked.prepare or "").strip() or None, own_check=bool(brief.verification))
+    ticket = accepting.open_root(tx, granted, brief, setup=setup)
+    ask_which_repository(tx, ticket)
     tx.triggers.decide(id, Decision("accept", "asked for by the operator", ticket.id), granted.policy_version)
     return ticket
 
@@ -75,4 +87,4 @@ def _repository(tx: Transaction, wanted: str) -> str:
         )
     # A configured repository keeps its own checks, however it is named.
     url = str(path.resolve())
-    return next((name for name, found in known.items() if location(tx.home, found.url) == url), url)
+    return name_of(tx, url) or url

@@ -13,7 +13,7 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Requeued
 from retinue.domain.usage import tree_account
 from retinue.domain.values import RETINUE
-from retinue.operations import failures, people
+from retinue.operations import choosing, failures, people
 from retinue.operations.lifecycle import log_revision, move, note, request_stop
 from retinue.operations.organisation.setup import Setup
 
@@ -42,20 +42,26 @@ def act_on(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:  # noqa: C901
                     f"{request.answered_by} allowed this, once; make the same call again:\n{request.subject}",
                 )
             return tx.tickets.save(ticket.but(permits=(*ticket.permits, request.subject)))
+        case "file" if request.choice == "allow":
+            tell_agent(tx, ticket, wait, f"{request.subject} will be delivered.")
+            released = union(ticket.setup.released, [request.subject])
+            return tx.tickets.save(ticket.but(setup=ticket.setup.but(released=released)))
+        case "repository" if request.answer:
+            return choosing.chosen(tx, ticket, request.answer.note)
         case "fork" if request.choice == "allow":
             return tx.tickets.save(ticket.but(cleared=request.subject))
         case "fork":
             return failures.give_up(tx, ticket, request, request.card[0].text)
         case "setup" if request.choice == "allow":
             tell_agent(tx, ticket, wait, _set_up(tx, ticket, request))
-        case "action" | "domain" | "tool" | "setup":
+        case "action" | "domain" | "tool" | "setup" | "file":
             why = f"{request.answered_by} denied it" if request.answer else "nobody answered in time, so it was denied"
             words = request.answer.note if request.answer else ""
             tell_agent(tx, ticket, wait, f"{request.subject} was not allowed: {why}. {words}".strip())
         case "unknown":
             finding = f"{request.answered_by} says {request.choice}" if request.answer else "nobody knows if it ran"
             tell_agent(tx, ticket, wait, f"The action {request.subject} was interrupted; {finding}.")
-        case "question" | "stuck":
+        case "question" | "stuck" | "repository":
             if request.answer is None:
                 return failures.give_up(tx, ticket, request, request.text)
             tell_agent(tx, ticket, wait, f"{request.answered_by} answers: {request.answer.note}")
@@ -88,8 +94,9 @@ def _unblocked(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:
     if request.answer is None or request.choice != "retry":
         return failures.give_up(tx, ticket, request, request.card[-1].text)
     brief = revised_by_person(ticket.brief, request.answer.note)
-    if request.ticket != ticket.id or brief == ticket.brief:
+    if request.ticket != ticket.id:
         return ticket
+    ticket = failures.heeding_own_check(ticket, request.answer.note)
     if brief.requirements != ticket.brief.requirements:
         note(tx, ticket, f"{request.answered_by} revised the Brief:\n{prompts.brief(brief)}")
         if ticket.stage == "check":

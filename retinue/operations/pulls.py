@@ -76,7 +76,7 @@ def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> No
 
 def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
     """A branch of the repository runs its CI with its secrets, which a fork's commits must not get unseen."""
-    if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.cleared != ticket.work.start):
+    if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.cleared != ticket.work.public):
         return False
     ask(
         tx,
@@ -84,8 +84,8 @@ def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
         "fork",
         tx.org.owners,
         cards.text(tx.phrase("fork")),
-        cards.code(ticket.work.start),
-        subject=ticket.work.start,
+        cards.code(ticket.work.public),
+        subject=ticket.work.public,
     )
     return True
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from retinue.adapters.config import Home
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Blocked
-from retinue.domain.team import Repository
+from retinue.domain.repository import Repository
 
 REMOTE = re.compile(r"[^/]+:")
 
@@ -22,3 +22,7 @@ def repository(tx: Transaction, name: str) -> Repository:
     if Path(name).is_absolute() or REMOTE.match(name):
         return Repository(url=name)
     raise Blocked(f"team.yml no longer has the repository {name}; put it back under `repositories`.")
+
+
+def name_of(tx: Transaction, url: str) -> str | None:
+    return next((name for name, found in tx.org.team.repositories.items() if location(tx.home, found.url) == url), None)

@@ -23,12 +23,15 @@ from retinue.domain.plan import Wake
 from retinue.domain.report import Report
 from retinue.domain.request import ActionCall, Answer
 from retinue.domain.scope import Caller
+from retinue.domain.setup import Commands
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.usage import OverBudget, check_tickets, tree_account
 from retinue.domain.values import clip
+from retinue.domain.warnings import RELEASABLE, worded
 from retinue.operations import actions, budgets
-from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
+from retinue.operations.acts import Act, Arguments, as_json
 from retinue.operations.asking import ask
+from retinue.operations.choosing import needs_repository
 from retinue.operations.delegating import delegate, rounds_with
 from retinue.operations.documents import DOCUMENT_ACTS
 from retinue.operations.organisation import board, mail, memory, oversight
@@ -83,10 +86,16 @@ class Delegate(Tool):
         except OverBudget as over:
             budgets.ask_for_more(tx, ticket, over, call)
             return None
-        child = delegate(tx, ticket, position, brief, self.repository)
+        child = delegate(tx, ticket, position, brief, self._repository(tx, ticket, position))
         if self.target == "auto":
             log(tx, child, "chosen", ruling.reason, by=ticket.position)
         return f"{child.id} is with {position}. Its receipt will reach you after you end your turn."
+
+    def _repository(self, tx: Transaction, ticket: Ticket, position: str) -> str | None:
+        names = ticket.mandate.repositories
+        if names and not (self.repository or ticket.repository) and needs_repository(tx, position):
+            raise Refused(self.invalid, f"Say which `repository`: {', '.join(names)}, or none. If unsure, ask_person.")
+        return None if self.repository == "none" and "none" not in names else self.repository
 
     def _ask_about_rounds(self, tx: Transaction, ticket: Ticket, call: str, position: str, rounds: int) -> None:
         children = tx.tickets.children(ticket.id)[-12:]
@@ -165,6 +174,36 @@ class OpenDomain(Tool):
         ask(tx, ticket, "domain", tx.org.owners, cards.code(domain), cards.text(self.reason), call=call, subject=domain)
 
 
+class DeliverFile(Tool):
+    """Ask an owner to deliver a file that Retinue said it held back."""
+
+    name, needs_commit = "deliver_file", True
+
+    path: str = Field(max_length=4096)
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
+        held = {each.subject.rstrip("/"): each for each in ticket.warnings if each.kind in RELEASABLE}
+        if not (warning := held.get(self.path.removeprefix("./").rstrip("/"))):
+            raise Refused(self.invalid, f"That is not held back. These are: {clip(', '.join(held), 1000) or 'none'}.")
+        reason = cards.text(next(worded(tx.language, [warning])))
+        ask(tx, ticket, "file", tx.org.owners, reason, call=call, subject=warning.subject)
+
+
+class MergeBase(Arguments):
+    """Merge the latest base branch into your files. Conflicts are left as markers."""
+
+    name = "merge_base"
+
+
+class ProposeSetup(Arguments):
+    """If the repository's set-up or check is missing or cannot run, give a command for it. It is tried on the base."""
+
+    name = "propose_setup"
+
+    prepare: str | None = Field(None, max_length=2000, description="Installs the dependencies.")
+    verify: str | None = Field(None, max_length=2000, description="Runs the tests.")
+
+
 class HandBack(Tool):
     """Return the latest follow-up because it asks for other work than this Ticket's. It gets a Ticket of its own."""
 
@@ -206,10 +245,10 @@ class Reporting(Tool, Report):
         return Report.TAKEN
 
 
-Offered = type[Tool] | type[Act] | type[RemoteAct]
+Offered = type[Arguments]
 
 
-def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings) -> list[Offered]:
+def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, commands: Commands | None) -> list[Offered]:
     """The tool scope. Every tool costs tokens in every call, so none is offered that could only be refused."""
     leads, asked = org.leads(ticket.position), ticket.mandate.strength == "explicit"
     # Alone with the operator, there is nobody to mail or plan with.
@@ -220,6 +259,9 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings) -> lis
         AskPerson: True,
         RunAction: ticket.mandate.actions,
         OpenDomain: preset.tools == "write",
+        MergeBase: commands and (preset.tools == "write" or leads),
+        ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
+        DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
         HandBack: ticket.parent is None and (ticket.origin or ticket.pull),
         Reporting: True,
         **dict.fromkeys((memory.Save, memory.Recall, memory.Forget), asked),
@@ -236,7 +278,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings) -> lis
 @cache
 def schema(tool: Offered) -> dict[str, Any]:
     """Without titles and the description, which every model call would pay for twice."""
-    properties = (full := tool.model_json_schema())["properties"]
+    properties = (full := tool.model_json_schema()).get("properties", {})
     lean = {name: {key: value for key, value in field.items() if key != "title"} for name, field in properties.items()}
     return {"type": "object", "properties": lean, "required": full.get("required", [])}
 

@@ -12,6 +12,7 @@ from retinue.domain.request import Kind, Purpose, Request
 from retinue.domain.ticket import Event, State, Ticket, WaitingOn
 from retinue.domain.usage import Usage
 from retinue.domain.values import Value
+from retinue.domain.warnings import worded
 from retinue.operations.asking import open_requests
 
 
@@ -49,10 +50,13 @@ class RequestView(Value):
 class TicketDetail(TicketView):
     brief: Brief
     repository: str | None
+    base: str | None
     commit: str | None
     files: tuple[str, ...]
     test_files: tuple[str, ...]
     checks: tuple[CheckResult, ...]
+    warnings: tuple[str, ...]
+    """What was left out or added, and anything else to know before trusting the result."""
     children: tuple[TicketView, ...]
     requests: tuple[RequestView, ...]
     """The open ones that it or its descendants wait on."""
@@ -137,6 +141,8 @@ def show(tx: Transaction, id: str) -> TicketDetail:
         **dict(ticket_view(tx, ticket)),
         brief=ticket.brief,
         repository=ticket.repository,
+        base=ticket.work.base_branch if ticket.work else ticket.setup.base,
+        warnings=tuple(worded("en", ticket.warnings)),
         commit=ticket.work.published if ticket.work else None,
         files=ticket.evidence.files,
         test_files=tuple(tests_among(ticket.evidence.files)),

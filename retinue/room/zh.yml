@@ -254,3 +254,9 @@ revisited: 继续修改
 reopened: 重新打开
 reminder: 提醒
 stalled: 停滞
+set up: 设置
+preparing: 准备中
+prepared: 已准备
+prepare failed: 准备失败
+proved: 已验证
+warning: 警告

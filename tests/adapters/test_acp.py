@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 from pathlib import Path
 
 import psutil
@@ -37,7 +36,9 @@ class Desk:
         self.checkpoints, self.calls, self.inputs = [], {}, {1: "Mend add"}
         self.used, self.charged, self.cards, self.permits = [], [], [], []
         self.crash_on = self.budget = None
-        self.agent = shutil.copy(Path(__file__).parents[1] / "standins" / "acp_agent.py", workspace.attachments)
+        self.agent = str(
+            workspace.attach("agent.py", (Path(__file__).parents[1] / "standins/acp_agent.py").read_bytes())
+        )
 
     async def load(self):
         return list(self.checkpoints), dict(self.calls)
@@ -245,7 +246,7 @@ async def test_only_what_reaches_past_the_sandbox_is_asked_of_a_person(desk):
     outside = "may(kind='edit', title='Edit', locations=[{'path': '../../elsewhere'}])"
     assert await desk.turn(f"{inside}, {outside}") is None
     [card] = desk.permits = list(desk.cards)
-    assert "ticket/elsewhere" in card
+    assert '"/elsewhere"' in card
     assert await desk.said(f"say({{{inside}, {outside}}})") == "{'allow_once'}"
 
     desk.inputs[2] = "Read the page"

@@ -49,7 +49,9 @@ async def test_a_pull_request_targets_the_default_branch_and_is_not_heard_as_a_r
     opened = await channel.propose("acme/lib", "fix", "Fix", message(text="Done."), None)
     [pull] = github.pulls
     assert (pull.base, pull.text) == ("trunk", "Done.")
-    assert opened == PullRequest(address=at(1).but(peer="acme/lib"), url=pull.url, ref="refs/pull/1/head", branch="fix")
+    assert opened == PullRequest(
+        address=at(1).but(peer="acme/lib"), url=pull.url, ref="refs/pull/1/head", branch="fix", base="trunk"
+    )
     assert (await poll(channel, inlet)).handed == []
 
 

@@ -59,7 +59,14 @@ def test_without_knows_every_team_tool(home):
     org = SimpleNamespace(leads=lambda _: True, team=SimpleNamespace(positions="abc"))
     mandate = SimpleNamespace(strength="explicit", actions=["deploy"])
     ticket = SimpleNamespace(position="a", mandate=mandate, confidant=None, parent=None, origin=True)
-    everything = offered(org, ticket, home.preset("coder"), SimpleNamespace(documents=True, search=True))
+    ticket.work = SimpleNamespace(warnings=[SimpleNamespace(kind="secret")])
+    everything = offered(
+        org,
+        ticket,
+        home.preset("coder"),
+        SimpleNamespace(documents=True, search=True),
+        SimpleNamespace(all_written=False),
+    )
     assert {tool.name for tool in everything} == set(TEAM_TOOLS)
 
 

@@ -57,4 +57,4 @@ async def test_the_sandbox_programs_are_installed_only_once():
     first = await ensure_sandbox(print)
 
     assert await ensure_sandbox(pytest.fail) == first
-    assert (first.srt / "dist/cli.js").is_file()
+    assert all(program.is_file() for program in (first.bubblewrap, *first.helpers))

@@ -1,109 +1,113 @@
+"""A Ticket's files, and how they become commits."""
+
 import asyncio
-from dataclasses import dataclass
-from pathlib import Path
+import os
 
 import pytest
-from pydantic_ai import Agent
-from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
-from pydantic_ai.models.function import FunctionModel
-from pydantic_ai_harness.coder import Coder
 
-from retinue.adapters.git import Mirror
-from retinue.adapters.workspace import Checkout, CommitFailed, PrepareFailed, Workspace, verify
+from retinue.adapters.git import lfs
+from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.programs import ensure_git_lfs
+from retinue.adapters.sandbox.policy import Policy
+from retinue.adapters.workspace import Checks, CommitFailed, verify
 from retinue.domain.checks import CheckResult
 from tests.adapters.machine import commit, descendants, git, living, until
+from tests.adapters.projects import Site, sh
 
-
-@dataclass
-class Ticket:
-    home: Path
-    source: Path
-    mirror: Mirror
-    base: str
-
-    @property
-    def folder(self) -> Path:
-        return self.home / "workspaces/fix"
-
-    def checkout(self, head: str | None = None, prepare: str | None = None) -> Checkout:
-        return Checkout(self.mirror, "retinue/fix", head or self.base, prepare)
-
-    def open(self, head: str | None = None, prepare: str | None = None) -> Workspace:
-        return Workspace(self.folder, private=[self.home], checkout=self.checkout(head, prepare))
-
-    async def advance(self, files: dict) -> str:
-        commit(self.source, files)
-        return await self.mirror.tip()
-
-    async def changes(self, head: str) -> list[str]:
-        assert git(self.mirror.path, "merge-base", self.base, head) == self.base
-        return await self.mirror.changed(self.base, head)
+TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 
 
 @pytest.fixture
-async def ticket(tmp_path) -> Ticket:
-    commit(tmp_path / "source", {"a.txt": "one\n", "b.txt": "two\n"})
-    mirror = Mirror(tmp_path / "home/mirrors", str(tmp_path / "source"))
-    return Ticket(tmp_path / "home", tmp_path / "source", mirror, await mirror.tip())
+def site(tmp_path):
+    return Site(tmp_path)
 
 
-async def sh(workspace: Workspace, command: str) -> str:
-    result = await workspace.run(command, shell=True)
-    assert result.exit_code == 0, result.stderr
-    return result.stdout
+async def test_a_turn_that_calls_no_tool_starts_nothing(site):
+    ticket = await site.ticket(prepare="false")
+    async with ticket.open() as workspace:
+        await workspace.repository.commit()
 
-
-async def run_coder(workspace: Workspace, *calls: ToolCallPart) -> list[str]:
-    script = iter([*calls, TextPart("done")])
-    coder = Coder(sub_agents=False, repo_context=False, unrestricted_filesystem=True)
-    agent = Agent(FunctionModel(lambda *_: ModelResponse([next(script)])), capabilities=[coder])
-    messages = (await agent.run("go", workspace=workspace)).all_messages()
-    return [str(part.content) for message in messages for part in message.parts if isinstance(part, ToolReturnPart)]
-
-
-async def test_a_coder_that_calls_no_tool_starts_nothing(ticket):
-    async with ticket.open(prepare="false") as workspace:
-        await run_coder(workspace)
-        assert await workspace.commit("Nothing") == ticket.base
-
-    assert not workspace.started
     assert not ticket.folder.exists()
+    assert not site.snapshots
 
 
-async def test_a_coders_edits_are_committed_without_its_litter(ticket):
-    prepare = "echo ran >> ~/prepared; mkdir made; touch made/x 'lock [1].txt'"
-    litter = "mkdir -p .venv node_modules src/__pycache__; touch .venv/x node_modules/x src/__pycache__/x made/y"
-    async with ticket.open(prepare=prepare) as workspace:
-        results = await run_coder(
-            workspace,
-            ToolCallPart("edit_file", {"path": "a.txt", "old_text": "one", "new_text": "uno"}),
-            ToolCallPart("write_file", {"path": "new.py", "content": "x = 1\n"}),
-            ToolCallPart("grep", {"pattern": "uno"}),
-            ToolCallPart("shell", {"command": f"{litter}; rm b.txt; git branch --show-current"}),
+async def test_edits_are_committed_without_caches_or_what_prepare_made(site):
+    ticket = await site.ticket(prepare="mkdir made; touch made/x 'odd [1].txt'")
+    await ticket.do("echo uno > a.txt; rm b.txt; mkdir -p src/__pycache__; touch new.py src/__pycache__/x")
+
+    assert (await ticket.files(), ticket.warnings) == (["a.txt", "b.txt", "new.py"], {})
+    assert await ticket.do("git status --short --branch; git add -A; ls made") == "## retinue/fix\nx\n"
+    assert await ticket.files() == ["a.txt", "b.txt", "new.py"]
+
+
+async def test_what_the_agent_makes_is_delivered_wherever_it_lies(site):
+    site.commit({".gitignore": "*.log\n"})
+    ticket = await site.ticket(
+        prepare="mkdir made; echo 1 | tee made/x made/y made/z; test -e uv.lock || echo 1 >uv.lock"
+    )
+    fixture = "tests/fixtures/node_modules"
+    async with ticket.open() as workspace:
+        await sh(
+            workspace, f"test ! -e uv.lock; echo 1 | tee uv.lock made/new; mkdir -p {fixture}; touch {fixture}/x.js"
         )
-        head = await workspace.commit("Translate")
-        assert await sh(workspace, "git status --short; git log -1 --format='%an: %s'") == "Retinue: Translate\n"
-        assert await workspace.commit("Again") == head
+        await sh(workspace, "echo 22 > made/x; touch forced.log; git add -f made/y forced.log")
+        await workspace.write_bytes("lost.log", b"by name")
+        await workspace.repository.commit()
 
-    assert "a.txt" in results[2]
-    assert "retinue/fix" in results[3]
-    assert await ticket.changes(head) == ["a.txt", "b.txt", "new.py"]
-    async with ticket.open(head, prepare) as workspace:
-        assert await workspace.commit("Nothing") == head
-        assert not workspace.started
-        assert await sh(workspace, "cat ~/prepared") == "ran\n"
-
-
-async def test_a_failed_prepare_ends_the_run_and_is_tried_again_next_time(ticket):
-    async with ticket.open(prepare="echo no such package >&2; exit 3") as workspace:
-        with pytest.raises(PrepareFailed, match=r"(?s)exited with 3.*no such package"):
-            await run_coder(workspace, ToolCallPart("shell", {"command": "true"}))
-
-    async with ticket.open(prepare="touch mended") as workspace:
-        assert await workspace.exists("mended")
+    assert await ticket.files() == ["forced.log", "made/new", "made/x", "made/y", f"{fixture}/x.js", "uv.lock"]
+    assert ticket.warnings == {
+        **dict.fromkeys(("made/x", "made/y", "uv.lock"), "tool wrote"),
+        "forced.log": "forced",
+        "lost.log": "ignored",
+    }
 
 
-async def test_the_work_is_committed_whatever_the_agent_did_to_git(ticket):
+async def test_what_prepare_changes_in_tracked_files_is_no_change(site):
+    ticket = await site.ticket(prepare="echo relocked > a.txt; rm b.txt")
+
+    assert await ticket.do("cat a.txt b.txt") == "one\ntwo\n"
+    assert not ticket.commits.work.changed
+
+
+async def test_secrets_huge_files_and_installed_folders_are_held_back_until_released(site):
+    site.commit({"fixture.py": f"old = '{TOKEN[:-1]}x'\n", ".env.test": "A=1\n"})
+    ticket = await site.ticket()
+    await ticket.do(
+        f"echo KEY=1 | tee .env .env.example .env.test; touch id_rsa id_rsa.pub; echo {TOKEN} >> a.txt; "
+        "echo '-----BEGIN RSA PRIVATE KEY-----' > deploy.txt; mv fixture.py moved.py; truncate -s 200M big; "
+        "mkdir -p venv/lib node_modules/x; touch venv/pyvenv.cfg venv/lib/x node_modules/{.package-lock.json,x/y}; "
+        "git init -q other; git -C other remote add origin /nowhere; touch other/file; git add .env id_rsa"
+    )
+
+    assert await ticket.files() == [".env.example", ".env.test", "fixture.py", "id_rsa.pub", "moved.py"]
+    assert ticket.warnings == {
+        **dict.fromkeys((".env", "id_rsa", "a.txt", "deploy.txt"), "secret"),
+        **dict.fromkeys(("venv/", "node_modules/"), "installed"),
+        "big": "too large",
+        "other/": "clone",
+    }
+
+    ticket.released = ("deploy.txt",)
+    async with ticket.open() as workspace:
+        await workspace.repository.commit()
+    assert "deploy.txt" in await ticket.files()
+    assert "deploy.txt" not in ticket.warnings
+
+
+async def test_files_keep_their_names_modes_and_line_endings(site):
+    (site.source / "dos.txt").write_bytes(b"a\r\nb\r\n")
+    site.commit({})
+    (site.source / ".gitattributes").write_text("*.txt text\n")
+    git(site.source, "add", ".gitattributes")
+    git(site.source, "commit", "-m", "Ask for endings that dos.txt does not have")
+    ticket = await site.ticket()
+
+    await ticket.do(r"""touch dos.txt $'caf\xe9' $'new\nline' ':(glob)*' ./-rf; chmod +x a.txt; ln -s b.txt link""")
+
+    assert await ticket.files() == ["-rf", ":(glob)*", "a.txt", os.fsdecode(b"caf\xe9"), "link", "new\nline"]
+
+
+async def test_the_work_is_committed_whatever_the_agent_did_to_git(site):
     hook = ".git/hooks/reference-transaction"
     mischief = {
         "branch": "git checkout -q --orphan other && git commit -qm unrelated",
@@ -111,97 +115,217 @@ async def test_the_work_is_committed_whatever_the_agent_did_to_git(ticket):
         "config": "echo nonsense > .git/config; echo nonsense > ~/.gitconfig",
         "lock": "rm ~/.gitconfig; touch .git/index.lock",
         "gone": "rm -rf .git",
-        "nested/deeper/file": "git init -q nested && git init -q nested/deeper",
+        "ours": "echo nonsense > ../git/index",
+        "ours-gone": "rm -rf ../git",
+        "shadowed": "mkdir -p ~/.local/bin; echo 'exit 1' > ~/.local/bin/git; chmod +x ~/.local/bin/git",
+        "nested/deeper/file": "rm ~/.local/bin/git; git init -q nested && git init -q nested/deeper",
     }
+    ticket = await site.ticket()
     async with ticket.open() as workspace:
         for name, command in mischief.items():
             await sh(workspace, f"{command}; touch {name}")
-            head = await workspace.commit(name)
-        assert await sh(workspace, "git rev-parse HEAD; git branch --show-current") == f"{head}\nretinue/fix\n"
+            await workspace.repository.commit()
+        head = await sh(workspace, "git rev-parse HEAD; git branch --show-current")
 
-    assert await ticket.changes(head) == sorted(mischief)
+    assert head == f"{ticket.commits.work.head}\nretinue/fix\n"
+    assert await ticket.files() == sorted(mischief)
 
 
-async def test_edits_survive_a_wait_a_moved_head_and_a_crash_after_the_commit(ticket):
+async def test_edits_survive_a_crash_and_a_head_that_moved_meanwhile(site):
+    ticket = await site.ticket()
     async with ticket.open() as workspace:
         await sh(workspace, "echo edited > a.txt")
-    moved = await ticket.advance({"b.txt": None, "child.txt": "merged\n"})
+    site.commit({"b.txt": None, "child.txt": "merged\n"})
+    await ticket.commits.merge(await ticket.mirror.tip(), "Merge")
 
-    async with ticket.open(moved) as workspace:
-        assert await sh(workspace, "ls; cat a.txt; git status --short; touch more") == "a.txt\nchild.txt\nedited\n"
-    async with ticket.open(moved) as workspace:
-        never_stored = await workspace.commit("More")
-
-    async with ticket.open(moved) as workspace:
-        assert await workspace.commit("More") == never_stored
-    async with ticket.open(await ticket.advance({"second.txt": "merged\n"})) as workspace:
-        head = await workspace.commit("More")
-        assert not workspace.started
-        assert await workspace.exists("second.txt")
-        assert await workspace.commit("More") == head
-
-    assert await ticket.changes(head) == ["a.txt", "b.txt", "child.txt", "more", "second.txt"]
+    assert await ticket.do("ls; cat a.txt; git status --short") == "a.txt\nchild.txt\nedited\n"
+    assert await ticket.files() == ["a.txt", "b.txt", "child.txt"]
 
 
-async def test_a_checkout_that_was_cut_off_is_finished_and_not_taken_for_edits(ticket):
-    work = ticket.folder / "box/work"
-    work.mkdir(parents=True)
-    (work / "a.txt").write_text("on")
-    (ticket.folder / "checkout.json").write_text(f'{{"movingTo": "{ticket.base}"}}')
+async def test_edits_stay_edits_until_they_are_stored(site):
+    async def fail(_):
+        raise ConnectionError
+
+    ticket = await site.ticket()
+    ticket.keep = fail
+    with pytest.raises(ConnectionError):
+        await ticket.do("touch new")
+    del ticket.keep
 
     async with ticket.open() as workspace:
-        assert await sh(workspace, "cat *") == "one\ntwo\n"
-        assert await workspace.commit("Nothing") == ticket.base
+        await workspace.repository.commit()
+    assert await ticket.files() == ["new"]
 
 
-async def test_a_checkout_of_a_shallow_source_holds_no_other_tickets_commits(ticket, tmp_path):
-    commit(ticket.source, {"c.txt": "three\n"})
-    git(tmp_path, "clone", "--depth=1", ticket.source.as_uri(), "shallow")
-    ticket.source = tmp_path / "shallow"
-    ticket.mirror = Mirror(ticket.home / "mirrors", str(ticket.source))
-    ticket.base = await ticket.mirror.tip()
-    others = await ticket.advance({"secret.txt": "another Ticket's\n"})
-
+async def test_a_move_that_was_cut_off_is_finished_and_not_taken_for_edits(site):
+    ticket = await site.ticket()
+    await ticket.do("true")
     async with ticket.open() as workspace:
-        assert await sh(workspace, "touch new; git log --format=%H") == f"{ticket.base}\n"
-        assert (await workspace.run(["git", "cat-file", "-e", others])).exit_code != 0
-        assert await ticket.changes(await workspace.commit("New")) == ["new"]
+        await sh(workspace, "printf on > a.txt")
+    state = ticket.folder / "checkout.json"
+    state.write_text(state.read_text().replace('"movingTo": null', f'"movingTo": "{ticket.commits.work.head}"'))
+
+    assert await ticket.do("cat *") == "one\ntwo\n"
+    assert not ticket.commits.work.changed
 
 
-async def test_too_large_a_change_is_refused_and_can_be_mended(ticket):
+async def test_edits_in_a_plain_folder_with_no_record_of_its_preparation_are_kept(site):
+    ticket = await site.ticket()
+    (work := ticket.folder / "box/work").mkdir(parents=True)
+    for name, text in {"a.txt": "edited\n", "b.txt": "two\n"}.items():
+        (work / name).write_text(text)
+    (ticket.folder / "checkout.json").write_text(f'{{"at": "{ticket.commits.work.head}", "touched": true}}')
+
+    assert await ticket.do("cat a.txt") == "edited\n"
+    assert await ticket.files() == ["a.txt"]
+
+
+async def test_the_checkout_reads_like_a_developers_clone(site):
+    git(site.source, "tag", "-a", "v1.0", "-m", "One")
+    git(site.source, "branch", "release")
+    site.commit({"c.txt": "three\n"})
+    ticket = await site.ticket()
+    await ticket.do("touch new")
+
+    seen = await ticket.do(
+        "git describe; git diff --name-only main...HEAD; git branch -r; git fetch -q; git clean -fdx"
+    )
+
+    assert seen.startswith("v1.0-2-g")
+    assert seen.split()[1:] == ["new", "origin/HEAD", "->", "origin/main", "origin/main", "origin/release"]
+
+
+async def test_a_base_that_the_agent_rebased_on_is_not_counted_as_its_change(site):
+    ticket = await site.ticket()
+    await ticket.do("echo mine > a.txt")
+    tip = site.commit({"a.txt": "theirs\n", "tests/id_rsa": "a fixture"})
+    await ticket.commits.fetch()
+
+    await ticket.do("! git rebase origin/main; echo both > a.txt; git add a.txt; git rebase --continue")
+
+    assert (await ticket.files(), ticket.commits.work.base, ticket.warnings) == (["a.txt"], tip, {})
+    assert git(ticket.mirror.path, "rev-parse", f"{await ticket.commits.squash('Fix')}^@") == tip
+
+
+async def test_a_checkout_of_a_shallow_source_holds_no_other_tickets_commits(site, tmp_path):
+    site.commit({"c.txt": "three\n"})
+    git(tmp_path, "clone", "--depth=1", site.source.as_uri(), "shallow")
+    site.source = tmp_path / "shallow"
+    other, ticket = await site.ticket(), await site.ticket()
+    await other.do("echo private > secret.txt")
+
+    seen = await ticket.do(f"touch new; git log --format=%H; ! git cat-file -e {other.commits.work.head}")
+
+    assert seen == f"{ticket.commits.work.base}\n"
+    assert await ticket.files() == ["new"]
+    assert not list(other.folder.glob("history/objects/pack/*.pack"))[1:]
+
+
+async def test_too_large_a_change_is_refused_and_can_be_fixed(site):
+    ticket = await site.ticket()
     async with ticket.open() as workspace:
-        await sh(workspace, "head -c 70000000 /dev/urandom > big; touch small")
+        await sh(workspace, "for n in 1 2; do head -c 35000000 /dev/urandom > big$n; done; touch small")
         with pytest.raises(CommitFailed, match="more than 64 MiB"):
-            await workspace.commit("Big")
-        await sh(workspace, "rm big")
-        assert await ticket.changes(await workspace.commit("Small")) == ["small"]
+            await workspace.repository.commit()
+        await sh(workspace, "rm big?")
+        await workspace.repository.commit()
+    assert await ticket.files() == ["small"]
 
 
-async def test_verification_runs_on_a_clean_checkout_and_stops_at_the_first_failure(ticket):
-    (ticket.folder / "box/work").mkdir(parents=True)
-    (ticket.folder / "box/work/left-by-a-crash").touch()
+def add_submodule(parent, url, path):
+    git(parent, "-c", "protocol.file.allow=always", "submodule", "add", url, path)
+    git(parent, "commit", "-m", f"Add {path}")
+
+
+async def test_submodules_are_there_and_only_a_pointer_that_leads_somewhere_is_delivered(site, tmp_path):
+    commit(tmp_path / "inner", {"inner.txt": "inner\n"})
+    commit(library := tmp_path / "library", {"lib.txt": "first\n"})
+    add_submodule(library, "../inner", "deep")
+    older = git(library, "rev-parse", "HEAD")
+    commit(library, {"lib.txt": "second\n"})
+    add_submodule(site.source, "../library", "vendor/lib")
+    ticket = await site.ticket()
+
+    assert await ticket.do("cat vendor/lib/lib.txt vendor/lib/deep/*; echo x > vendor/lib/lib.txt") == "second\ninner\n"
+    assert (await ticket.files(), ticket.warnings) == ([], {"vendor/lib": "submodule"})
+    await ticket.do("cd vendor/lib; git -c user.name=a -c user.email=a@b commit -qam local")
+    assert (await ticket.files(), ticket.warnings) == ([], {"vendor/lib": "submodule"})
+
+    await ticket.do(f"git -C vendor/lib checkout -q {older}")
+    assert (await ticket.files(), ticket.warnings) == (["vendor/lib"], {})
+    assert (await ticket.check("cat vendor/lib/lib.txt")).results[0].output == "first\n"
+
+
+async def test_a_new_submodule_is_a_pointer_and_the_host_fetches_no_address_of_the_agents(site, tmp_path):
+    private = commit(tmp_path / "private", {"secret.txt": "hunter2"})
+    ticket = await site.ticket()
+
+    await ticket.do("git -c protocol.file.allow=always submodule add -q -b main /history/source self")
+    assert (await ticket.files(), ticket.warnings) == ([".gitmodules", "self"], {})
+    assert git(ticket.mirror.path, "ls-tree", ticket.commits.work.head, "self").startswith("160000")
+    assert (await ticket.check("cat self/a.txt")).results[0].output == "one\n"
+
+    site.source = tmp_path / "forged"
+    git(tmp_path, "clone", tmp_path / "source", site.source)
+    git(site.source, "-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "private", "stolen")
+    git(site.source, "commit", "-m", private)
+    await ticket.mirror.receive(ticket.commits.work.base, *bundled(site.source, ticket.commits.work.base))
+    ticket.commits.work = ticket.commits.work.but(head=git(site.source, "rev-parse", "HEAD"))
+    assert (await ticket.check("ls stolen")).results[0].output == ""
+
+
+def bundled(folder, base):
+    git(folder, "bundle", "create", ".git/bundle", "HEAD", f"^{base}")
+    return git(folder, "rev-parse", "HEAD"), (folder / ".git/bundle").read_bytes()
+
+
+async def test_lfs_files_have_their_content_and_new_ones_are_delivered_as_pointers(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str((await ensure_git_lfs(print)).parent), prepend=":")
+    git(site.source, "lfs", "install", "--local")
+    site.commit({".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "old content\n"})
+    ticket = await site.ticket()
+
+    assert await ticket.do("cat old.bin; git status --short; echo new content > new.bin") == "old content\n"
+    assert await ticket.files() == ["new.bin"]
+
+    # Another machine, with only the bundle.
+    work, bundle = ticket.commits.work, await ticket.commits.bundle()
+    remove_tree(site.home)
+    await ticket.mirror.restore(work.base, work.head, bundle)
+    assert (await ticket.check("cat *.bin")).results[0].output == "new content\nold content\n"
+    await lfs.push(ticket.mirror, work.head, work.base)
+    await ticket.mirror.publish(await ticket.commits.squash("Add"), "retinue/fix")
+
+    assert git(site.source, "show", "retinue/fix:new.bin").startswith("version https://git-lfs")
+    assert git(site.source, "rev-list", "--count", "main..retinue/fix") == "1"
+    git(site.source, "checkout", "retinue/fix")
+    assert (site.source / "new.bin").read_text() == "new content\n"
+
+
+async def test_checks_run_on_the_commit_alone_and_stop_at_the_first_failure(site):
+    ticket = await site.ticket(prepare="touch prepared")
+    (left := ticket.folder.with_suffix(".check") / "box/work").mkdir(parents=True)
+    (left / "left-by-a-crash").touch()
     commands = ["ls; echo warned >&2; echo end", "pytest --version", "seq 100000; exit 2", "echo never"]
 
-    listing, tool, failure = await verify(
-        ticket.folder, ticket.checkout(prepare="touch prepared"), commands, private=[ticket.home], timeout=60
-    )
+    listing, tool, failure = (await ticket.check(*commands)).results
 
     assert listing == CheckResult(command=commands[0], exit_code=0, output="a.txt\nb.txt\nprepared\nwarned\nend\n")
     assert tool.passed
     assert (failure.exit_code, failure.output[:2], failure.output[-7:]) == (2, "1\n", "100000\n")
     assert len(failure.output) < 8100
-    assert not ticket.folder.exists()
+    assert not left.exists()
 
 
 async def test_a_check_that_runs_too_long_exits_124(tmp_path):
-    [result] = await verify(tmp_path / "check", None, ["echo begun; sleep 600"], private=[], timeout=1)
+    [result] = (await verify(Policy(tmp_path / "check"), None, Checks(["echo begun; sleep 600"], 1, {}))).results
 
     assert (result.exit_code, result.output) == (124, "begun\n\nStopped at the time limit of 1 s.")
 
 
-async def test_cancelling_verification_ends_its_processes_and_removes_its_folder(tmp_path):
+async def test_cancelling_a_check_ends_its_processes_and_removes_its_folder(tmp_path):
     before, folder = descendants(), tmp_path / "check"
-    checking = asyncio.create_task(verify(folder, None, ["touch begun; sleep 600"], private=[], timeout=600))
+    checking = asyncio.create_task(verify(Policy(folder), None, Checks(["touch begun; sleep 600"], 600, {})))
     await until((folder / "box/work/begun").exists)
     processes = descendants() - before
 
@@ -211,3 +335,24 @@ async def test_cancelling_verification_ends_its_processes_and_removes_its_folder
 
     assert not living(processes)
     assert not folder.exists()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "python3 -m http.server 8123",
+        "(sleep 0.5; python3 -m http.server 8123) &",
+        "setsid python3 -m http.server 8123 & until curl -so /dev/null localhost:8123; do sleep 0.1; done",
+    ],
+)
+async def test_a_service_is_up_before_the_check_however_it_is_started(site, start):
+    ticket = await site.ticket(start=start)
+    assert (await ticket.check("curl -s localhost:8123/a.txt")).results[0].output == "one\n"
+
+
+async def test_a_service_that_fails_is_told_to_the_agent_who_can_work_all_the_same(site):
+    ticket = await site.ticket(start="echo no such database; exit 4")
+
+    assert await ticket.do("cat a.txt") == "one\n"
+    assert "no such database" in ticket.told[0]
+    assert (await ticket.check("true")).setup.result.exit_code == 4

@@ -33,7 +33,9 @@ class Workload:
         platform = self._random.choice([each for each in self._world.platforms.values() if position in each.chats])
         job = Job(f"job-{len(self._world.jobs):04}", kind, platform.name)
         # With /new, a request that is taken in twice opens a second Ticket and cannot pass for a follow-up.
-        job.thread = platform.ask(position, f"/new {job.name} ({kind}){' repo:app' * ('pull request' in kind)}")
+        job.thread = platform.ask(
+            position, f"/new {job.name} ({kind}) repo:{'app' if 'pull request' in kind else 'none'}"
+        )
         job.words.append(job.name)
         self._world.jobs.append(job)
         self.playing.append(self._play(job, impatient=self._random.random() < 0.5))

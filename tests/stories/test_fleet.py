@@ -63,7 +63,7 @@ def test_a_position_with_a_label_waits_on_the_owners_until_such_a_worker_comes(f
 
 
 def test_outages_stall_a_command_under_way_and_lose_nothing(fleet, model, repository):
-    command = "echo once >> count; touch ../began; until [ -e ../go ]; do sleep 0.1; done; echo over"
+    command = "echo once >> count; touch ../began; until [ -e /attachments/go ]; do sleep 0.1; done; echo over"
     model.script = steps(shell(command), "Finished.")
     id = fleet.front.ask(repo=str(repository))
     [began] = eventually(lambda: list(fleet.holder(id).home.glob(f"workspaces/*{id}/box/began")))
@@ -71,7 +71,7 @@ def test_outages_stall_a_command_under_way_and_lose_nothing(fleet, model, reposi
     fleet.postgres.kill()
     refused = fleet.front.api.post("/tickets", json={"text": "Not stored"})
     fleet.temporal.kill()
-    began.with_name("go").touch()
+    (began.parents[1] / "attachments/go").touch()
     fleet.postgres.start()
     stored = fleet.front.ask("Stored while Temporal is down", key="down")
     fleet.temporal.start()
@@ -84,7 +84,7 @@ def test_outages_stall_a_command_under_way_and_lose_nothing(fleet, model, reposi
 
 
 def test_a_worker_that_is_told_to_stop_finishes_its_step_and_another_goes_on(fleet, model, repository):
-    slow = shell("touch ../began; until [ -e ../go ]; do sleep 0.1; done; echo whole > slow; echo over")
+    slow = shell("touch ../began; until [ -e /attachments/go ]; do sleep 0.1; done; echo whole > slow; echo over")
     model.script = steps(slow, write("after", "after"), "Finished.")
     id = fleet.front.ask(repo=str(repository))
     first = fleet.holder(id)
@@ -92,7 +92,7 @@ def test_a_worker_that_is_told_to_stop_finishes_its_step_and_another_goes_on(fle
 
     first.process.terminate()
     eventually(lambda: len(fleet.read(lambda tx: tx.workers.alive())) == 1, "the worker to take no more")
-    began.with_name("go").touch()
+    (began.parents[1] / "attachments/go").touch()
 
     assert first.process.wait(60) == 0
     ticket = fleet.front.ended(id)

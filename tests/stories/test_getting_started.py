@@ -143,8 +143,8 @@ def test_a_port_in_use_gets_one_sentence(fresh):
         (["room"], "`retinue up`"),
         (["worker"], "temporal.address"),
         (["api", "--port", "0"], "temporal.address"),
-        (["ask", "Fix it", "--repo", "https://git.invalid/acme/app.git"], "`repositories`"),
-        (["ask", "Fix it", "--repo", "git@git.invalid:acme/app.git"], "`repositories`"),
+        (["ask", "Fix it", "--repo", "https://git.invalid/acme/app.git"], "`retinue repo add URL`"),
+        (["ask", "Fix it", "--repo", "git@git.invalid:acme/app.git"], "`retinue repo add URL`"),
     ],
 )
 def test_a_command_that_cannot_work_in_a_new_home_names_the_fix(fresh, command, fix):

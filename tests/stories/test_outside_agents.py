@@ -61,7 +61,7 @@ def test_a_real_agent_completes_a_checked_ticket_across_a_kill_and_a_question(re
     assert ticket["usage"]["tokens"] > sum(prompt.tokens for prompt in model.prompts) - model.prompts[1].tokens
     assert {prompt.key for prompt in model.prompts} == {"scripted-model-key"}
     seen = "\n".join(model.prompts[-1].said("tool"))
-    assert re.search(r"HOME=.*/box/home", seen)
+    assert re.search(r"HOME=/retinue/home", seen)
     assert "scripted-model-key" not in seen
 
     model.script = steps("Done.")

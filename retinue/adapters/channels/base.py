@@ -162,8 +162,11 @@ class Forge(Protocol):
     async def pull_from(self, peer: str, branch: str) -> PullRequest | None:
         """The branch's open pull request, or else its latest."""
 
-    async def propose(self, peer: str, branch: str, title: str, body: Message, closes: Address | None) -> PullRequest:
+    async def propose(
+        self, peer: str, branch: str, title: str, body: Message, closes: Address | None, base: str | None = None
+    ) -> PullRequest:
         """Opens a pull request from `branch`, or gives the open one the new body. Safe to repeat.
 
+        With no `base` it goes to the default branch.
         `closes` is the conversation that asked; if that is an issue of this peer, merging closes it.
         """

@@ -1,4 +1,4 @@
-"""Adding people to team.yml and channels to retinue.yml. Every other line stays as it was written."""
+"""Adding people and repositories to team.yml and channels to retinue.yml. Every other line stays as it was written."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -40,6 +40,22 @@ def with_channel(text: str, name: str, options: Mapping[str, Any]) -> str:
 
     changed = _changed(text, "channels", name, update)
     read_settings(changed)
+    return changed
+
+
+def with_repository(text: str, name: str, settings: Mapping[str, str]) -> str:
+    """team.yml with these settings on a repository. Its others stay."""
+    known = name in read_team(text).require().repositories
+
+    def update(source: str) -> str:
+        if not known:
+            return put_deep(source, ("repositories", name), dict(settings))
+        for key, value in settings.items():
+            source = put_deep(source, ("repositories", name, key), value)
+        return source
+
+    changed = _changed(text, "repositories", name, update)
+    read_team(changed).require()
     return changed
 
 

@@ -107,6 +107,8 @@ class Worker(Section):
     """How long a worker that is told to stop lets the steps under way go on."""
     keep_minutes: Minutes = 1440
     """How long an ended Ticket's workspace is kept for a follow-up."""
+    snapshots_gb: Amount = 20
+    """How much disk its prepared repositories may take. Beyond that, the longest unused go."""
 
 
 class Telemetry(Section):

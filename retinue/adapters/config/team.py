@@ -14,8 +14,9 @@ from retinue.adapters.config.slips import slips
 from retinue.domain import validation
 from retinue.domain.errors import RetinueError
 from retinue.domain.policy import Budget, Policy
+from retinue.domain.repository import Repository
 from retinue.domain.section import Fault
-from retinue.domain.team import Acl, Repository, Role, Team, or_solo
+from retinue.domain.team import Acl, Role, Team, or_solo
 from retinue.domain.values import Value
 
 # A key that is ignored in these sections drops an approver, a check or a limit.

@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from subprocess import PIPE
 
-from retinue.domain.errors import Blocked, RetinueError
+from retinue.domain.errors import Blocked, DiskFull, RetinueError
 from retinue.domain.values import clip_middle
 
 OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
@@ -63,8 +63,14 @@ async def git(
                 os.killpg(process.pid, signal.SIGTERM)  # Unlike SIGKILL, it lets git remove its lock files.
             await process.wait()
     if process.returncode not in ok:
-        raise GitError(clip_middle(redact(errors.decode(errors="replace").strip()), 2000))
+        raise failure(errors.decode(errors="replace"))
     return output
+
+
+def failure(said: str) -> RetinueError:
+    """A full disk is the machine's fault, and must cost no attempt."""
+    said = clip_middle(redact(said.strip()), 2000) or "git failed and said nothing."
+    return DiskFull(said) if re.search("No space left on device|Disk quota exceeded", said) else GitError(said)
 
 
 def redact(text: str) -> str:

@@ -1,24 +1,33 @@
-"""The trusted copy of a source repository. Every commit passes through it, and no sandbox can write to it."""
+"""The trusted copy of a source repository. Every commit passes through it, and no sandbox can write to it.
+
+It has two parts. One holds the source's branches and tags, and every sandbox may read it. The other builds on that,
+and holds the work of Tickets, which is not for one another to see.
+"""
 
 import asyncio
 import hashlib
 import json
 import os
+import re
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import AsyncFileLock
 
 from retinue.adapters.git.command import NO_USER_CONFIG, GitError, git, redact, require_recent_git
+from retinue.adapters.git.files import Files, list_files
 from retinue.adapters.git.trees import remove_tree, seal
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.values import clip
+from retinue.domain.section import did_you_mean, quoted
+from retinue.domain.values import clip, printable
 
 READ_CHARACTERS = 32_000
 READ_BYTES = 10_000_000
+HEAD = "refs/source/HEAD"
+LISTED = ("refs/heads", "refs/upstream", HEAD)
 
 
 class PushRejected(RetinueError):
@@ -32,45 +41,97 @@ class Merge:
     """The files that could not be merged. `commit` holds them with conflict markers."""
 
 
+@dataclass(frozen=True)
+class Branches:
+    """The source's, as last fetched."""
+
+    tips: Mapping[str, str]
+    base: str | None
+    """The name of the branch that was asked for, or else HEAD's. None if HEAD is detached."""
+    base_tip: str
+
+
 class Mirror:
-    """A bare repository under `root`, named after `url`, and shared by all Tickets and processes."""
+    """Bare repositories under `root`, named after `url`, and shared by all Tickets and processes."""
 
     def __init__(self, root: Path, url: str, authorization: Callable[[], Awaitable[str]] | None = None) -> None:
         self.url = url
         self._authorization = authorization
         self.path = root.absolute() / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:16]}.git"
+        self.source = self.path.with_suffix(".source")
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.url).is_absolute()
+
+    async def fetch(self, base: str | None = None) -> Branches:
+        """Fetch every branch and tag."""
+        wanted = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *([] if base else [f"+HEAD:{HEAD}"])]
+        if self.is_local:
+            # A person's clone knows most branches only as their origin's.
+            wanted.append("+refs/remotes/origin/*:refs/upstream/*")
+        async with self._writing():
+            await self._fetch(self.source, "--prune", "--", self.url, *wanted)
+            if (shallow := self.source / "shallow").exists():
+                with (self.path / "shallow").open("a+") as cuts:
+                    cuts.seek(0)
+                    cuts.writelines(set(shallow.read_text().splitlines(keepends=True)) - set(cuts))
+            listing = await git(self.source, "for-each-ref", "--format=%(refname) %(objectname)", *LISTED)
+        refs = dict(line.split(" ") for line in os.fsdecode(listing).split("\n") if line)
+        upstream, tips = (
+            {ref.removeprefix(folder): tip for ref, tip in refs.items() if ref.startswith(folder)}
+            for folder in ("refs/upstream/", "refs/heads/")
+        )
+        if base is None:
+            named = [name for name, tip in tips.items() if tip == refs[HEAD]]
+            return Branches(tips, await self._head_name() if len(named) > 1 else next(iter(named), None), refs[HEAD])
+        known = upstream | tips
+        if base not in known and (base := base.removeprefix("origin/")) not in known:
+            raise Blocked(
+                f"{redact(self.url)} has no branch {quoted(base)}. {did_you_mean(base, known)}"
+                "Create it, or name another base."
+            )
+        return Branches(tips, base, known[base])
+
+    async def _head_name(self) -> str | None:
+        said = os.fsdecode(await self.talk("ls-remote", "--symref", "--", self.url, "HEAD"))
+        found = re.search(r"^ref: refs/heads/(.+)\tHEAD$", said, re.MULTILINE)
+        return found[1] if found else None
+
+    async def _fetch(self, into: Path, *arguments: str) -> None:
+        options = ("--quiet", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+        try:
+            await self.talk("fetch", *options, *arguments, folder=into)
+        except GitError as error:
+            raise Blocked(self._why_unreadable(str(error))) from None
 
     async def tip(self, ref: str = "HEAD") -> str:
         """Fetch one of the source's refs or commits, and return its commit."""
-        options = ("--quiet", "--update-shallow", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
         async with self._writing():
-            try:
-                refspec = f"+{ref}:refs/source/fetched"
-                await self._talk("fetch", *options, "--", self.url, refspec)
-            except GitError as error:
-                raise Blocked(self._why_unreadable(str(error))) from None
+            await self._fetch(self.path, "--", self.url, f"+{ref}:refs/source/fetched")
             commit = await self._text("rev-parse", "refs/source/fetched")
             await self._git("update-ref", f"refs/kept/{commit}", commit)
         return commit
 
     async def restore(self, base: str, head: str, bundle: bytes | None) -> None:
         """Make sure that `head` is here, given the source's commit `base` and a bundle of what came after it."""
-        if await self._has(head):
+        if await self.has(head):
             return
-        if not await self._has(base):
-            await self.tip()
-        if not await self._has(base):
-            await self.tip(base)  # The source's HEAD has left it behind.
+        if not await self.has(base):
+            with suppress(Blocked):
+                await self.fetch()
+        if not await self.has(base):
+            await self.tip(base)  # The source's branches have left it behind.
         if bundle is not None:
             await self.receive(base, head, bundle)
-        elif not await self._has(head):
+        elif not await self.has(head):
             raise GitError(f"Commit {head} is not in {redact(self.url)}, and no bundle holds it.")
 
     async def receive(self, base: str, head: str, bundle: bytes) -> None:
         """Take `head` from a bundle that may be hostile: its objects must be sound, and descend from `base`."""
         # An older `git fetch` does not check a bundle's objects, so index the pack that follows its header.
         await self._git("index-pack", "--strict", "--fix-thin", "--stdin", stdin=bundle.partition(b"\n\n")[2])
-        if not await self._has(head) or await self.common(base, head) != base:
+        if not await self.has(head) or not await self.descends(head, base):
             raise GitError(f"The bundle holds no commit {head} that descends from {base}.")
         await self._keep(head)
 
@@ -78,31 +139,44 @@ class Mirror:
         return await self._git("bundle", "create", "--quiet", "-", await self._keep(head), f"^{base}")
 
     async def copy_history(self, commit: str, folder: Path, *, since: str | None) -> None:
-        """Add `commit`'s history to `folder/objects`, which then holds nothing of any other Ticket's."""
+        """Add to `folder/objects` what `commit` has beyond the source's branches, and nothing of another Ticket's."""
         packs = folder / "objects" / "pack"
         packs.mkdir(parents=True, exist_ok=True)
         shallow = self.path / "shallow"
         if shallow.exists():
             (folder / "shallow").write_bytes(shallow.read_bytes())
+        known = ("--not", "--alternate-refs", *([since] if since else []))
+        if not (objects := await self._git("rev-list", "--objects", "--no-object-names", commit, *known)):
+            return
         # Swapping the stores keeps git's temporary file on the file system where the pack will be.
         stores = {
             "GIT_OBJECT_DIRECTORY": str(packs.parent),
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(self.path / "objects"), ensure_ascii=False),
         }
-        revisions = f"{commit}\n^{since}\n" if since else f"{commit}\n"
-        arguments = ("pack-objects", "--quiet", "--revs", "--delta-base-offset", "--non-empty", packs / "pack")
-        await git(self.path, *arguments, stdin=revisions.encode(), env=NO_USER_CONFIG | stores)
+        await git(self.path, "pack-objects", "--quiet", packs / "pack", stdin=objects, env=NO_USER_CONFIG | stores)
 
-    async def read(self, commit: str, path: str) -> str | None:
+    async def files(self, commit: str) -> Files:
+        return await list_files(self.path, commit)
+
+    async def read(self, commit: str, path: str, limit: int = READ_CHARACTERS) -> str | None:
         """The start of a file's text, following links within the commit. None if it is missing or enormous."""
         found = await self._git("cat-file", "--batch-check", "--follow-symlinks", stdin=f"{commit}:{path}\n".encode())
         match found.decode(errors="replace").split():
             case [blob, "blob", size] if size.isdigit() and int(size) <= READ_BYTES:
-                return clip((await self._git("cat-file", "blob", blob)).decode(errors="replace"), READ_CHARACTERS)
+                return clip((await self._git("cat-file", "blob", blob)).decode(errors="replace"), limit)
         return None
 
     async def changed(self, old: str, new: str) -> list[str]:
-        return _names(await self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))
+        return list(await self.changes(old, new))
+
+    async def changes(self, old: str, new: str) -> dict[str, str]:
+        """Each changed path, with git's letter for how: A for added, D for deleted, M or T for modified."""
+        fields = _names(await self._git("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new))
+        return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    async def diff(self, old: str, new: str) -> bytes:
+        """A patch that `git apply` takes."""
+        return await self._git("diff-tree", "-r", "-p", "-M", "--binary", old, new)
 
     async def patch(self, old: str, new: str, path: str) -> str:
         """What changed in one file. An enormous one counts as binary."""
@@ -121,14 +195,43 @@ class Mirror:
         common = await self.common(ours, theirs)
         if common in (ours, theirs):
             return Merge(theirs if common == ours else ours)
+        tree, conflicts = await self._merged_tree(ours, theirs)
+        return Merge(await self.commit(tree, [ours, theirs], message), conflicts)
+
+    async def replay(self, since: str, ours: str, onto: str, message: str) -> Merge:
+        """Merge as if `onto` descended from `since`, which a squash has hidden from git."""
+        if onto == since:
+            return Merge(ours)
+        tree, conflicts = await self._merged_tree(ours, await self.commit(onto, [since], message))
+        if not conflicts and tree == await self.tree(onto):
+            return Merge(onto)
+        return Merge(await self.commit(tree, [onto, ours], message), conflicts)
+
+    async def commit(self, content: str, parents: Sequence[str], message: str) -> str:
+        """Commit a tree, or another commit's. It is dated like the latest of these, so again gives the same commit."""
+        date = await self._text("log", "-1", "--format=%cI", *parents, content)
+        dated = NO_USER_CONFIG | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        lineage = (word for parent in dict.fromkeys(parents) for word in ("-p", parent))
+        made = await git(self.path, "commit-tree", f"{content}^{{tree}}", *lineage, stdin=message.encode(), env=dated)
+        await self._keep(commit := made.decode().strip())
+        return commit
+
+    async def tree(self, commit: str) -> str:
+        return await self._text("rev-parse", f"{commit}^{{tree}}")
+
+    async def log(self, fields: str, *revisions: str) -> list[str]:
+        return (await self._git("--literal-pathspecs", "log", f"--format={fields}", *revisions)).decode().splitlines()
+
+    async def includes(self, commit: str, change: str) -> bool:
+        """Whether merging `change` would add nothing to `commit`."""
+        return await self._merged_tree(commit, change) == (await self.tree(commit), ())
+
+    async def _merged_tree(self, ours: str, theirs: str) -> tuple[str, tuple[str, ...]]:
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
         tree, *conflicts = _names(await git(self.path, "merge-tree", *options, ours, theirs, ok=(0, 1)))
-        date = await self._text("log", "-1", "--format=%cI", ours, theirs)
-        dated = NO_USER_CONFIG | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-        made = await git(self.path, "commit-tree", tree, "-p", ours, "-p", theirs, stdin=message.encode(), env=dated)
-        commit = made.decode().strip()
-        await self._keep(commit)
-        return Merge(commit, tuple(conflicts))
+        if not re.fullmatch(r"[0-9a-f]{40}", tree):
+            raise GitError(f"git could not merge {theirs} into {ours}.")
+        return tree, tuple(map(printable, conflicts))
 
     async def unresolved(self, commit: str, paths: Sequence[str]) -> list[str]:
         """Those of `paths` that still hold conflict markers."""
@@ -140,11 +243,11 @@ class Mirror:
     async def publish(self, commit: str, branch: str) -> None:
         """Create or advance `branch` in the source, never by force."""
         options = ["--quiet", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
-        if Path(self.url).is_absolute():
+        if self.is_local:
             # Whatever the repository's own settings, leave its work tree alone and start no housekeeping in it.
             options.append("--receive-pack=git -c receive.denyCurrentBranch=refuse -c receive.autogc=0 receive-pack")
         try:
-            await self._talk("push", *options, "--", self.url, f"{commit}:refs/heads/{branch}")
+            await self.talk("push", *options, "--", self.url, f"{commit}:refs/heads/{branch}")
         except GitError as error:
             raise PushRejected(f"{redact(self.url)} did not accept the branch {branch}:\n{error}") from None
 
@@ -159,43 +262,58 @@ class Mirror:
             )
         await asyncio.to_thread(seal, folder)
 
-    async def _talk(self, *arguments: str) -> None:
+    async def talk(self, *arguments: str, folder: Path | None = None, env: Mapping[str, str] | None = None) -> bytes:
         """Run git against the source: with the user's own credentials, or else with a forge's and nothing of theirs."""
-        env: dict[str, str] = {}
+        env = dict(env or {})
         if self._authorization:
             # In the environment, where no process listing shows it, and for this one address.
             header = f"Authorization: {await self._authorization()}"
             key = f"http.{self.url}.extraHeader"
-            env = {**NO_USER_CONFIG, "GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": header}
-        await git(self.path, "--git-dir=.", *arguments, env=env)
+            env |= {**NO_USER_CONFIG, "GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": header}
+        return await git(folder or self.path, "--git-dir=.", *arguments, env=env)
 
     def _why_unreadable(self, said: str) -> str:
         source = redact(self.url)
         if "couldn't find remote ref HEAD" in said:
             return f"{source} has no commits on its current branch: make a first commit there."
-        if Path(self.url).is_absolute() and not Path(self.url).exists():
+        if self.is_local and not Path(self.url).exists():
             return f"{source} does not exist: correct the repository's path."
-        if Path(self.url).is_absolute() and "does not appear to be a git repository" in said:
+        if self.is_local and "does not appear to be a git repository" in said:
             return f"{source} is not a git repository: name the top folder of one, or run `git init` and commit there."
         cause, _, _ = said.partition("\n")
         return f"Could not fetch {source} ({cause}): check its address and git's access to it."
 
-    async def _has(self, commit: str) -> bool:
+    async def has(self, commit: str) -> bool:
         """Whether the commit is here with all its history, which an interrupted fetch does not promise."""
+        if not self.source.exists():
+            async with self._writing():
+                pass
+        if self._is_kept(commit):
+            return True
         try:
-            await self._git("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
+            known = ("--not", "--all", "--alternate-refs")
+            await self._git("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", *known)
         except GitError:
             return False
         return True
 
     async def common(self, one: str, other: str) -> str:
         """The latest commit that both descend from, or nothing."""
+        if one == other:
+            return one
         return (await git(self.path, "merge-base", one, other, ok=(0, 1))).decode().strip()
+
+    async def descends(self, commit: str, ancestor: str) -> bool:
+        return await self.common(commit, ancestor) == ancestor
+
+    def _is_kept(self, commit: str) -> bool:
+        return (self.path / "refs/kept" / commit).is_file()
 
     async def _keep(self, commit: str) -> str:
         ref = f"refs/kept/{commit}"
-        async with self._writing():
-            await self._git("update-ref", ref, commit)
+        if not self._is_kept(commit):
+            async with self._writing():
+                await self._git("update-ref", ref, commit)
         return ref
 
     @asynccontextmanager
@@ -203,15 +321,21 @@ class Mirror:
         """Be the only one to change refs, in a repository that exists."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(self.path.with_suffix(".lock")):
-            if not self.path.exists():
-                await require_recent_git()
-                draft = self.path.with_suffix(".draft")
-                remove_tree(draft)
-                await git(draft.parent, "init", "--quiet", "--bare", "--template=", draft)
-                draft.rename(self.path)
-            for left_by_a_crash in (*self.path.glob("*.lock"), *self.path.glob("refs/*/*.lock")):
-                left_by_a_crash.unlink(missing_ok=True)
+            for part in (self.path, self.source):
+                if not part.exists():
+                    await self._create(part)
+                for left_by_a_crash in (*part.glob("*.lock"), *part.glob("refs/**/*.lock")):
+                    left_by_a_crash.unlink(missing_ok=True)
             yield
+
+    async def _create(self, part: Path) -> None:
+        await require_recent_git()
+        draft = part.with_suffix(".draft")
+        remove_tree(draft)
+        await git(draft.parent, "init", "--quiet", "--bare", "--template=", draft)
+        if part == self.source:
+            (self.path / "objects/info/alternates").write_text(f"../../{part.name}/objects\n")
+        draft.rename(part)
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return await git(self.path, *arguments, stdin=stdin)

@@ -1,4 +1,4 @@
-"""Start srt around the runner, and talk to it."""
+"""Start a sandbox around the runner, and talk to it."""
 
 import asyncio
 import base64
@@ -6,7 +6,8 @@ import contextlib
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+import os
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
@@ -14,11 +15,12 @@ from typing import Any, Self
 
 from pydantic_ai.workspaces import WorkspaceUnavailableError
 
-from retinue.adapters.programs import ensure_sandbox
-from retinue.adapters.sandbox.policy import RUNNER, Policy
+from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.programs import SandboxPrograms, ensure_sandbox
+from retinue.adapters.sandbox.policy import CERTIFICATES, Policy
 from retinue.adapters.sandbox.runner import FILE_LIMIT
 from retinue.adapters.sandbox.stream import Stream
-from retinue.adapters.sandbox.tether import PYTHON, StillRunning, Tether
+from retinue.adapters.sandbox.tether import PYTHON, StillRunning, Tether, acquire
 from retinue.domain.errors import Blocked
 from retinue.domain.values import clip
 
@@ -34,19 +36,41 @@ FIXES = {
     "mount proc": "in a container, unmask /proc (Docker: --security-opt systempaths=unconfined)",
     "namespace": "allow unprivileged user namespaces (sysctl user.max_user_namespaces and AppArmor on a host; "
     "--security-opt seccomp=unconfined in Docker)",
-    "allowedDomains": "write each allowed domain as a name such as example.com or *.example.com",
+    "No space left": "free some space on the disk that holds Retinue's home",
 }
-"""By the words with which srt or bubblewrap gives up."""
+"""By the words with which bubblewrap gives up."""
+
+GATEWAY = "import sys; sys.path.append(sys.argv[2]); from retinue.adapters.sandbox.gateway import main; main()"
 
 
 @dataclass(frozen=True)
 class Finished:
     exit_code: int
-    stdout: str
+    output: bytes
     stderr: str
     clipped: bool = False
     """The output was too long, and its middle is missing."""
     timed_out: bool = False
+
+    @property
+    def stdout(self) -> str:
+        return self.output.decode(errors="replace")
+
+    @classmethod
+    def of(cls, reply: dict[str, Any] | None) -> Self:
+        result = _result(reply)
+        return cls(**result | {"output": base64.b64decode(result["output"])})
+
+
+@dataclass(frozen=True)
+class Job:
+    pid: int
+    log: str
+    output: str
+    """The end of the log."""
+    left_out: int
+    exit_code: int | None
+    """None while it is still running."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +82,16 @@ class Process:
 
     async def finished(self) -> Finished:
         """Raises `OSError` if it never started."""
-        return Finished(**_result(await asyncio.shield(self._reply)))
+        return Finished.of(await asyncio.shield(self._reply))
 
 
 class Sandbox:
     """Every method raises `WorkspaceUnavailableError` once the sandbox has ended."""
 
-    def __init__(self, tether: Tether) -> None:
+    def __init__(self, tether: Tether, programs: SandboxPrograms) -> None:
         assert tether.process.stdin
         assert tether.process.stdout
+        self.programs = programs
         self._tether = tether
         self._requests = tether.process.stdin
         self._ids = itertools.count()
@@ -79,28 +104,21 @@ class Sandbox:
     async def start(cls, policy: Policy) -> Self:
         """Start a sandbox, ending any earlier one in the same folder. Raises `Blocked` if none can start."""
         programs = await ensure_sandbox(logger.info)
-        for folder in (policy.box, *policy.readable):
-            folder.mkdir(parents=True, exist_ok=True)
         settings, errors = policy.folder / "sandbox.json", policy.folder / "sandbox.log"
-        settings.touch(0o600)
-        settings.write_text(json.dumps(await asyncio.to_thread(policy.settings, programs), indent=2))
-        srt: list[str | Path] = [programs.node, programs.srt / "dist" / "cli.js", "--settings", settings, "--"]
-        runner = ["env", f"HOME={policy.box / 'home'}", f"TMPDIR={policy.box / 'tmp'}", *PYTHON, str(RUNNER)]
-        with errors.open("wb") as stderr:
-            try:
-                tether = await Tether.start(
-                    [*srt, *runner, policy.work],
-                    lock=policy.folder / "sandbox.lock",
-                    evict=True,
-                    env=policy.environment(programs),
-                    stdin=PIPE,
-                    stdout=PIPE,
-                    stderr=stderr,
-                    limit=MAX_REPLY,
-                )
-            except StillRunning:
-                raise WorkspaceUnavailableError(f"The last sandbox in {policy.folder} has not ended yet.") from None
-        sandbox = cls(tether)
+        await stop_sandbox(policy.folder)
+        await asyncio.to_thread(_lay_out, policy, programs, settings)
+        with errors.open("wb") as stderr, _once_the_last_has_ended(policy.folder):
+            tether = await Tether.start(
+                [*PYTHON, "-c", GATEWAY, settings, Path(__file__).parents[3]],
+                lock=policy.folder / "sandbox.lock",
+                evict=True,
+                env={name: os.environ[name] for name in ("PATH", *CERTIFICATES) if name in os.environ},
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=stderr,
+                limit=MAX_REPLY,
+            )
+        sandbox = cls(tether, programs)
         try:
             await asyncio.wait_for(sandbox.on_file("exists", "."), START_SECONDS)
         except BaseException as error:
@@ -121,9 +139,11 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         interleave: bool = False,
+        input: bytes = b"",
     ) -> Finished:
         """Run a command in the working directory. A timeout or cancellation kills its process group."""
-        request, reply = self._ask("run", argv=list(argv), env=dict(env or {}), interleave=interleave)
+        data = base64.b64encode(input).decode()
+        request, reply = self._ask("run", argv=list(argv), env=dict(env or {}), interleave=interleave, input=data)
         try:
             await asyncio.wait([reply], timeout=timeout)
         finally:
@@ -133,7 +153,16 @@ class Sandbox:
             await asyncio.wait([reply], timeout=KILL_SECONDS)
             if not reply.done():
                 await self.close()
-        return replace(Finished(**_result(await reply)), timed_out=timed_out)
+        return replace(Finished.of(await reply), timed_out=timed_out)
+
+    async def job(self, command: str, seconds: float, *, service: bool = False) -> Job:
+        """Run a shell command, and wait so long for it to end, or a service to listen. Cancelling kills it."""
+        request, reply = self._ask("job", command=command, seconds=seconds, service=service)
+        try:
+            return Job(**_result(await reply))
+        except asyncio.CancelledError:
+            self._send(request, "kill")
+            raise
 
     @contextlib.asynccontextmanager
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Process]:
@@ -159,7 +188,7 @@ class Sandbox:
         finally:
             del self._ports[port]
 
-    async def on_file(self, operation: str, path: str, **arguments: str) -> Any:
+    async def on_file(self, operation: str, path: str, **arguments: Any) -> Any:
         """Do one of the runner's file operations. Paths mean what they mean inside, links included."""
         _, reply = self._ask(operation, path=path, **arguments)
         return _result(await reply)
@@ -224,6 +253,30 @@ class Sandbox:
         for reply in self._waiting.values():
             if not reply.cancelled():
                 reply.set_result(None)
+
+
+async def stop_sandbox(folder: Path) -> None:
+    """End any sandbox that runs in this folder, so that the host may change the folder's files."""
+    await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
+    with _once_the_last_has_ended(folder), (folder / "sandbox.lock").open("ab", buffering=0) as claim:
+        await acquire(claim, evict=True)
+
+
+@contextlib.contextmanager
+def _once_the_last_has_ended(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except StillRunning:
+        raise WorkspaceUnavailableError(f"The last sandbox in {folder} has not ended yet.") from None
+
+
+def _lay_out(policy: Policy, programs: SandboxPrograms, settings: Path) -> None:
+    # Each sandbox has a new /tmp, so that no service finds what the last one left half-written.
+    remove_tree(policy.tmp)
+    for folder in (policy.box, policy.tmp, policy.folder / "overlay", *policy.readable.values()):
+        folder.mkdir(parents=True, exist_ok=True)
+    settings.touch(0o600)
+    settings.write_text(json.dumps(policy.settings(programs)))
 
 
 def _result(reply: dict[str, Any] | None) -> Any:

@@ -1,7 +1,7 @@
 """Serves commands and file operations inside the sandbox. It runs as a script, on the standard library alone.
 
-Requests and replies are lines of JSON on the standard streams, matched by `id`. Starting srt takes about a second,
-and a coding agent makes many requests for each tool call, so one runner lasts as long as its sandbox.
+Requests and replies are lines of JSON on the standard streams, matched by `id`. One runner lasts as long as its
+sandbox, so that a server which one command starts is still there for the next.
 A stream is a request that exchanges `data` both ways before its reply: a long-running program, or a connection.
 """
 
@@ -12,7 +12,7 @@ import itertools
 import json
 import os
 import queue
-import select
+import resource
 import selectors
 import shutil
 import signal
@@ -21,27 +21,26 @@ import stat
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 FILE_LIMIT = 64 * 2**20
 OUTPUT_LIMIT = 8 * 2**20
+JOB_OUTPUT = 16_000
 PIPE_CAPACITY = 2**20
 MARK = "RETINUE_STREAM"
+PROXY_PORT = 3128
+THREADS_PER_PROCESS = 8
 
 _replying = threading.Lock()
 
 
 def reply(request: int, **fields: Any) -> None:
     line = json.dumps({"id": request, **fields}, default=lambda data: base64.b64encode(data).decode())
-    unsent = memoryview(f"{line}\n".encode())
     with _replying:
-        # srt shares this pipe, and Node.js makes it non-blocking when it proxies its first connection.
-        while unsent:
-            select.select([], [sys.stdout], [])
-            with contextlib.suppress(BlockingIOError):
-                unsent = unsent[os.write(sys.stdout.fileno(), unsent) :]
+        print(line, flush=True)
 
 
 def fail(request: int, error: Exception) -> None:
@@ -63,29 +62,67 @@ class Output(bytearray):
             del self[OUTPUT_LIMIT // 4 : -OUTPUT_LIMIT // 4]
 
 
+def killed_for() -> str:
+    """What the gateway has said, since the last command ended, of processes that it killed."""
+    try:
+        return os.read(int(sys.argv[3]), 2000).decode(errors="replace")
+    except BlockingIOError:
+        return ""
+
+
 class Commands:
     def __init__(self, work: Path) -> None:
         self.work = work
         self.groups: dict[int, int] = {}
 
-    def start(self, request: int, argv: list[str], env: dict[str, str], interleave: bool) -> None:
-        self.work.mkdir(parents=True, exist_ok=True)  # An earlier command may have removed it.
+    def run(self, request: int, argv: list[str], env: dict[str, str], interleave: bool, input: str | None) -> None:
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT if interleave else subprocess.PIPE}
         try:
-            process = subprocess.Popen(
-                argv,
-                cwd=self.work,
-                env={**os.environ, "PWD": str(self.work), **env},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if interleave else subprocess.PIPE,
-                start_new_session=True,
-            )
+            with os.fdopen(os.memfd_create("input"), "w+b", buffering=0) as stdin:
+                stdin.write(base64.b64decode(input or ""))
+                stdin.seek(0)
+                process = self._start(request, argv, env, stdin=stdin if input else subprocess.DEVNULL, **streams)
         except (FileNotFoundError, PermissionError) as error:
             code = 127 if isinstance(error, FileNotFoundError) else 126  # As a shell would.
-            reply(request, result={"exit_code": code, "stdout": "", "stderr": f"{argv[0]}: {error.strerror}\n"})
+            reply(request, result={"exit_code": code, "output": b"", "stderr": f"{argv[0]}: {error.strerror}\n"})
         else:
-            self.groups[request] = process.pid
             in_background(self._collect, request, process)
+
+    def job(self, request: int, command: str, seconds: float, service: bool) -> None:
+        """Run a shell command with its output in a file, and leave it running if it takes longer than `seconds`."""
+        log = Path(f"/tmp/.jobs/{request}.log")
+        log.parent.mkdir(exist_ok=True)
+        with log.open("ab") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            process = self._start(request, ["/bin/bash", "-c", command], {}, **streams)
+        in_background(self._follow, request, process, log, seconds, service)
+
+    def _start(self, request: int, argv: list[str], env: dict[str, str], **streams: Any) -> "subprocess.Popen[bytes]":
+        self.work.mkdir(parents=True, exist_ok=True)  # An earlier command may have removed it.
+        env = {**os.environ, "PWD": str(self.work), **env}
+        process = subprocess.Popen(argv, cwd=self.work, env=env, start_new_session=True, **streams)
+        self.groups[request] = process.pid
+        return process
+
+    def _follow(
+        self, request: int, process: "subprocess.Popen[bytes]", log: Path, seconds: float, service: bool
+    ) -> None:
+        exit = in_background(process.wait)
+        if service:
+            _wait_until_serving(process, seconds)
+        else:
+            exit.join(seconds)
+        code, size, tail = process.returncode, 0, b""
+        with contextlib.suppress(OSError), log.open("rb") as output:
+            output.seek(max(0, (size := output.seek(0, os.SEEK_END)) - JOB_OUTPUT))
+            tail = output.read(JOB_OUTPUT)
+        text = tail.decode(errors="replace") + killed_for()
+        result = {"pid": process.pid, "log": str(log), "output": text, "left_out": max(0, size - JOB_OUTPUT)}
+        reply(request, result={**result, "exit_code": None if code is None else _as_shell(code)})
+        if code is None:
+            exit.join()
+            with contextlib.suppress(OSError), log.open("a") as end:
+                end.write(f"\n[exit code {_as_shell(process.returncode)}]\n")
 
     def kill(self, request: int) -> None:
         with contextlib.suppress(KeyError, OSError):
@@ -106,9 +143,9 @@ class Commands:
                 _read(selector, None)
             _read(selector, 0)  # What it wrote last is in the pipes by now, and one read empties a pipe.
             result = {
-                "exit_code": process.returncode if process.returncode >= 0 else 128 - process.returncode,
-                "stdout": stdout.decode(errors="replace"),
-                "stderr": stderr.decode(errors="replace"),
+                "exit_code": _as_shell(process.returncode),
+                "output": stdout,
+                "stderr": stderr.decode(errors="replace") + (killed_for() if process.returncode else ""),
                 "clipped": stdout.clipped or stderr.clipped,
             }
             reply(request, result=result)
@@ -163,8 +200,8 @@ class Streams:
         for reader in readers:
             reader.join(2)
         self._unsent.pop(request).put(b"")
-        result = {"exit_code": code if code >= 0 else 128 - code, "stderr": stderr.decode(errors="replace")}
-        reply(request, result={**result, "stdout": ""})
+        complaints = stderr.decode(errors="replace") + killed_for()
+        reply(request, result={"exit_code": _as_shell(code), "output": b"", "stderr": complaints})
 
     def _accept(self, listener: socket.socket) -> None:
         while True:
@@ -197,10 +234,32 @@ def _kill_marked(request: int) -> None:
     for process in Path("/proc").iterdir():
         with contextlib.suppress(OSError, ValueError):
             if f"{MARK}={request}".encode() in (process / "environ").read_bytes().split(b"\0"):
-                # /proc may number processes as an outer namespace does. The last number is ours.
-                numbers = (process / "status").read_text().partition("\nNSpgid:")[2].partition("\n")[0]
-                if group := int(numbers.rpartition("\t")[2]):
-                    os.killpg(group, signal.SIGKILL)
+                os.killpg(os.getpgid(int(process.name)), signal.SIGKILL)
+
+
+def _as_shell(code: int) -> int:
+    return code if code >= 0 else 128 - code
+
+
+def _wait_until_serving(process: "subprocess.Popen[bytes]", seconds: float) -> None:
+    """Until it has ended with all that it started, daemons aside, or one of those processes listens on a port."""
+    deadline = time.monotonic() + seconds
+    while not process.returncode and time.monotonic() < deadline:
+        members, sockets = 0, set()
+        for each in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if os.getpgid(int(each.name)) == process.pid:
+                    members += 1
+                    sockets |= {str(descriptor.readlink()) for descriptor in (each / "fd").iterdir()}
+        rows = [row.split() for table in Path("/proc/net").glob("tcp*") for row in table.read_text().splitlines()]
+        if any(row[3] == "0A" and f"socket:[{row[9]}]" in sockets for row in rows):
+            # The command may have more to do once its server is up, such as creating a database.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+            return
+        if not members and process.returncode is not None:
+            return
+        time.sleep(0.03)
 
 
 def _close_after(process: "subprocess.Popen[bytes]", descriptor: int) -> None:
@@ -266,10 +325,24 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def stamps(folder: Path, names: list[str]) -> list[list[int] | None]:
+    """The size and modification time of each, which tell whether it has been written since."""
+
+    def stamp(name: str) -> list[int] | None:
+        try:
+            status = (folder / name).lstat()
+        except OSError:
+            return None
+        return [status.st_size, status.st_mtime_ns]
+
+    return [stamp(name) for name in names]
+
+
 FILE_OPERATIONS: dict[str, Callable[..., Any]] = {
     "read_bytes": read_bytes,
     "write_bytes": write_bytes,
     "stat": entry,
+    "stamps": stamps,
     "list_dir": list_dir,
     "make_dir": lambda path: path.mkdir(parents=True, exist_ok=True),
     "remove": remove,
@@ -291,31 +364,53 @@ def in_background(function: Callable[..., object], *arguments: Any, **keywords: 
     return thread
 
 
+def settle_in(processes: int, file_bytes: int, user_packages: list[str]) -> None:
+    """Hand the gateway what it needs, and set what every command inherits."""
+    gateway = socket.socket(fileno=int(sys.argv[3]))
+    with socket.create_server(("127.0.0.1", PROXY_PORT), backlog=1024) as proxy:
+        proc = os.open("/proc", os.O_DIRECTORY)
+        socket.send_fds(gateway, [b"!"], [proxy.fileno(), proc])
+        os.close(proc)
+    os.set_blocking(gateway.detach(), False)
+    # When the machine runs out of memory, the kernel kills the sandbox and not Retinue.
+    Path("/proc/self/oom_score_adj").write_text("1000")
+    for kind, limit in ((resource.RLIMIT_NPROC, processes * THREADS_PER_PROCESS), (resource.RLIMIT_FSIZE, file_bytes)):
+        with contextlib.suppress(ValueError):  # The machine's own limit is lower.
+            resource.setrlimit(kind, (limit, limit))
+    Path.home().mkdir(exist_ok=True)
+    # Links that exist, and a home that an earlier command has spoiled, are left as they are.
+    with contextlib.suppress(OSError):
+        for packages in map(Path, user_packages):
+            own = Path.home().joinpath(*packages.parts[-4:])
+            own.mkdir(parents=True, exist_ok=True)
+            if not (own / "user.pth").exists():
+                (own / "user.pth").write_text(f"{packages}\n")
+        (Path.home() / ".local/bin").mkdir(parents=True, exist_ok=True)
+        # `corepack enable` puts its programs beside the first `corepack` on the PATH.
+        if corepack := shutil.which("corepack"):
+            (Path.home() / ".local/bin/corepack").symlink_to(corepack)
+
+
 def serve(work: Path) -> None:
     # Outlive an agent's `pkill python`. Unlike ignoring the signal, a handler is not passed on to commands.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    for folder in (work, Path.home(), Path(os.environ["TMPDIR"])):
-        folder.mkdir(parents=True, exist_ok=True)
+    work.mkdir(exist_ok=True)
     commands, streams = Commands(work), Streams(work)
     for line in sys.stdin.buffer:
         arguments = json.loads(line)
         request, operation = arguments.pop("id"), arguments.pop("operation")
         try:
-            if operation == "run":
-                commands.start(request, **arguments)
-            elif operation == "kill":
-                commands.kill(request)
+            if operation in ("run", "job", "kill"):
+                getattr(commands, operation)(request, **arguments)
             elif operation in ("spawn", "listen", "write"):
                 getattr(streams, operation)(request, **arguments)
             else:
                 in_background(on_file, request, operation, **arguments)
         except (OSError, ValueError, TypeError) as error:
             fail(request, error)
-    # On Linux they end with the sandbox's process namespace, but macOS has none.
-    for request in commands.groups:
-        commands.kill(request)
     os._exit(0)
 
 
 if __name__ == "__main__":
+    settle_in(*json.loads(sys.argv[2]))
     serve(Path(sys.argv[1]))

@@ -40,8 +40,8 @@ class Tether:
         It runs in a throwaway folder, which is also its TMPDIR, and in a session that Ctrl-C does not reach.
         """
         with lock.open("ab", buffering=0) as claim:
-            await _acquire(claim, evict)
-            # Not under our own TMPDIR: srt keeps unix sockets here, and their paths end at about 100 bytes.
+            await acquire(claim, evict)
+            # Not under our own TMPDIR: programs keep unix sockets here, whose paths end at about 100 bytes.
             scratch = tempfile.mkdtemp(prefix="retinue-", dir="/tmp")
             theirs, ours = os.pipe()
             lifeline = os.fdopen(ours, "wb")
@@ -66,7 +66,7 @@ class Tether:
         await self.process.wait()
 
 
-async def _acquire(claim: IO[bytes], evict: bool) -> None:
+async def acquire(claim: IO[bytes], evict: bool) -> None:
     # A bare flock, because the watcher inherits it and must keep it after we have closed our copy, or died.
     for _ in range(LOCK_SECONDS * 20):
         try:

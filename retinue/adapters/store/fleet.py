@@ -41,9 +41,11 @@ class Drafts(Rows):
             self._delete(drafts, ticket=ticket)
 
     def expire(self, seconds: float) -> None:
-        """Those of Tickets that ended so long ago."""
+        """The scratch files of Tickets that ended so long ago. Edits to a repository are work, and are kept."""
         over = tickets.c.state.in_(ENDED) & (tickets.c.changed_at < self.now - seconds)
-        self.sql.execute(delete(drafts).where(exists().where(tickets.c.id == drafts.c.ticket, over)))
+        self.sql.execute(
+            delete(drafts).where(drafts.c.commit.is_(None), exists().where(tickets.c.id == drafts.c.ticket, over))
+        )
 
     def from_elsewhere(self, ticket: str, workspace: str) -> StoredDraft | None:
         query = select(*(drafts.c[name] for name in StoredDraft._fields))

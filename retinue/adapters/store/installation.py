@@ -1,11 +1,12 @@
-"""The installation's own state: the versions of team.yml, and who listens on each channel."""
+"""The installation's own state: team.yml's versions, what it knows of repositories, and who listens on each channel."""
 
 from typing import NamedTuple
 
 from sqlalchemy import func, or_, select
 
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import channels, cursors, switches, teams
+from retinue.adapters.store.schema import channels, cursors, repositories, switches, teams
+from retinue.domain.setup import Remembered
 
 DEAF_AFTER_SECONDS = 300
 
@@ -38,6 +39,17 @@ class Teams(Rows):
         version = self.version() + 1
         self._insert(teams, version=version, text=text, by=by, at=self.now, undoes_to=undoes_to, members=members)
         return version
+
+
+class Repositories(Rows):
+    def of(self, url: str) -> Remembered:
+        return self._one(Remembered, repositories, url=url) or Remembered()
+
+    def remember(self, url: str, **known: object) -> None:
+        self._put(repositories, {"url": url}, data=self.of(url).but(**known).model_dump_json())
+
+    def urls(self) -> list[str]:
+        return list(self.sql.scalars(select(repositories.c.url).order_by(repositories.c.url)))
 
 
 class Switches(Rows):

@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -154,6 +154,12 @@ bundles = Table(
     metadata,
     Column("ticket", Text, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+repositories = Table(
+    "repositories",
+    metadata,
+    Column("url", Text, primary_key=True),
+    Column("data", Text, nullable=False),
 )
 drafts = Table(
     "drafts",

@@ -14,7 +14,7 @@ from retinue.adapters.store.effects import Effects, Posts
 from retinue.adapters.store.figures import Figures
 from retinue.adapters.store.fleet import Drafts, Workers
 from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
-from retinue.adapters.store.installation import Channels, Cursors, Switches, Teams
+from retinue.adapters.store.installation import Channels, Cursors, Repositories, Switches, Teams
 from retinue.adapters.store.ledger import Ledger
 from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
@@ -46,6 +46,7 @@ class Transaction:
         self.checkpoints = Checkpoints(connection, now)
         self.calls = Calls(connection, now)
         self.bundles = Bundles(connection, now)
+        self.repositories = Repositories(connection, now)
         self.drafts = Drafts(connection, now)
         self.workers = Workers(connection, now)
         self.passes = Passes(connection, now)

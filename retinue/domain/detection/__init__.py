@@ -91,4 +91,5 @@ def detect(paths: Collection[str], texts: Mapping[str, str]) -> Found:
         prepare=" && ".join(found.prepare for found in chosen if found.prepare),
         verify=" && ".join(found.verify for found in chosen if found.verify) or None,
         sources=tuple(source for found in chosen for source in found.sources),
+        only_warms=all(found.only_warms for found in chosen),
     )

@@ -17,6 +17,8 @@ class Found(Value):
     """The shell command that runs the tests."""
     sources: tuple[str, ...] = ()
     """The files that decided it, shown to people."""
+    only_warms: bool = False
+    """What `prepare` builds from the code, any check builds again if it must."""
 
 
 class Files:

@@ -15,7 +15,7 @@ def go(files: Files) -> Found | None:
     packages = "$(go list -m -f '{{.Dir}}/...')" if "go.work" in sources else "./..."
     # `-exec true` builds the tests and runs none of their code.
     prepare = f"go mod download && (go test -exec true {packages} || true)"
-    return Found(prepare=prepare, verify=f"go test {packages}", sources=sources)
+    return Found(prepare=prepare, verify=f"go test {packages}", sources=sources, only_warms=True)
 
 
 def rust(files: Files) -> Found | None:
@@ -27,14 +27,16 @@ def rust(files: Files) -> Found | None:
     workspace = files.toml("Cargo.toml").get("workspace")
     whole = isinstance(workspace, dict) and "default-members" not in workspace
     test = "cargo test --workspace" if whole else "cargo test"
-    return Found(prepare=f"cargo fetch && ({test} --no-run || true)", verify=test, sources=sources)
+    return Found(prepare=f"cargo fetch && ({test} --no-run || true)", verify=test, sources=sources, only_warms=True)
 
 
 def maven(files: Files) -> Found | None:
     if not (sources := files.present("pom.xml")):
         return None
     # Maven cannot download alone: modules that depend on each other resolve only as they are built.
-    return Found(prepare="mvn -B -q test -DskipTests --fail-never", verify="mvn -B test", sources=sources)
+    return Found(
+        prepare="mvn -B -q test -DskipTests --fail-never", verify="mvn -B test", sources=sources, only_warms=True
+    )
 
 
 def bundler(files: Files) -> Found | None:

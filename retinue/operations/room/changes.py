@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from retinue.domain.scope import Caller, Sight
-from retinue.operations.commits import restore
+from retinue.domain.values import printable
+from retinue.operations.diffs import latest
 from retinue.operations.room.paging import Page, numbered
 from retinue.operations.room.tickets import seen
 from retinue.operations.runtime import Runtime
@@ -23,9 +24,9 @@ class Change(NamedTuple):
 
 async def changes(runtime: Runtime, caller: Caller, id: str, page: int) -> Page[Change]:
     ticket = await runtime.read(seen, caller, id, Sight.OUTCOME)
-    if not (ticket.work and ticket.work.changed and (commits := await restore(runtime, ticket))):
+    if not (commits := await latest(runtime, ticket)):
         return Page([])
-    between = ticket.work.start, ticket.work.head
+    between = commits.work.start, commits.work.head
     paths = numbered(await commits.mirror.changed(*between), page, FILES)
     return Page([_change(path, await commits.mirror.patch(*between, path)) for path in paths.items], paths.next)
 
@@ -34,4 +35,4 @@ def _change(path: str, patch: str) -> Change:
     body = re.search(r"^(@@|Binary files) ", patch, re.MULTILINE)
     lines = patch[body.start() if body else 0 :].removesuffix("\n").split("\n")
     added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-    return Change(path, [line[:2000] for line in lines[:LINES]], added, removed, max(len(lines) - LINES, 0))
+    return Change(printable(path), [line[:2000] for line in lines[:LINES]], added, removed, max(len(lines) - LINES, 0))

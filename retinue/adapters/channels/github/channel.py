@@ -94,8 +94,10 @@ class GitHub:
     async def pull_from(self, peer: str, branch: str) -> PullRequest | None:
         return await proposing.latest(self._client, self._peer(peer), branch)
 
-    async def propose(self, peer: str, branch: str, title: str, body: Message, closes: Address | None) -> PullRequest:
-        return await proposing.propose(self._client, self._peer(peer), branch, title, body, closes)
+    async def propose(
+        self, peer: str, branch: str, title: str, body: Message, closes: Address | None, base: str | None = None
+    ) -> PullRequest:
+        return await proposing.propose(self._client, self._peer(peer), branch, title, body, closes, base)
 
     def _peer(self, name: str) -> str:
         if not (peer := self._options.peer(name)):

@@ -78,6 +78,7 @@ def pull_request(address: Address, raw: Json) -> PullRequest:
         ref=f"refs/pull/{raw['number']}/head",
         branch=head["ref"] if pushable else None,
         fork=fork,
+        base=raw["base"]["ref"],
         state="merged" if raw.get("merged_at") else raw["state"],
     )
 

@@ -12,7 +12,7 @@ from retinue.domain.chat import Address, Message, PullRequest
 
 
 async def propose(
-    client: Client, peer: str, branch: str, title: str, message: Message, closes: Address | None
+    client: Client, peer: str, branch: str, title: str, message: Message, closes: Address | None, base: str | None
 ) -> PullRequest:
     channel, me = client.options.channel, await client.account()
     message = await asyncio.to_thread(rendering.shortened, channel, message)
@@ -21,7 +21,7 @@ async def propose(
     with reading("a pull request"):
         repository = await client.get(peer)
         if not (pull := await _find(client, peer, repository, branch)):
-            fields = {"title": rendering.title(title), "head": branch, "base": repository["default_branch"]}
+            fields = {"title": rendering.title(title), "head": branch, "base": base or repository["default_branch"]}
             try:
                 pull = await client.write("POST", peer, "/pulls", **fields, body=body)
             except (Invalid, OutcomeUnknown):

@@ -14,6 +14,7 @@ from retinue.adapters.config import Home, Preset
 from retinue.adapters.config.agents import LAUNCHES, Agent, Api
 from retinue.adapters.executors.acp.provider import Provider, provider_for
 from retinue.adapters.programs import ensure_agent, ensure_agent_node
+from retinue.adapters.sandbox.policy import HOME, WORK
 from retinue.adapters.workspace import Workspace
 from retinue.domain.errors import Blocked
 from retinue.domain.values import Value
@@ -88,7 +89,7 @@ class Launch:
     async def prepare(self, workspace: Workspace, url: str, token: str) -> tuple[list[str], dict[str, str]]:
         """Write its settings in the sandbox. Returns its command line and environment."""
         api, window = self.provider.api, self.provider.window or USUAL_WINDOW
-        state = workspace.policy.box / "home" / f".retinue-{self.agent.name or 'agent'}"
+        state = HOME / f".retinue-{self.agent.name or 'agent'}"
         values: dict[str, Any] = {
             "url": url,
             "base": f"{url}/v1" if api in ("chat", "responses") else url,
@@ -99,7 +100,7 @@ class Launch:
             "window": window,
             "output": 32_000 if window > USUAL_WINDOW else 8192,
             "state": str(state),
-            "work": str(workspace.policy.work),
+            "work": str(WORK),
         }
         await workspace.make_dir(str(state))
         for name, content in _filled(self.recipe.files, values).items():

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from retinue.adapters.executors.acp.transcript import Ended, Transcript
 from retinue.adapters.executors.base import Turn
-from retinue.adapters.sandbox.policy import Policy
+from retinue.adapters.sandbox.policy import BOX, WORK
 
 MAX_CARD = 3000
 
@@ -36,7 +36,7 @@ async def _allowed(turn: Turn, transcript: Transcript, call: dict[str, Any]) -> 
             if tool.name == "open_domain":
                 await transcript.use(tool, {"domain": host, "reason": str(given["url"])[:1000]})  # type: ignore[index]
         return False
-    outside = _outside(policy, call.get("locations"))
+    outside = _outside(call.get("locations"))
     if call.get("kind") != "fetch" and not (outside and call.get("kind") in ("edit", "delete", "move")):
         return True
     shown = json.dumps({"title": call.get("title"), "paths": outside, "input": given}, sort_keys=True)
@@ -47,9 +47,9 @@ async def _allowed(turn: Turn, transcript: Transcript, call: dict[str, Any]) -> 
     return True
 
 
-def _outside(policy: Policy, locations: Any) -> list[str]:
-    paths = [Path(os.path.normpath(policy.work / str(at.get("path")))) for at in _objects(locations)]
-    return [str(path) for path in paths if not path.is_relative_to(policy.box)]
+def _outside(locations: Any) -> list[str]:
+    paths = [Path(os.path.normpath(WORK / str(at.get("path")))) for at in _objects(locations)]
+    return [str(path) for path in paths if not (path.is_relative_to(BOX) or path.is_relative_to("/tmp"))]
 
 
 def _host(given: Any) -> str | None:

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import secrets
-import sys
 import time
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -22,7 +21,6 @@ from retinue.adapters.executors.acp.transcript import Ended, Transcript
 from retinue.adapters.executors.base import Reading, Turn
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
 from retinue.adapters.sandbox.stream import Stream
-from retinue.domain.errors import Blocked
 from retinue.domain.report import Report
 
 TOOLS = f"Your team's tools, `report` among them, are those of the MCP server {mcp.NAME}."
@@ -39,15 +37,14 @@ async def run_turn(turn: Turn) -> Report | None:
     if not readings and (report := report_in(transcript.messages)):
         return report
 
-    if sys.platform != "linux":
-        raise Blocked(
-            "Outside agents need Linux: remove `agent` from the preset, or run its position on a Linux worker."
-        )
     launch = Launch.of(turn.home, turn.preset)
     await turn.meter.check()
     turn.meter.stalled = True  # Installing is not the attempt's time.
     await launch.program()
     turn.meter.stalled = False
+    await turn.workspace.sandbox()
+    # Setting the workspace up may have left the agent something to read.
+    readings += [new for new in await turn.journal.unread() if new.seq not in {each.seq for each in readings}]
     async with httpx.AsyncClient() as client:
         proxy = Proxy(launch.provider, turn.meter, client, turn.home.environment())
         try:

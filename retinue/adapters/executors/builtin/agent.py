@@ -9,10 +9,14 @@ from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold
 from pydantic_ai_harness.coder import Coder
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from pydantic_ai_harness.file_system import FileSystem
+from pydantic_ai_harness.shell import Shell
+from pydantic_ai_harness.tool_output_limits import ToolOutputLimits
 
 from retinue.adapters.executors.base import TeamTool, Turn
 from retinue.adapters.executors.builtin.once import Once
+from retinue.adapters.executors.builtin.shell import SHELL
 from retinue.adapters.executors.builtin.skills import skills
+from retinue.adapters.executors.builtin.text_files import PlainEdits
 from retinue.adapters.models import Metered
 
 USUAL_WINDOW = 200_000
@@ -28,7 +32,7 @@ async def build_agent(turn: Turn, model: Metered, once: Once, tools: Sequence[To
         model,
         output_type=[str, DeferredToolRequests],
         instructions=turn.instructions,
-        tools=[*map(_tool, turn.tools), *tools],
+        tools=[*([SHELL] if turn.preset.tools == "write" else []), *map(_tool, turn.tools), *tools],
         capabilities=[once, *abilities, threshold, SummarizingCompaction()],
         retries=5,
     )
@@ -41,7 +45,12 @@ def _hands(tools: Literal["write", "read", "none"]) -> Sequence[AbstractCapabili
     match tools:
         case "write":
             # Sub-agents would escape the checkpoints, and the context probe would start the sandbox.
-            return [Coder(sub_agents=False, repo_context=False, unrestricted_filesystem=True)]
+            coder = Coder[None](sub_agents=False, repo_context=False, unrestricted_filesystem=True)
+            # These two would write into the checkout.
+            return [
+                PlainEdits(),
+                *(each for each in coder.capabilities if not isinstance(each, Shell | ToolOutputLimits)),
+            ]
         case "read":
             names = ("read_file", "list_files", "grep")
             return [FileSystem(root_dir="/", read_only=True, tools=names, content_hashes=False, max_image_side=1024)]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
@@ -11,9 +11,12 @@ from pydantic_ai_harness.compaction import SlidingWindowCompaction, SummarizingC
 
 from retinue.adapters.executors.base import Turn
 from retinue.adapters.models import ContextOverflow, Metered
+from retinue.adapters.sandbox.policy import ATTACHMENTS
+from retinue.adapters.workspace import Workspace
 from retinue.domain.report import Hopeless
 from retinue.domain.values import clip_middle
 
+LONGEST_RESULT = 64_000
 LIMITS = (4000, 600)
 POINTER = "\n[Too long for your context. All of it is in {path}; read or grep it in parts.]"
 NO_PICTURE = "[A picture was here, which the model could not take.]"
@@ -24,8 +27,8 @@ async def shrunk(
 ) -> list[ModelMessage]:
     """Always returns something smaller, so the same payload is never sent twice."""
     for limit in LIMITS:
-        if (clipped := _clipped(messages, limit, turn.workspace.attachments)) != messages:
-            return clipped
+        if (short := _each_part(messages, partial(clipped, workspace=turn.workspace, limit=limit))) != messages:
+            return short
     if (plain := without_pictures(messages)) != messages:
         return plain
     for strategy in SummarizingCompaction[None](keep_messages=4), SlidingWindowCompaction[None](keep_messages=4):
@@ -54,21 +57,19 @@ def without_pictures(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
     return _each_part(messages, plain)
 
 
-def _clipped(messages: Sequence[ModelMessage], limit: int, folder: Path) -> list[ModelMessage]:
-    def short(part: Any) -> Any:
-        if not (isinstance(part, ToolReturnPart) and isinstance(part.content, str)):
-            return part
-        # A result that was clipped before keeps its pointer.
-        path = folder / f"result-{hashlib.sha256(f'{part.tool_call_id}{part.timestamp}'.encode()).hexdigest()[:8]}.txt"
-        pointer = POINTER.format(path=path)
-        text = part.content.removesuffix(pointer)
-        if len(text) <= limit + 100:
-            return part
-        if text == part.content:
-            path.write_text(text, encoding="utf-8", errors="replace")
-        return replace(part, content=clip_middle(text, limit) + pointer)
-
-    return _each_part(messages, short)
+def clipped(part: Any, workspace: Workspace, limit: int = LONGEST_RESULT) -> Any:
+    """A tool's result within the limit, with a pointer to all of it."""
+    if not (isinstance(part, ToolReturnPart) and isinstance(part.content, str) and len(part.content) > limit):
+        return part
+    # A result that was clipped before keeps its pointer.
+    name = f"result-{hashlib.sha256(f'{part.tool_call_id}{part.timestamp}'.encode()).hexdigest()[:8]}.txt"
+    pointer = POINTER.format(path=ATTACHMENTS / name)
+    text = part.content.removesuffix(pointer)
+    if len(text) <= limit + 100:
+        return part
+    if text == part.content:
+        workspace.attach(name, text.encode(errors="replace"))
+    return replace(part, content=clip_middle(text, limit) + pointer)
 
 
 def _each_part(messages: Sequence[ModelMessage], change: Callable[[Any], Any]) -> list[ModelMessage]:

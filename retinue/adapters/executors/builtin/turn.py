@@ -11,7 +11,8 @@ from pydantic_ai.messages import ModelRequest
 from retinue.adapters.executors.base import Turn
 from retinue.adapters.executors.builtin.agent import TicketAgent, build_agent
 from retinue.adapters.executors.builtin.once import Once
-from retinue.adapters.executors.builtin.overflow import shrunk, without_pictures
+from retinue.adapters.executors.builtin.overflow import clipped, shrunk, without_pictures
+from retinue.adapters.executors.builtin.text_files import TextFiles
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
 from retinue.adapters.models import ContextOverflow, Metered
 from retinue.domain.report import Report
@@ -58,7 +59,7 @@ async def _persist(
 
 async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once: Once) -> Report | None:
     history = list(conversation.messages)
-    async with agent.iter(message_history=history, workspace=turn.workspace, usage_limits=UNLIMITED) as run:
+    async with agent.iter(message_history=history, workspace=TextFiles(turn.workspace), usage_limits=UNLIMITED) as run:
         async for node in run:
             if Agent.is_call_tools_node(node):
                 await conversation.save(run.all_messages())
@@ -67,7 +68,10 @@ async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once:
                 once.earlier.clear()
                 report = report_in([*run.all_messages()[-1:], node.request])
                 readings = [] if report else await turn.journal.unread()
-                node.request.parts = [*node.request.parts, *prompts(readings)]
+                node.request.parts = [
+                    *(clipped(part, turn.workspace) for part in node.request.parts),
+                    *prompts(readings),
+                ]
                 await conversation.save([*run.all_messages(), node.request], readings)
                 if report:
                     return report

@@ -1,0 +1,146 @@
+"""A turn's hold on its repository: gathering the commits, storing new ones, and the tools that act on them."""
+
+from dataclasses import replace
+
+from retinue.activities.lease import Lease
+from retinue.adapters.store import Transaction
+from retinue.adapters.workspace import Edits, Project
+from retinue.adapters.workspace.places import InRepository
+from retinue.domain import prompts
+from retinue.domain.checks import shown
+from retinue.domain.deciding import union
+from retinue.domain.errors import Refused
+from retinue.domain.setup import Proved
+from retinue.domain.ticket import Input, Ticket
+from retinue.domain.values import RETINUE, clip_middle
+from retinue.domain.warnings import FOR_THE_AGENT, worded
+from retinue.operations import placing, steps
+from retinue.operations.commits import catch_up, restore
+from retinue.operations.environments import Environment
+from retinue.operations.timeline import log
+from retinue.operations.tools import ProposeSetup
+
+
+class TurnRepository:
+    def __init__(self, lease: Lease, environment: Environment) -> None:
+        self._lease = lease
+        self.environment = environment
+        self.commits = environment.commits
+        self.warned = False
+        """The agent has been given a warning to read since this was last cleared."""
+
+    @classmethod
+    async def gather(cls, lease: Lease) -> "TurnRepository | None":
+        """The Ticket's own commits, what another machine left unfinished, and what people have pushed."""
+        runtime, ticket = lease.runtime, lease.ticket
+        if not (commits := await restore(runtime, ticket)):
+            return None
+        draft = await runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, ticket.workspace))
+        if draft and draft.parent and draft.commit:
+            await commits.take(Edits(draft.parent, draft.commit, draft.data))
+        news = await catch_up(ticket, commits)
+        gathered = cls(lease, await Environment.of(runtime, ticket, commits))
+        if commits.work != ticket.work:
+            await gathered._store(news, chosen="" if ticket.work else gathered.environment.summary())
+        return gathered
+
+    @property
+    def project(self) -> Project:
+        return replace(self.environment.project, tell=self._tell)
+
+    async def instructions(self) -> tuple[str, str | None]:
+        """What the agent is told of the repository, and the repository's own rules."""
+        environment = self.environment
+        known = await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))
+        facts = prompts.repository(environment.commands, self.commits.work.base_branch, known)
+        return facts, await self.commits.mirror.read(environment.trusted, "AGENTS.md")
+
+    async def keep(self, edits: Edits) -> Project:
+        before = self.commits.work
+        try:
+            await self.commits.take(edits)
+            if self.commits.work != before:
+                new = [each for each in self.commits.work.warnings if each not in before.warnings]
+                unseen = [each for each in new if each.kind in FOR_THE_AGENT]
+                await self._store(prompts.warned(unseen) if unseen else None, warnings=list(worded("en", new)))
+                self.warned |= bool(unseen)
+            else:
+                await self._lease.write(placing.keep_draft, self._lease.ticket.id, None)
+        except BaseException:
+            self.commits.work = before
+            raise
+        return await self._current()
+
+    async def merge_base(self, files: InRepository) -> str:
+        await files.commit()
+        commits = self.commits
+        await commits.fetch()
+        base = commits.work.base_branch or "base"
+        if await commits.mirror.descends(commits.work.head, commits.base_tip):
+            return f"Your files already have the latest {base}."
+        conflicts = await commits.merge(commits.base_tip, f"Merge {base}")
+        await self._store()
+        await files.follow(await self._current())
+        return prompts.base_merged(base, conflicts)
+
+    async def propose(self, files: InRepository, proposal: ProposeSetup) -> str:
+        """A proposal adds to what works. It replaces only a `prepare` that Retinue found and has seen fail."""
+        environment, prepare, check = (
+            self.environment,
+            (proposal.prepare or "").strip(),
+            (proposal.verify or "").strip(),
+        )
+        commands, setup = environment.commands, environment.commands.setup
+        if not (prepare or check):
+            raise Refused(proposal.invalid, "Give `prepare`, `verify` or both.")
+        if prepare and commands.written_prepare:
+            raise Refused("PERMISSION_DENIED", "A person wrote `prepare`. Fix the repository so that it works, or ask.")
+        if prepare:
+            found = commands.found.prepare
+            plain = environment.with_setup(setup.but(proposed_prepare=None))
+            adds = found and found not in prepare and not (await plain.try_on_base(None)).setup_failure
+            setup = setup.but(proposed_prepare=f"({found}) && {prepare}" if adds else prepare)
+        setup = setup.but(proposed_checks=union(setup.proposed_checks, [check]))
+        proved = await environment.with_setup(setup).try_on_base(check or None)
+        if not proved.runs:
+            raise Refused("SETUP_FAILED", f"On the base commit, {_told(proved)}")
+
+        def store(tx: Transaction) -> Ticket:
+            ticket = tx.tickets.get(self._lease.ticket.id)
+            log(tx, ticket, "set up", "\n".join(["as proposed", *map(shown, filter(None, [prepare, check]))]))
+            return tx.tickets.save(ticket.but(setup=setup))
+
+        await files.commit()
+        self._lease.ticket = await self._lease.write(store)
+        self.environment = self.environment.with_setup(setup)
+        await files.follow(self.project)
+        return f"Taken, for this Ticket. On the base commit, {_told(proved)}"
+
+    async def _current(self) -> Project:
+        """A newer base may be prepared in another way."""
+        environment = await Environment.of(self._lease.runtime, self._lease.ticket, self.commits)
+        self.environment = environment
+        return self.project
+
+    async def _store(self, news: str | None = None, *, chosen: str = "", warnings: list[str] | None = None) -> None:
+        id, work, bundle = self._lease.ticket.id, self.commits.work, await self.commits.bundle()
+
+        def store(tx: Transaction) -> Ticket:
+            placing.keep_draft(tx, id, None)
+            ticket = steps.keep_work(tx, id, work, bundle, news)
+            for kind, note in ("set up", chosen), *(("warning", each) for each in warnings or ()):
+                if note:
+                    log(tx, ticket, kind, note, by=RETINUE)
+            return ticket
+
+        self._lease.ticket = await self._lease.write(store)
+
+    async def _tell(self, text: str) -> None:
+        entry = Input(kind="notice", sender=RETINUE, text=text)
+        await self._lease.write(lambda tx: tx.inputs.add(self._lease.ticket.id, entry))
+
+
+def _told(proved: Proved) -> str:
+    result = proved.setup_failure or proved.result
+    output = f"\n{clip_middle(result.output, 3000)}" if result and not result.passed else ""
+    return f"{'' if proved.setup_failure else 'it '}{proved.verdict}.{output}"

@@ -1,0 +1,35 @@
+"""The shell tool. It returns the moment that its command ends, and keeps its logs out of the checkout."""
+
+from typing import Literal
+
+from pydantic_ai import ModelRetry, RunContext, Tool
+
+from retinue.adapters.executors.builtin.text_files import TextFiles
+
+LONGEST_WAIT = 600
+
+
+async def shell(
+    context: RunContext[None],
+    command: str,
+    mode: Literal["foreground", "background"] = "foreground",
+    timeout: float = LONGEST_WAIT,
+) -> str:
+    """Run a bash command in the working directory, and get the end of its output.
+
+    A command that is still running after `timeout` seconds, or at once in `background` mode, is left running until
+    your turn ends.
+    """
+    assert isinstance(context.workspace, TextFiles)
+    sandbox = await context.workspace.own.sandbox()
+    try:
+        job = await sandbox.job(command, 0 if mode == "background" else min(max(timeout, 0), LONGEST_WAIT))
+    except (OSError, ValueError) as error:
+        raise ModelRetry(f"The command could not be started: {error}") from None
+    earlier = f"[{job.left_out:,} earlier bytes are in {job.log}]" if job.left_out else ""
+    running = f"[Still running. It writes to {job.log}; `kill -- -{job.pid}` stops it.]"
+    end = running if job.exit_code is None else f"[exit code {job.exit_code}]"
+    return "\n".join(filter(None, [earlier, job.output.rstrip("\n"), end]))
+
+
+SHELL: Tool[None] = Tool(shell, strict=False)

@@ -1,0 +1,154 @@
+"""A sandbox's only way out: an HTTP proxy that connects to allowed domains and nothing else."""
+
+import base64
+import contextlib
+import re
+import socket
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import SplitResult, unquote, urlsplit
+
+MAX_HEAD = 65_536
+MAX_CONNECTIONS = 400
+CONNECT_SECONDS = 30
+HOP_BY_HOP = re.compile(rb"(?im)^(connection|keep-alive|proxy-[a-z-]+):.*\n")
+PLAIN_HOST = re.compile(r"[a-z0-9._-]+")
+
+
+def listed(host: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(host.lower(), pattern.lower()) for pattern in patterns)
+
+
+class Proxy:
+    def __init__(self, domains: Sequence[str], upstream: Mapping[str, str]) -> None:
+        """`upstream` is the machine's own proxy for each scheme, and under `no` the hosts that bypass it."""
+        self._domains = domains
+        self._upstream = upstream
+        self._room = threading.Semaphore(MAX_CONNECTIONS)
+
+    def serve(self, listener: socket.socket) -> None:
+        while self._room.acquire():
+            with contextlib.suppress(OSError):
+                threading.Thread(target=self._attend, args=[listener.accept()[0]], daemon=True).start()
+
+    def _attend(self, client: socket.socket) -> None:
+        with contextlib.suppress(OSError), client:
+            try:
+                server = self._open(client)
+            except PermissionError as error:
+                _refuse(client, "403 Not an allowed domain", error)
+            except (OSError, ValueError) as error:
+                _refuse(client, "502 Could not connect", error)
+            else:
+                with server:
+                    threading.Thread(target=_carry, args=[client, server], daemon=True).start()
+                    _carry(server, client)
+        self._room.release()
+
+    def _open(self, client: socket.socket) -> socket.socket:
+        """Read the request's head, connect, and pass on whatever the server needs to hear of it."""
+        head, rest = _head(client)
+        line, _, headers = head.partition(b"\r\n")
+        method, target, version = line.decode("ascii").split()
+        tunnel = method == "CONNECT"
+        url = urlsplit(f"https://{target}" if tunnel else target)
+        host, port = url.hostname or "", url.port or (443 if tunnel else 80)
+        named = f"{host}:{port}" in self._domains
+        if not named and not (PLAIN_HOST.fullmatch(host) and listed(host, self._domains)):
+            raise PermissionError(f"The sandbox may not reach {host}. Add it to the repository's `domains`.")
+        # One request for each connection, so that a second cannot name another host.
+        headers = b"" if tunnel else HOP_BY_HOP.sub(b"", headers) + b"Connection: close\r\n"
+        path = url._replace(scheme="", netloc="").geturl() or "/"
+        if parent := self._parent(url):
+            server = _through(parent)
+            target = f"{host}:{port}" if tunnel else f"http://{host}:{port}{path}"
+            if not tunnel:
+                return _sent(server, f"{method} {target} {version}\r\n{_signed_in(parent)}", headers, rest)
+            return _sent(server, f"CONNECT {target} {version}\r\nHost: {target}\r\n{_signed_in(parent)}", b"", rest)
+        server = _connect(host, port, may_be_local=named)
+        if not tunnel:
+            return _sent(server, f"{method} {path} {version}\r\n", headers, rest)
+        client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+        server.sendall(rest)
+        return server
+
+    def _parent(self, url: SplitResult) -> SplitResult | None:
+        if not (address := self._upstream.get(url.scheme)):
+            return None
+        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # Slow to import.
+
+        if proxy_bypass_environment(url.netloc, self._upstream):
+            return None
+        return urlsplit(address if "://" in address else f"http://{address}")
+
+
+def _head(client: socket.socket) -> tuple[bytes, bytes]:
+    data = b""
+    while (end := data.find(b"\r\n\r\n")) < 0:
+        if len(data) > MAX_HEAD or not (more := client.recv(MAX_HEAD)):
+            raise ValueError("That is not an HTTP request.")
+        data += more
+    return data[: end + 2], data[end + 4 :]
+
+
+def _connect(host: str, port: int, *, may_be_local: bool) -> socket.socket:
+    """Connect to an address that was looked at, since a name may resolve to this machine the second time."""
+    failure: OSError = PermissionError(f"{host} is an address of this machine, which the sandbox may not reach.")
+    for family, *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        if may_be_local or not _is_local(family, str(address[0])):
+            try:
+                return socket.create_connection((str(address[0]), port), CONNECT_SECONDS)
+            except OSError as error:
+                failure = error
+    raise failure
+
+
+def _is_local(family: socket.AddressFamily, address: str) -> bool:
+    """Whether it is this machine's own, or link-local, where a cloud keeps the machine's credentials."""
+    import ipaddress
+
+    parsed = ipaddress.ip_address(address)
+    if (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local:
+        return True
+    try:
+        with socket.socket(family) as probe:
+            probe.bind((address, 0))
+    except OSError:
+        return False
+    return True
+
+
+def _through(parent: SplitResult) -> socket.socket:
+    secure = parent.scheme == "https"
+    server = socket.create_connection((parent.hostname, parent.port or (443 if secure else 80)), CONNECT_SECONDS)
+    if not secure:
+        return server
+    import ssl
+
+    return ssl.create_default_context().wrap_socket(server, server_hostname=parent.hostname)
+
+
+def _signed_in(parent: SplitResult) -> str:
+    pair = unquote(f"{parent.username}:{parent.password or ''}").encode()
+    return f"Proxy-Authorization: Basic {base64.b64encode(pair).decode()}\r\n" if parent.username else ""
+
+
+def _sent(server: socket.socket, start: str, headers: bytes, body: bytes) -> socket.socket:
+    server.sendall(start.encode() + headers + b"\r\n" + body)
+    return server
+
+
+def _carry(source: socket.socket, sink: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        source.settimeout(None)
+        sink.settimeout(None)
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(2**18):
+            sink.sendall(data)
+    with contextlib.suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)
+
+
+def _refuse(client: socket.socket, status: str, error: Exception) -> None:
+    client.sendall(f"HTTP/1.1 {status}\r\nConnection: close\r\n\r\n{error}\n".encode())

@@ -1,0 +1,64 @@
+"""What a view of a repository is made from."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from retinue.adapters.git import Mirror
+from retinue.adapters.git.submodules import OpenMirror
+from retinue.adapters.sandbox.policy import Policy
+from retinue.domain.repository import Repository
+
+SOURCE, OWN = PurePosixPath("/history/source"), PurePosixPath("/history/own")
+
+
+async def _plain_mirror(root: Path, url: str) -> Mirror:
+    return Mirror(root, url)
+
+
+async def _quietly(*_: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Project:
+    mirror: Mirror
+    repository: Repository
+    """With the `prepare` that is in force, whoever chose it."""
+    snapshots: Path
+    """The folder that holds this worker's."""
+    branch: str
+    head: str
+    trusted: str
+    """A commit that no agent wrote, from which snapshots are made."""
+    base_branch: str | None = None
+    base_tip: str | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For `prepare`, while it makes a snapshot."""
+    released: tuple[str, ...] = ()
+    """Files to commit although they would be held back."""
+    only_warms: bool = False
+    """So a view needs `prepare` again only for a changed manifest, whatever else it has read."""
+    snapshots_gb: float = 20
+    open_mirror: OpenMirror = _plain_mirror
+    progress: Callable[[str, str], Awaitable[None]] = _quietly
+    """Adds a kind of event and its note to the Ticket's timeline."""
+    tell: Callable[[str], Awaitable[None]] = _quietly
+    """Gives the agent something to read before its next step."""
+
+    def at(self, commit: str) -> "Project":
+        return replace(self, head=commit)
+
+    def unprepared(self) -> "Project":
+        return replace(self, repository=self.repository.but(prepare=None), secrets={})
+
+    def confine(self, policy: Policy) -> Policy:
+        """The policy, with this repository's history, settings and limits."""
+        return replace(
+            policy,
+            private=[*policy.private, *([Path(self.mirror.url)] if self.mirror.is_local else [])],
+            domains=[*policy.domains, *self.repository.domains],
+            env=self.repository.env,
+            limits=self.repository.limits,
+            readable={**policy.readable, SOURCE: self.mirror.source, OWN: policy.folder / "history"},
+        )

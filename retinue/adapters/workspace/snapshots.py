@@ -1,0 +1,139 @@
+"""Snapshots: a checkout and a sandbox's home after `prepare`, kept on this worker and never changed again.
+
+One counts once its record exists, which is written last. Whoever builds or uses one holds a shared lock on its
+folder, so the lock tells a crash's leftovers from work under way, and nothing in use is evicted.
+"""
+
+import asyncio
+import fcntl
+import hashlib
+import json
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.workspace.preparing import read_preparation, write_record
+from retinue.adapters.workspace.project import Project
+from retinue.domain.preparation import Preparation
+
+RECORD = "snapshot.json"
+MAX_AGE_SECONDS = 7 * 86_400
+"""After this a repository is prepared from nothing again, so that no leftover or unpinned dependency lasts."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+    commit: str
+    preparation: Preparation
+    born: float
+    """When the first of its line was prepared from nothing."""
+    bytes: int
+    fingerprint: str
+
+    @classmethod
+    def at(cls, folder: Path) -> "Snapshot | None":
+        try:
+            record = json.loads((folder / RECORD).read_bytes())
+            found = cls(folder, **record | {"preparation": read_preparation(record["preparation"])})
+        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+            return None
+        return found if (found.files / "work").is_dir() else None
+
+    @classmethod
+    def seal(cls, folder: Path, commit: str, preparation: Preparation, born: float) -> "Snapshot":
+        size, fingerprint = _survey(folder / "box")
+        record = {"commit": commit, "preparation": preparation, "born": born, "bytes": size, "fingerprint": fingerprint}
+        write_record(folder / RECORD, record)
+        return cls(folder, commit, preparation, born, size, fingerprint)
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "box"
+
+    def hold(self, stack: ExitStack) -> bool:
+        """Keep it from eviction until the stack closes. False if it has gone."""
+        try:
+            stack.enter_context(locked(self.folder, fcntl.LOCK_SH))
+            os.utime(self.folder / RECORD)
+        except OSError:
+            return False
+        return True
+
+    async def is_sound(self) -> bool:
+        """One whose files have changed is withdrawn. This looks at every file, so it is asked only on suspicion."""
+        with suppress(OSError):
+            if (await asyncio.to_thread(_survey, self.files))[1] == self.fingerprint:
+                return True
+        self.withdraw()
+        return False
+
+    def withdraw(self) -> None:
+        (self.folder / RECORD).unlink(missing_ok=True)
+
+
+def line_of(project: Project) -> Path:
+    """The start of the names of the snapshots that are prepared in this way."""
+    repository = project.repository
+    recipe = [repository.prepare, repository.env, sorted(project.secrets)] if repository.prepare else []
+    return (
+        project.snapshots / f"{project.mirror.path.stem}-{hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:8]}"
+    )
+
+
+def new_folder(project: Project) -> Path:
+    return Path(f"{line_of(project)}-{time.time_ns():x}{uuid4().hex[:4]}")
+
+
+def recent(project: Project, *, any_line: bool = False) -> Iterator[Snapshot]:
+    """Newest first."""
+    folders = project.snapshots.glob(f"{project.mirror.path.stem if any_line else line_of(project).name}-*")
+    found = map(Snapshot.at, sorted(folders, key=lambda folder: folder.name.rpartition("-")[2], reverse=True))
+    return (snapshot for snapshot in found if snapshot and time.time() - snapshot.born < MAX_AGE_SECONDS)
+
+
+def evict(root: Path, gb: float) -> None:
+    """Remove what crashes have left, and then the longest unused, until the rest fit in `gb`."""
+    used: list[tuple[float, int, Path]] = []
+    for folder in root.glob("*-*-*/"):
+        with suppress(FileNotFoundError):
+            snapshot = Snapshot.at(folder)
+            used.append(((folder / RECORD).stat().st_mtime, snapshot.bytes, folder) if snapshot else (0, 0, folder))
+    over = sum(size for _, size, _ in used) - gb * 2**30
+    for last_used, size, folder in sorted(used):
+        with suppress(OSError), locked(folder, fcntl.LOCK_EX):
+            # It may have been finished since it was listed.
+            if over > 0 if last_used else not Snapshot.at(folder):
+                (folder / RECORD).unlink(missing_ok=True)
+                remove_tree(folder)
+                over -= size
+
+
+@contextmanager
+def locked(folder: Path, kind: int) -> Iterator[None]:
+    """Raises `OSError` if someone holds it the other way."""
+    descriptor = os.open(folder, os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _survey(root: Path) -> tuple[int, str]:
+    """The bytes that a tree takes, and a digest of its files' names, sizes and dates."""
+    digest, blocks, pending = hashlib.sha256(), {}, [str(root)]
+    while pending:
+        for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
+            found = entry.stat(follow_symlinks=False)
+            blocks[found.st_ino] = found.st_blocks
+            digest.update(os.fsencode(f"{entry.name}\0{found.st_size}\0{found.st_mtime_ns}\0"))
+            if stat.S_ISDIR(found.st_mode) and os.access(entry.path, os.R_OK | os.X_OK):
+                pending.append(entry.path)
+    return sum(blocks.values()) * 512, digest.hexdigest()

@@ -1,0 +1,103 @@
+"""Who says how a repository is prepared and checked: a person, its own files, or failing those an agent."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from retinue.domain.checks import CheckResult
+from retinue.domain.detection import Found
+from retinue.domain.repository import Repository
+from retinue.domain.values import Value
+
+
+class Setup(Value):
+    """What one Ticket adds to its repository's settings. Children in the same repository inherit it."""
+
+    base: str | None = None
+    prepare: str | None = None
+    own_check: bool = False
+    """A person has said how this work is checked, so no check is looked for in the repository."""
+    proposed_prepare: str | None = None
+    """All of `prepare`, as an agent has had it proved. No other tree of Tickets uses it."""
+    proposed_checks: tuple[str, ...] = ()
+    released: tuple[str, ...] = ()
+    """Files that were held back, and that a person wants delivered."""
+
+    def with_childs(self, child: "Setup") -> "Setup":
+        return self.but(
+            proposed_prepare=child.proposed_prepare or self.proposed_prepare,
+            proposed_checks=tuple(dict.fromkeys(self.proposed_checks + child.proposed_checks)),
+            released=tuple(dict.fromkeys(self.released + child.released)),
+        )
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Those in force for a Ticket. What a person wrote comes first, and an agent only adds to the checks."""
+
+    repository: Repository
+    setup: Setup
+    found: Found
+
+    @property
+    def written_prepare(self) -> str | None:
+        return self.setup.prepare or self.repository.prepare
+
+    @property
+    def prepare(self) -> str | None:
+        return self.written_prepare or self.setup.proposed_prepare or self.found.prepare
+
+    @property
+    def prepare_is_proposed(self) -> bool:
+        return bool(self.setup.proposed_prepare and not self.written_prepare)
+
+    @property
+    def prepare_only_warms(self) -> bool:
+        return self.found.only_warms and self.prepare == self.found.prepare
+
+    @property
+    def all_written(self) -> bool:
+        return bool(self.written_prepare and (self.repository.verify or self.setup.own_check))
+
+    @property
+    def found_check(self) -> str | None:
+        return None if self.repository.verify or self.setup.own_check else self.found.verify
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """For any change, besides the Brief's own."""
+        return tuple(filter(None, [self.repository.verify, self.found_check, *self.setup.proposed_checks]))
+
+
+class Proved(Value):
+    """What came of running a repository's commands on a commit of its base."""
+
+    prepare: str | None
+    verify: str | None
+    commit: str
+    at: datetime
+    setup_failure: CheckResult | None = None
+    result: CheckResult | None = None
+
+    @property
+    def runs(self) -> bool:
+        """Failing tests are no fault of the commands: fixing them may be the very request."""
+        return not (self.setup_failure or (self.result and self.result.tests_nothing))
+
+    @property
+    def verdict(self) -> str:
+        if self.setup_failure:
+            return f"`{self.setup_failure.command}` exits with {self.setup_failure.exit_code}"
+        if self.result is None:
+            return "is set up, with no check"
+        if self.result.passed:
+            return "passes"
+        return f"{'runs, but fails' if self.runs else 'cannot run'} (exit code {self.result.exit_code})"
+
+
+class Remembered(Value):
+    """What is known of a repository between Tickets."""
+
+    proved: Proved | None = None
+    suggested_prepare: str | None = None
+    suggested_verify: str | None = None
+    """What an agent proposed in a Ticket whose checks then passed. It takes a person to put these in force."""

@@ -1,0 +1,85 @@
+"""What people should know about a Ticket's work before they trust it, and which files are held back from it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from posixpath import basename, dirname
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from retinue.domain.phrases import Language, phrase
+from retinue.domain.values import Value, clip, printable
+
+MAX_FILE_MB = 50
+MAX_NAMED = 20
+
+CACHES = (
+    "__pycache__/",
+    "*.egg-info/",
+    ".coverage",
+    ".DS_Store",
+    ".hypothesis/",
+    ".mypy_cache/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".tox/",
+)
+"""Ignored in every repository, as in a developer's own settings."""
+
+SECRET_FILE = re.compile(
+    r"(^|/)(\.env(\.(?!.*(example|sample|template|dist|defaults|schema)$)[^/]+)?|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.aws/credentials|[^/]+\.(p12|pfx|jks|keystore))$"
+)
+SECRET_TEXT = "|".join(
+    [
+        "-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----",
+        r"\b(AKIA|ASIA)[A-Z2-7]{16}\b",
+        r"\b(gh[pousr]_[A-Za-z0-9]{36}|github_pat_[A-Za-z0-9_]{60,}|glpat-[A-Za-z0-9_-]{20,}|npm_[A-Za-z0-9]{36})",
+        r"\b(sk-(ant|proj|or)-[A-Za-z0-9_-]{32,}|sk-[A-Za-z0-9]{32,}|[sr]k_live_[A-Za-z0-9]{20,})",
+        r"\b(xox[bpas]-[0-9]{8,}-[A-Za-z0-9-]{20,}|AIza[A-Za-z0-9_-]{35}|pypi-AgE[A-Za-z0-9_-]{50,})",
+    ]
+)
+"""Keys whose form gives them away, as an extended regular expression for git."""
+PLACEHOLDER = re.compile(r"EXAMPLE|(\w)\1{7}")
+
+INSTALLED_BY = {
+    "pyvenv.cfg": "",
+    "CACHEDIR.TAG": "",
+    **dict.fromkeys((".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"), "node_modules"),
+}
+"""Files that an installer leaves at the top of a folder of its own, and that folder's name if it has but one."""
+
+Kind = Literal[
+    "secret", "too large", "installed", "ignored", "clone", "submodule",
+    "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed",
+]  # fmt: skip
+RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
+"""Held back on a guess, which a person may overrule."""
+
+LASTING: tuple[Kind, ...] = ("forced", "tool wrote")
+"""Seen only by the commit that takes the file in, and true for as long as the file is among the changes."""
+FOR_THE_AGENT: tuple[Kind, ...] = (*RELEASABLE, "ignored", "submodule", "tool wrote")
+"""Those that it may not know of and can still put right."""
+
+
+class WorkWarning(Value):
+    kind: Kind
+    subject: Annotated[str, BeforeValidator(printable)]
+    """A path or a command."""
+
+
+def installed_folders(paths: Iterable[str]) -> list[str]:
+    """Virtual environments, installed packages and build caches among these files. Each ends with a slash."""
+    marks = (path for path in paths if basename(path) in INSTALLED_BY and dirname(path))
+    found = {f"{dirname(mark)}/" for mark in marks if INSTALLED_BY[basename(mark)] in ("", basename(dirname(mark)))}
+    return sorted(folder for folder in found if not folder.startswith(tuple(found - {folder})))
+
+
+def worded(language: Language, warnings: Iterable[WorkWarning]) -> Iterator[str]:
+    """One sentence for each kind."""
+    subjects: dict[Kind, list[str]] = {}
+    for warning in dict.fromkeys(warnings):
+        subjects.setdefault(warning.kind, []).append(clip(warning.subject, 300))
+    for kind, named in subjects.items():
+        more = [phrase(language, "and more", count=len(named) - MAX_NAMED)] if len(named) > MAX_NAMED else []
+        yield phrase(language, f"warning {kind}", subjects=", ".join([*named[:MAX_NAMED], *more]), mb=MAX_FILE_MB)

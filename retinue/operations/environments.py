@@ -1,0 +1,151 @@
+"""How a Ticket's repository is prepared and checked: finding the commands, proving them and remembering that."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from uuid import uuid4
+
+from retinue.adapters.git import Mirror
+from retinue.adapters.sandbox.policy import Policy
+from retinue.adapters.secrets import SHORTEST
+from retinue.adapters.workspace import Checked, Checks, Project, verify
+from retinue.domain.checks import shown
+from retinue.domain.detection import Found, detect, files_to_read
+from retinue.domain.errors import Blocked
+from retinue.domain.setup import Commands, Proved, Setup
+from retinue.domain.ticket import Ticket, Work
+from retinue.domain.values import RETINUE
+from retinue.operations.commits import Commits, folder, trusted_commit
+from retinue.operations.hosting import open_mirror, reach
+from retinue.operations.runtime import Runtime
+from retinue.operations.timeline import log
+
+MANIFEST_CHARACTERS = 1_000_000
+CHECK_SECONDS = 3600
+REMEMBERED = 64
+
+_found: dict[str, Found] = {}
+
+
+@dataclass(frozen=True)
+class Environment:
+    runtime: Runtime
+    commits: Commits
+    commands: Commands
+    trusted: str
+    ticket: Ticket | None
+
+    @classmethod
+    async def of(cls, runtime: Runtime, ticket: Ticket | None, commits: Commits) -> "Environment":
+        trusted = await trusted_commit(ticket, commits)
+        found = await find_commands(commits.mirror, trusted)
+        commands = Commands(commits.source.repository, ticket.setup if ticket else Setup(), found)
+        return cls(runtime, commits, commands, trusted, ticket)
+
+    @classmethod
+    async def of_base(cls, runtime: Runtime, name: str) -> "Environment":
+        """As a new Ticket would find it."""
+        source = await reach(runtime, name)
+        branches = await source.mirror.fetch(source.repository.base)
+        tip = branches.base_tip
+        work = Work(base=tip, base_branch=branches.base, start=tip, head=tip)
+        return await cls.of(runtime, None, Commits(source, work, "retinue/check", branches))
+
+    def with_setup(self, setup: Setup) -> "Environment":
+        return replace(self, commands=replace(self.commands, setup=setup))
+
+    @property
+    def url(self) -> str:
+        return self.commands.repository.url
+
+    @property
+    def project(self) -> Project:
+        """Raises `Blocked` for a secret that is missing."""
+        commits, commands, home = self.commits, self.commands, self.runtime.home
+        # A command of the agent's could print them.
+        names = () if commands.prepare_is_proposed or not commands.prepare else commands.repository.secrets.prepare
+        secrets = {name: home.secret(name) for name in names}
+        if short := [name for name, value in secrets.items() if len(value) < SHORTEST]:
+            raise Blocked(
+                f"{short[0]} has under {SHORTEST} characters, too few to keep it out of a snapshot. "
+                "Use a longer one, or if it is no secret, put it under the repository's `env`."
+            )
+        return Project(
+            mirror=commits.mirror,
+            repository=commands.repository.but(prepare=commands.prepare),
+            snapshots=home.path / "snapshots",
+            snapshots_gb=home.settings().worker.snapshots_gb,
+            branch=commits.branch,
+            head=commits.work.head,
+            trusted=self.trusted,
+            base_branch=commits.work.base_branch,
+            base_tip=commits.base_tip,
+            secrets=secrets,
+            released=commands.setup.released,
+            only_warms=commands.prepare_only_warms,
+            open_mirror=partial(open_mirror, self.runtime),
+            progress=self._log,
+        )
+
+    def summary(self) -> str:
+        """The commands that Retinue chose for itself, if any."""
+        commands, found = self.commands, self.commands.found
+        chosen = {"prepare": None if commands.written_prepare else found.prepare, "verify": commands.found_check}
+        lines = [f"{name}: {shown(command)}" for name, command in chosen.items() if command]
+        return "\n".join([f"from {', '.join(found.sources)}", *lines]) if lines else ""
+
+    async def check(self, commands: tuple[str, ...], commit: str) -> Checked:
+        ticket, repository = self.ticket, self.commands.repository
+        on_fork = ticket and ticket.started_on and ticket.started_on.fork
+        secrets = {name: self.runtime.home.secret(name) for name in (() if on_fork else repository.secrets.verify)}
+        checks = Checks(commands, check_seconds(ticket), secrets, needs_prepare=bool(self.commands.written_prepare))
+        return await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
+
+    async def try_on_base(self, command: str | None) -> Proved:
+        checked = await self.check((command,) if command else (), self.trusted)
+        return Proved(
+            prepare=self.commands.prepare and shown(self.commands.prepare),
+            verify=command and shown(command),
+            commit=self.trusted,
+            at=await self.runtime.read(lambda tx: tx.now),
+            setup_failure=checked.setup.result if checked.setup else None,
+            result=next(iter(checked.results), None),
+        )
+
+    async def prove(self, *, anew: bool = False, on_this_commit: bool = False) -> Proved:
+        """Run the repository's commands on its base, unless that is remembered of these same commands."""
+        commands = self.commands
+        command = commands.repository.verify or commands.found_check
+        proved = (await self.runtime.read(lambda tx: tx.repositories.of(self.url))).proved
+        wanted = tuple(each and shown(each) for each in (commands.prepare, command))
+        fresh = not anew and (not on_this_commit or (proved and proved.commit == self.trusted))
+        if proved and fresh and (proved.prepare, proved.verify) == wanted:
+            return proved
+        proved = await self.try_on_base(command)
+        await self._log("proved", f"{proved.verify or proved.prepare}: {proved.verdict} on {self.trusted[:10]}")
+        # What one Ticket's own `prepare` does says nothing about the next.
+        if not (commands.setup.prepare or commands.prepare_is_proposed):
+            await self.runtime.write(lambda tx: tx.repositories.remember(self.url, proved=proved))
+        return proved
+
+    async def _log(self, kind: str, note: str) -> None:
+        if ticket := self.ticket:
+            await self.runtime.write(lambda tx: log(tx, ticket, kind, note, by=RETINUE))
+
+
+async def find_commands(mirror: Mirror, commit: str) -> Found:
+    if commit not in _found:
+        paths = (await mirror.files(commit)).paths
+        texts = {path: await mirror.read(commit, path, MANIFEST_CHARACTERS) or "" for path in files_to_read(paths)}
+        if len(_found) >= REMEMBERED:
+            _found.clear()
+        _found[commit] = detect(paths, texts)
+    return _found[commit]
+
+
+def check_seconds(ticket: Ticket | None) -> float:
+    return max(ticket.brief.timeout_minutes * 60, 60) if ticket else CHECK_SECONDS
+
+
+def check_policy(runtime: Runtime, ticket: Ticket | None) -> Policy:
+    name = ticket.check_workspace if ticket else f"doctor-{uuid4().hex[:8]}"
+    return Policy(folder(runtime, name).resolve(), [runtime.home.path], ticket.domains if ticket else ())

@@ -1,0 +1,257 @@
+"""Retinue finds how a repository is prepared and checked, and whatever a person wrote wins."""
+
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from retinue.adapters import programs
+from retinue.adapters.scripted_model import Call
+from tests.installation import (
+    add_commit,
+    agent,
+    by_position,
+    delegate,
+    events,
+    git,
+    make_repository,
+    shell,
+    squad,
+    steps,
+    write,
+)
+
+FIX = shell("sed -i 's/a - b/a + b/' $(git grep -l 'a - b')")
+CALC = "def add(a, b):\n    return a - b\n"
+PYTHON = {
+    "src/calc/__init__.py": f"import six\n\n\n{CALC}",
+    "tests/test_calc.py": "import mdurl\nfrom calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n",
+    "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\ndependencies = ["six"]\n'
+    '[project.optional-dependencies]\ntest = ["pytest", "mdurl"]\n'
+    '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n',
+}
+NODE = {
+    "package.json": json.dumps({"scripts": {"test": "node test.js"}, "dependencies": {"is-number": "7.0.0"}}),
+    "calc.js": "require('is-number'); exports.add = (a, b) => a - b",
+    "test.js": "require('assert').equal(require('./calc').add(2, 3), 5)",
+}
+GO = {
+    "go.mod": "module calc\n\ngo 1.20\n",
+    "calc.go": "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
+    "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) { if Add(2,3) != 5 {t.Fail()} }\n',
+}
+TOOLCHAINS = {"node": programs.NODE, "go": programs.Program("go", "go-nocgo", "1.26.3", oldest=(sys.maxsize, 0))}
+
+
+def with_test_script(folder, script, **scripts):
+    """A Node project with no dependency."""
+    return make_repository(
+        folder, {"package.json": json.dumps({"scripts": {"test": script, **scripts}}), "calc.py": CALC}
+    )
+
+
+@pytest.mark.parametrize(
+    ("language", "files", "check"), [("python", PYTHON, "pytest -q"), ("node", NODE, "npm test"), ("go", GO, "go test")]
+)
+def test_an_ordinary_project_needs_no_configuration(fresh, model, tmp_path, language, files, check):
+    if program := TOOLCHAINS.get(language):
+        folder = asyncio.run(programs._ensure(program, print)).parent
+        fresh.environment["PATH"] += f"{os.pathsep}{folder}"
+    app = make_repository(tmp_path / "app", files)
+    model.script = steps(FIX, "Fixed.")
+    fresh.start()
+
+    first = fresh.run("ask", "fix the failing test", "--repo", app, "--wait")
+    second = fresh.ended(fresh.ask(repo=str(app)))
+
+    assert first.returncode == 0, first.stderr
+    assert f"verify: {check}" in first.stderr
+    assert "runs, but fails" in first.stderr
+    assert (len(second["files"]), second["warnings"], second["checks"][0]["exitCode"]) == (1, [], 0)
+    assert not events(second, "preparing") + events(second, "proved")
+    [known] = fresh.json("repo", "list")
+    assert (known["url"], known["verify"]) == (str(app), second["checks"][0]["command"])
+
+
+def test_the_readmes_command_finds_the_dependencies_and_uses_only_the_given_check(retinue, model, tmp_path):
+    app = make_repository(tmp_path / "app", PYTHON)
+    model.script = steps(shell("pytest -q"), FIX, "Fixed.")
+
+    ticket = retinue.json("ask", "fix the failing test", "--repo", app, "--verify", "pytest -q tests", "--wait")
+
+    assert "1 failed" in model.prompts[1].said("tool")[0]
+    assert [(check["command"], check["exitCode"]) for check in ticket["checks"]] == [("pytest -q tests", 0)]
+    assert ticket["files"] == ["src/calc/__init__.py"]
+
+
+def test_a_question_runs_no_prepare(retinue, model, repository):
+    model.script = steps(Call("read_file", {"path": "calc.py"}), Call("grep", {"pattern": "add"}), "It subtracts.")
+    ticket = retinue.ended(retinue.ask(repo=str(repository), prepare="exit 1"))
+    assert "a - b" in model.prompts[-1].said("tool")[0]
+    assert (ticket["branch"], events(ticket, "preparing")) == (None, [])
+
+
+def test_a_team_prepares_once_and_checks_an_unchanged_commit_once(retinue, model, repository):
+    app = {"url": str(repository), "prepare": "touch ~/ready", "verify": "test -e ~/ready && date +%N"}
+    retinue.configure(**squad(agent("coder"), agent("reviewer", "reviewer")), entry="lead", repositories={"app": app})
+    read = Call("read_file", {"path": "calc.py"})
+    lead = steps(read, delegate("coder"), "Waiting.", delegate("reviewer"), "Waiting.", "Fixed and reviewed.")
+    model.script = by_position(lead=lead, coder=steps(FIX, "Fixed."), reviewer=steps(read, "Pass."))
+
+    ticket = retinue.ended(retinue.ask())
+
+    assert len(events(ticket, "preparing")) == 1
+    assert ticket["checks"] == retinue.show(ticket["children"][0]["id"])["checks"] != []
+
+
+def test_an_agent_sees_a_failed_prepare_and_fixes_the_repository(retinue, model, repository):
+    model.script = steps(shell("ls"), write("deps.lock", "fresh"), "Refreshed.")
+    id = retinue.ask(repo=str(repository), prepare="cat deps.lock > ~/installed", verify="grep fresh ~/installed")
+
+    assert retinue.ended(id)["attempt"] == 0
+    assert "deps.lock: No such file" in model.prompts[1].said("user")[-1]
+
+
+def test_a_change_that_breaks_prepare_fails_the_attempt(retinue, model, repository):
+    model.script = by_position(coder=steps(shell("rm calc.py"), "Tidied.", write("calc.py", ""), "Put back."))
+    ticket = retinue.ended(retinue.ask(repo=str(repository), prepare="cat calc.py", verify="true"))
+    assert "The change breaks the prepare command" in events(ticket, "attempt failed")[0]["note"]
+
+
+def test_a_prepare_that_nothing_fixes_waits_on_the_owners(retinue, model, repository):
+    model.script = steps(FIX, "Fixed.")
+    id = retinue.ask(repo=str(repository), prepare="exit 7", verify="true")
+    assert "exited with 7" in retinue.request(id, "blocked")["text"]
+    assert "a + b" in retinue.run("diff", id).stdout
+
+
+def propose(**commands):
+    return Call("propose_setup", commands)
+
+
+def test_a_proposal_is_proved_holds_for_its_ticket_and_is_offered_to_a_person(retinue, model, repository):
+    good = propose(prepare="touch ~/ready", verify="test -e ~/ready && pytest -q")
+    model.script = steps(propose(verify="no-such-runner"), propose(prepare="false"), good, FIX, "Fixed.")
+
+    ticket = retinue.ended(retinue.ask(repo=str(repository)))
+
+    assert [told.split(":")[0] for told in model.prompts[-1].said("tool")[:2]] == ["SETUP_FAILED"] * 2
+    assert "1 passed" in ticket["checks"][0]["output"]
+    assert "The agent chose this command itself" in ticket["warnings"][0]
+    assert "--prepare 'touch ~/ready'" in retinue.run("repo", "show", repository).stdout
+    model.script = steps([FIX, shell("ls ~")], "Fixed.")
+    assert retinue.ended(retinue.ask(repo=str(repository)))["checks"] == []
+    assert "ready" not in model.prompts[-1].said("tool")[-1]
+
+
+def test_an_agent_cannot_replace_a_check_or_what_a_person_wrote(retinue, model, tmp_path):
+    app = with_test_script(tmp_path / "app", "grep 'a + b' calc.py")
+    proposals = [propose(prepare="true"), propose(verify="true")]
+    model.script = by_position(coder=steps(proposals, write("README", ""), "Passing.", FIX, "Fixed."))
+
+    ticket = retinue.ended(retinue.ask(repo=str(app), prepare="echo mine"))
+
+    assert model.prompts[1].said("tool")[0].startswith("PERMISSION_DENIED")
+    assert (ticket["attempt"], [check["command"] for check in ticket["checks"]]) == (1, ["true", "npm test"])
+
+
+def test_a_found_check_that_cannot_run_is_said_to_be_missing(retinue, model, tmp_path):
+    model.script = steps(FIX, "Fixed.")
+    ticket = retinue.ended(retinue.ask(repo=str(with_test_script(tmp_path / "app", "no-such-runner"))))
+    assert (ticket["checks"], ticket["attempt"]) == ([], 0)
+    assert "cannot run here" in ticket["warnings"][0]
+
+
+def test_a_found_check_that_failed_before_costs_two_attempts_and_then_a_person_decides(retinue, model, tmp_path):
+    model.script = by_position(coder=steps(write("README", "A typo less."), "Fixed the typo."))
+    id = retinue.ask(repo=str(with_test_script(tmp_path / "app", "grep -q absent calc.py")))
+
+    request = retinue.request(id, "blocked")
+    assert "both with this change and without it" in request["text"]
+    retinue.answer(request, "verify: none")
+
+    ticket = retinue.ended(id)
+    assert (ticket["attempt"], ticket["checks"], ticket["files"]) == (1, [], ["README"])
+
+
+def test_a_check_gets_its_named_secrets_and_nobody_sees_them(retinue, model, repository):
+    verify = 'API_KEY=written-inline sh -c \'echo "$API_KEY $DEPLOY_TOKEN $MODE"; test "$DEPLOY_TOKEN"\''
+    app = {"url": str(repository), "verify": verify, "env": {"MODE": 1}, "secrets": {"verify": ["DEPLOY_TOKEN"]}}
+    retinue.configure(repositories={"app": app})
+    model.script = steps([FIX, shell('echo "[$DEPLOY_TOKEN] $MODE"')], "Fixed.")
+
+    ticket = retinue.ended(retinue.ask())
+
+    assert model.prompts[-1].said("tool")[-1].startswith("[] 1")
+    assert ticket["checks"][0]["output"] == "[API_KEY] [DEPLOY_TOKEN] 1\n"
+    assert "written-inline" not in json.dumps([ticket, model.prompts[-1].body])
+
+
+def test_files_are_protected_by_the_repository_and_by_the_request(retinue, model, repository):
+    retinue.configure(repositories={"app": {"url": str(repository), "protect": "test_*.py"}})
+    spoil = shell("echo >> test_calc.py; mkdir docs; touch docs/x")
+    model.script = by_position(
+        coder=steps([FIX, spoil], "Fixed.", shell("git checkout main test_calc.py; rm -r docs"), "Ok.")
+    )
+
+    ticket = retinue.json("ask", "Fix it", "--protect", "docs", "--protect", "other", "--wait")
+
+    assert "docs/x, test_calc.py" in events(ticket, "attempt failed")[0]["note"]
+    assert ticket["files"] == ["calc.py"]
+
+
+def test_adding_a_repository_proves_it_and_keeps_the_rest_of_the_file(fresh, tmp_path):
+    app = with_test_script(tmp_path / "app", "node -e 'console.log(`one failing`); process.exit(1)'")
+    fresh.run("init")
+    before = (fresh.home / "team.yml").read_text()
+    for wrong in [tmp_path / "missing"], [app, "--base", "develop"]:
+        assert fresh.run("repo", "add", *wrong).returncode == 1
+    assert (fresh.home / "team.yml").read_text() == before
+
+    added = fresh.run("repo", "add", "app", cwd=tmp_path)
+
+    assert added.returncode == 0, added.stderr
+    assert "Verify   npm test  (found in package.json)" in added.stdout
+    assert "one failing" in added.stdout
+    assert set(before.splitlines()) < set((fresh.home / "team.yml").read_text().splitlines())
+    add_commit(app, {"README": ""})
+    assert fresh.json("repo", "add", app, "--verify", "true")["proved"]["result"]["exitCode"] == 0
+    shown = fresh.json("repo", "show", "app")
+    assert (shown["verify"], shown["found"], shown["base"]) == ("true", ["prepare"], "main")
+    assert "Did you mean 'app'?" in fresh.run("repo", "show", "apq").stderr
+
+
+@pytest.fixture
+def two(retinue, people, repository, tmp_path):
+    site = make_repository(tmp_path / "site", {"index.html": ""})
+    repositories = {"app": {"url": str(repository)}, "site": {"url": str(site)}}
+    retinue.configure(policy=people.policy(), repositories=repositories)
+    return repositories
+
+
+@pytest.mark.parametrize("request_text", ["Fix the test", "Fix the test repo:ap"])
+def test_with_two_repositories_it_asks_which(retinue, model, telegram, people, repository, two, request_text):
+    model.script = steps(FIX, "Fixed.")
+    telegram.say(request_text, user=people.requester)
+    telegram.wait_for("Which repository", chat=people.requester)
+    assert not model.prompts
+
+    telegram.say("not site", user=people.requester)
+    telegram.wait_for("no repository named not site", chat=people.requester)
+    telegram.say("The App one, please", user=people.requester)
+
+    telegram.wait_for("Done", chat=people.requester)
+    assert "retinue/" in git(repository, "branch")
+
+
+def test_a_lead_must_name_one_of_two_repositories(retinue, model, two):
+    retinue.configure(**squad(agent("coder")), entry="lead", repositories=two)
+    lead = steps(delegate("coder"), delegate("coder", repository="app"), "Waiting.", "Done.")
+    model.script = by_position(lead=lead, coder=steps(FIX, "Fixed."))
+
+    ticket = retinue.ended(retinue.ask())
+
+    assert "Say which `repository`: app, site" in model.prompts[1].said("tool")[0]
+    assert ticket["children"][0]["branch"]
