@@ -145,6 +145,13 @@ def test_the_ecosystems_that_hold_the_code_decide(texts, paths, sources):
     assert found(texts, paths).sources == sources
 
 
+def test_a_repository_of_pages_is_checked_by_whichever_tooling_has_a_test():
+    pages = " ".join(f"pages/{number}.md" for number in range(100))
+    result = found(package("bash scripts/test.sh"), f"requirements.txt scripts/a.py scripts/b.py {pages}")
+
+    assert (result.verify, result.sources) == ("npm test", ("requirements.txt", "package.json"))
+
+
 def test_a_repository_with_no_manifest_at_its_root_gives_nothing():
     assert found({}, "README.md test_a.py docs/requirements.txt examples/package.json") == Found()
 

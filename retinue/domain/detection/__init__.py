@@ -60,6 +60,8 @@ NOT_OWN_CODE = re.compile(
 )
 MINOR_SHARE = 0.25
 """An ecosystem with fewer source files than this, beside the largest, is tooling or bindings."""
+CONTENT_SHARE = 0.05
+"""With less code than this among its files, a repository holds pages or data, and its tooling is what checks them."""
 
 
 def is_manifest(path: str) -> bool:
@@ -86,7 +88,9 @@ def detect(paths: Collection[str], texts: Mapping[str, str]) -> Found:
     if not sizes:
         return Found()
     main, *rest = sorted(sizes, key=lambda found: (sizes[found], bool(found.verify)), reverse=True)
-    chosen = [main, *(found for found in rest if found.verify and sizes[found] > MINOR_SHARE * sizes[main])]
+    is_content = not main.verify and sizes[main] < CONTENT_SHARE * len(files.paths)
+    beside = [found for found in rest if is_content or sizes[found] > MINOR_SHARE * sizes[main]]
+    chosen = [main, *(found for found in beside if found.verify)]
     return Found(
         prepare=" && ".join(found.prepare for found in chosen if found.prepare),
         verify=" && ".join(found.verify for found in chosen if found.verify) or None,
