@@ -10,6 +10,7 @@ from retinue.domain.detection import LOCK_FILES, Found, detect, files_to_read, i
 VENV = "uv venv --seed --allow-existing"
 PROJECT = '[build-system]\n[project]\nname = "a"\n'
 POETRY = '[tool.poetry]\nname = "a"\n[tool.poetry.group.dev.dependencies]\npytest = "^8"\n'
+NPM = "(npm install --no-save || npm install --no-save --legacy-peer-deps)"
 GET_BERRY = "npm install -g @yarnpkg/cli-dist"
 BERRY = "yarn install --no-immutable"
 
@@ -115,8 +116,8 @@ def test_the_tests_are_run_as_the_project_runs_them(texts, paths, verify):
 @pytest.mark.parametrize(
     ("texts", "paths", "prepare"),
     [
-        (package(), "package-lock.json", "npm install --no-save"),
-        (package(packageManager="npm@10.0.0"), "yarn.lock", "npm install --no-save"),
+        (package(), "package-lock.json", NPM),
+        (package(packageManager="npm@10.0.0"), "yarn.lock", NPM),
         (package(), "pnpm-lock.yaml", "npm install -g pnpm@10 && pnpm install --no-frozen-lockfile"),
         (package(packageManager="pnpm@9.1.0+sha1.0"), "", "npm install -g pnpm@9.1.0 && pnpm install --no-lockfile"),
         (package(), "yarn.lock", "npm install -g yarn@1 && yarn install --pure-lockfile"),

@@ -32,7 +32,8 @@ def find(files: Files) -> Found | None:
     berry = manager == "yarn" and (version.partition(".")[0] != "1" if version else ".yarnrc.yml" in marks)
     sources = ("package.json", *(mark for mark in marks if MANAGERS[mark] == manager))
     if manager == "npm":
-        prepare = "npm install --no-save"
+        # npm refuses a conflict among peer dependencies that its older releases, and Yarn and pnpm, accept.
+        prepare = "(npm install --no-save || npm install --no-save --legacy-peer-deps)"
     elif manager == "pnpm":
         lock = "--no-frozen-lockfile" if "pnpm-lock.yaml" in marks else "--no-lockfile"
         prepare = f"{_get('pnpm', version or '10')} && pnpm install {lock}"
