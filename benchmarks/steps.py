@@ -1,4 +1,4 @@
-"""A long turn beside the same agent and sandbox on bare pydantic-ai, and what it leaves in Temporal and in SQL."""
+"""A long turn beside the stock harness in the same sandbox, and what it leaves in Temporal and in SQL."""
 
 import asyncio
 import os
@@ -51,7 +51,7 @@ async def measure() -> list[Figure]:
     few = Run(*map(statistics.median, zip(*(run for run, _ in rounds), strict=True)))
     bare = statistics.median(seconds for _, seconds in rounds)
     return [
-        Figure(f"{FEW} tool steps of 4 KB", few.seconds, "bare pydantic-ai", bare, "s", at_most=1.3),
+        Figure(f"{FEW} tool steps of 4 KB", few.seconds, "the stock harness", bare, "s", at_most=0.25),
         Figure("Their history in Temporal", few.history, unit="KB", under=50),
         Figure(f"History of {MANY:,} steps", many.history, f"{FEW} steps", few.history, "KB", at_most=1.05),
         Figure(f"Stored per step of {MANY:,}", many.stored / MANY, f"of {FEW}", few.stored / FEW, "KB", at_most=1.2),

@@ -5,7 +5,7 @@ set -eu
 furnish() {
   mkdir -p -m 700 "$1"
   # What was linked last time may be gone from the shared folder.
-  find "$1" \( -path "$1/workspaces" -o -path "$1/mirrors" \) -prune -o -lname "$HOME/shared/*" -exec rm {} +
+  find "$1" \( -path "$1/workspaces" -o -path "$1/mirrors" -o -path "$1/snapshots" \) -prune -o -lname "$HOME/shared/*" -exec rm {} +
   cp --recursive --symbolic-link --remove-destination --no-preserve=mode "$HOME/shared/." "$1"
   # A skill may not read a file outside its folder, which a link would be.
   if [ -d "$HOME/shared/skills" ]; then

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from retinue.adapters.disk import naming_a_full_disk
 from retinue.adapters.models import Meter, Metered, Tier
 from retinue.adapters.store import Outage, Transaction
 from retinue.domain.errors import Blocked
@@ -79,7 +80,8 @@ async def ending_of(work: Coroutine[Any, Any, Ending], look: Callable[[], Awaita
     tasks = [task, asyncio.create_task(_each_second(look))] if look else [task]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return (task if task in done else done.pop()).result()
+        with naming_a_full_disk():
+            return (task if task in done else done.pop()).result()
     except Interrupted as interruption:
         return interruption.ending
     except (Blocked, OverBudget, Hopeless) as obstacle:

@@ -38,10 +38,11 @@ def ask(
     from pydantic import ValidationError
 
     from retinue.operations import intake, team
+    from retinue.operations.choosing import NO_REPOSITORY
 
     async def command(runtime: "Runtime") -> int:
         await runtime.write(team.adopt_own_file)
-        named = repo is None or repo in await runtime.read(lambda tx: tx.org.team.repositories)
+        named = repo in (None, NO_REPOSITORY) or repo in await runtime.read(lambda tx: tx.org.team.repositories)
         try:
             where = repo if named else _absolute(repo)
             asked = intake.Ask(

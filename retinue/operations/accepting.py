@@ -15,12 +15,12 @@ from retinue.domain.mandate import Mandate
 from retinue.domain.plan import Wake
 from retinue.domain.ticket import Input, Ticket
 from retinue.operations import pulls
-from retinue.operations.choosing import ask_which_repository, chosen, spelled
+from retinue.operations.choosing import NO_REPOSITORY, ask_which_repository, chosen, spelled
 from retinue.operations.lifecycle import open_ticket
 from retinue.operations.outbox import direct_chats, say
 from retinue.operations.steering import require_text
 
-NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：] ?(\S+)", re.IGNORECASE)
+NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
 
 
 def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
@@ -28,9 +28,10 @@ def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
     brief = Brief(task=trigger.words, background=prompts.quotation(trigger))
     ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *_routed(tx, trigger)))
     if not (trigger.repository or _bound_repository(tx, trigger)):
-        named = _named(trigger)
-        unknown = named[0] if named and not _known_among(tx, named) else None
-        if unknown and spelled(unknown, ["none"]):
+        # With a space it may be prose, as in "in this repo: fix the tests".
+        typed = (name for space, name in NAMED_REPOSITORY.findall(trigger.text) if not space)
+        unknown = None if _named_repository(tx, trigger) else next(typed, None)
+        if unknown and spelled(unknown, [NO_REPOSITORY]):
             chosen(tx, ticket, unknown)
         else:
             ask_which_repository(tx, ticket, mistyped=unknown)
@@ -115,16 +116,13 @@ def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
     if url := trigger.repository:
         # A repository that team.yml lacks has no checks of its own, and goes by its address.
         return position, next((name for name, found in known.items() if same_repository(found.url, url)), url)
-    return position, _known_among(tx, _named(trigger))
+    return position, _named_repository(tx, trigger)
 
 
 def _bound_repository(tx: Transaction, trigger: Trigger) -> str | None:
     return bound.repository if (bound := tx.org.route(trigger.address.channel, trigger.address.peer)) else None
 
 
-def _named(trigger: Trigger) -> list[str]:
-    return NAMED_REPOSITORY.findall(trigger.text)
-
-
-def _known_among(tx: Transaction, names: list[str]) -> str | None:
-    return next(filter(None, (spelled(name, tx.org.team.repositories) for name in names)), None)
+def _named_repository(tx: Transaction, trigger: Trigger) -> str | None:
+    names = (spelled(name, tx.org.team.repositories) for _, name in NAMED_REPOSITORY.findall(trigger.text))
+    return next(filter(None, names), None)

@@ -13,7 +13,8 @@ from retinue.domain.values import clip
 from retinue.operations.asking import ask
 
 MAX_BUTTONS = 5
-NONE = ("none", "no", "neither", *PHRASES["no repository"])
+NO_REPOSITORY = "none"
+NONE = (NO_REPOSITORY, "no", "neither", *PHRASES["no repository"])
 FILLER = ("the", "in", "for", "it's", "its", "use", "repo", "repository", "one", "please", "sorry")
 
 

@@ -17,7 +17,7 @@ from retinue.domain.setup import Setup
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations import accepting, team
-from retinue.operations.choosing import ask_which_repository
+from retinue.operations.choosing import NO_REPOSITORY, ask_which_repository
 from retinue.operations.ids import new_id
 from retinue.operations.repositories import name_of
 from retinue.operations.steering import require_text
@@ -30,7 +30,7 @@ class Ask(Value, extra="forbid"):
 
     text: str
     to: str | None = Field(None, description="A position or node; by default the team's entry.")
-    repo: str | None = Field(None, description="A name from team.yml, or an absolute path.")
+    repo: str | None = Field(None, description="A name from team.yml, an absolute path, or none.")
     verify: str | None = Field(None, max_length=10_000, description="A command that must pass.")
     prepare: str | None = Field(None, max_length=10_000, description="A command that installs the dependencies.")
     base: Branch | None = Field(None, description="The branch to start from and deliver against.")
@@ -64,7 +64,10 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
     brief = Brief(
         task=asked.text, verification=union((), [asked.verify or ""]), protected_files=union((), asked.protect)
     )
-    granted = accepting.mandate(tx, trigger, "owner", brief, position, asked.repo and _repository(tx, asked.repo))
+    if asked.repo == NO_REPOSITORY and asked.repo not in tx.org.team.repositories:
+        granted = accepting.mandate(tx, trigger, "owner", brief, position, None).but(repositories=())
+    else:
+        granted = accepting.mandate(tx, trigger, "owner", brief, position, asked.repo and _repository(tx, asked.repo))
     if (asked.prepare or asked.base) and not granted.repositories:
         raise Refused("REPOSITORY_NOT_FOUND", "--prepare and --base are for a repository; name one with --repo.")
     setup = Setup(base=asked.base, prepare=(asked.prepare or "").strip() or None, own_check=bool(brief.verification))

@@ -31,7 +31,7 @@ from retinue.domain.warnings import RELEASABLE, worded
 from retinue.operations import actions, budgets
 from retinue.operations.acts import Act, Arguments, as_json
 from retinue.operations.asking import ask
-from retinue.operations.choosing import needs_repository
+from retinue.operations.choosing import NO_REPOSITORY, needs_repository
 from retinue.operations.delegating import delegate, rounds_with
 from retinue.operations.documents import DOCUMENT_ACTS
 from retinue.operations.organisation import board, mail, memory, oversight
@@ -95,7 +95,7 @@ class Delegate(Tool):
         names = ticket.mandate.repositories
         if names and not (self.repository or ticket.repository) and needs_repository(tx, position):
             raise Refused(self.invalid, f"Say which `repository`: {', '.join(names)}, or none. If unsure, ask_person.")
-        return None if self.repository == "none" and "none" not in names else self.repository
+        return None if self.repository == NO_REPOSITORY and NO_REPOSITORY not in names else self.repository
 
     def _ask_about_rounds(self, tx: Transaction, ticket: Ticket, call: str, position: str, rounds: int) -> None:
         children = tx.tickets.children(ticket.id)[-12:]

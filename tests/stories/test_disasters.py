@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from retinue.adapters.scripted_model import Call
-from tests.installation import RETINUE, Installation, eventually, steps
+from tests.installation import RETINUE, Installation, eventually, shell, steps
 from tests.standins.telegram import TelegramStandIn
 
 # The working folder stays the one that the mount hides.
-MOUNT = 'mount -t tmpfs -o size=64m small "$RETINUE_HOME" && cp -R . "$RETINUE_HOME" && exec "$@"'
+MOUNT = 'mount -t tmpfs -o size=$SIZE small "$RETINUE_HOME" && cp -R . "$RETINUE_HOME" && exec "$@"'
 
 
 class OnASmallDisk(Installation):
@@ -29,9 +29,9 @@ class OnASmallDisk(Installation):
 
 
 @pytest.fixture
-def cramped(tmp_path, model):
+def cramped(tmp_path, model, request):
     with TelegramStandIn() as telegram:
-        retinue = OnASmallDisk(tmp_path / "home", **model.environment)
+        retinue = OnASmallDisk(tmp_path / "home", SIZE=getattr(request, "param", "64m"), **model.environment)
         retinue.connect(telegram)
         (retinue.home / ".env").write_text(f"TELEGRAM_BOT_TOKEN={telegram.token}\nRETINUE_API_TOKEN=a-token\n")
         yield retinue.start(), telegram
@@ -73,3 +73,22 @@ def test_a_full_disk_loses_nothing_acknowledged_and_work_goes_on_once_there_is_r
         assert (ticket["result"], ticket["attempt"]) == (f"Answer to {task}.", 0)
     telegram.wait_for("Answer to Chat", timeout=120)
     assert len(retinue.call("GET", "/tickets")) == len(stored) + 1
+
+
+@pytest.mark.parametrize("cramped", ["700m"], indirect=True)
+def test_a_prepare_that_fills_the_disk_is_stopped_before_retinue_is_and_uses_no_attempt(cramped, model, repository):
+    retinue, _ = cramped
+    home = Path(f"/proc/{retinue.process.pid}/root{retinue.home}")
+    (home / "filler").write_bytes(bytes(350_000_000))
+    model.script = steps(shell("touch new"), "Added.")
+    prepare = "for n in $(seq 40); do head -c 5000000 /dev/zero > ~/$n; sleep 0.1; done"
+    id = retinue.ask(repo=str(repository), prepare=prepare, verify="test -e ~/40")
+
+    request = retinue.request(id, "blocked")
+    assert "disk that holds Retinue's home is full" in request["text"]
+    assert not list(home.glob("snapshots/*/"))
+    (home / "filler").unlink()
+    retinue.answer(request, "retry")
+
+    ticket = retinue.ended(id)
+    assert (ticket["attempt"], ticket["files"]) == (0, ["new"])

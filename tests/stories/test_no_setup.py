@@ -255,3 +255,10 @@ def test_a_lead_must_name_one_of_two_repositories(retinue, model, two):
 
     assert "Say which `repository`: app, site" in model.prompts[1].said("tool")[0]
     assert ticket["children"][0]["branch"]
+
+
+def test_prose_is_not_taken_for_a_repositorys_name_and_none_asks_nothing(retinue, telegram, people, repository, two):
+    assert retinue.json("ask", "What is 2 + 2?", "--repo", "none", "--wait")["state"] == "completed"
+    retinue.configure(policy=people.policy(), repositories={"app": two["app"]})
+    telegram.say("In this repo: what does add do?", user=people.requester)
+    telegram.wait_for("Done", chat=people.requester)

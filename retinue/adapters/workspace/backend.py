@@ -15,6 +15,7 @@ from pydantic_ai.workspaces import (
 )
 from pydantic_ai.workspaces.protocol import validate_timeout
 
+from retinue.adapters.disk import naming_a_full_disk
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import ATTACHMENTS, WORK, Policy
 from retinue.adapters.sandbox.runner import OUTPUT_LIMIT
@@ -97,7 +98,8 @@ class Workspace:
         return await (await self._place.for_reading()).read_bytes(path)
 
     async def write_bytes(self, path: str, data: bytes) -> None:
-        await (await self.sandbox()).write_bytes(path, data)
+        with naming_a_full_disk():
+            await (await self.sandbox()).write_bytes(path, data)
         if self.repository and (file := PurePosixPath(posixpath.normpath(WORK / path))).is_relative_to(WORK):
             self.repository.note_written(str(file.relative_to(WORK)))
 

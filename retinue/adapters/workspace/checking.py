@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from retinue.adapters.disk import naming_a_full_disk
 from retinue.adapters.git import GitError
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.workspace import building
-from retinue.adapters.workspace.disk import naming_a_full_disk
 from retinue.adapters.workspace.preparing import SetupFailed, run, start_services
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot

@@ -14,7 +14,6 @@ from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.workspace import building
 from retinue.adapters.workspace.committing import Edits
-from retinue.adapters.workspace.disk import naming_a_full_disk
 from retinue.adapters.workspace.preparing import SetupFailed, start_services
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
@@ -57,8 +56,7 @@ class Place:
             await asyncio.wait([task])
         if task.cancelled():
             raise WorkspaceUnavailableError("The workspace was closed while it was starting.")
-        with naming_a_full_disk():
-            result: Result = task.result()
+        result: Result = task.result()
         return result
 
 
@@ -110,8 +108,7 @@ class InRepository(Place):
         ):
             uses = self._uses
             async with self._changing:
-                with naming_a_full_disk():
-                    await view.save(self._keep)
+                await view.save(self._keep)
             self._uses_committed = uses
 
     async def draft(self) -> Edits:
