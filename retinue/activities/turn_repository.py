@@ -6,6 +6,7 @@ from retinue.activities.lease import Lease
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Edits, Project
 from retinue.adapters.workspace.places import InRepository
+from retinue.adapters.workspace.view import State
 from retinue.domain import prompts
 from retinue.domain.checks import shown
 from retinue.domain.deciding import union
@@ -15,7 +16,7 @@ from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations import placing, steps
-from retinue.operations.commits import catch_up, restore
+from retinue.operations.commits import catch_up, folder, restore
 from retinue.operations.environments import Environment
 from retinue.operations.timeline import log
 from retinue.operations.tools import ProposeSetup
@@ -35,7 +36,9 @@ class TurnRepository:
         runtime, ticket = lease.runtime, lease.ticket
         if not (commits := await restore(runtime, ticket)):
             return None
-        draft = await runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, ticket.workspace))
+        # The files in its own workspace are newer than any draft of them, as long as they are there.
+        here = ticket.workspace if State.of(folder(runtime, ticket.workspace)).at else ""
+        draft = await runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, here))
         if draft and draft.parent and draft.commit:
             await commits.take(Edits(draft.parent, draft.commit, draft.data))
         news = await catch_up(ticket, commits)
