@@ -19,5 +19,11 @@ class Report(Value):
     summary: str = Field(min_length=1, max_length=LONGEST)
 
 
+class PlainText(Report):
+    """A turn that ended in words alone. They claim nothing: what they count as depends on what has changed."""
+
+    state: Literal["done"] = "done"
+
+
 class Hopeless(Exception):
     """No retry could go differently, so the Ticket fails once."""

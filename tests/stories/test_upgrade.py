@@ -33,7 +33,8 @@ def test_work_that_a_release_began_is_finished_once(fresh, model, gate, reposito
     fresh.environment |= {"PYTHONPATH": f"{code}{os.pathsep}{today['PYTHONPATH']}", "PYTHONSAFEPATH": "1"}
     fresh.start()
     fresh.configure(repositories={"app": {"url": str(repository), "prepare": "touch made", "verify": "test -e made"}})
-    assert "warnings" not in fresh.ended(delivered := fresh.ask("Delivered"))
+    delivered = fresh.ask("Delivered")
+    assert "warnings" not in fresh.ended(delivered)
     question = fresh.request(waiting := fresh.ask("Waiting"), "question")
     running = fresh.ask("Running")
     gate.wait()

@@ -15,7 +15,7 @@ from pydantic_ai.messages import (
 )
 
 from retinue.adapters.executors.base import Journal, Reading
-from retinue.domain.report import Report
+from retinue.domain.report import PlainText, Report
 from retinue.domain.values import clip
 
 
@@ -62,7 +62,7 @@ def report_in(messages: Sequence[ModelMessage]) -> Report | None:
     """How the conversation ends, if it does. Read from the checkpoints, so a crash costs no second model call."""
     match messages[-2:]:
         case [*_, ModelResponse(tool_calls=[], text=str(text))] if text.strip():
-            return Report(state="done", summary=clip(text.strip(), Report.LONGEST))
+            return PlainText(summary=clip(text.strip(), Report.LONGEST))
         case [ModelResponse(tool_calls=calls), ModelRequest(parts=parts)]:
             if any(isinstance(part, UserPromptPart) for part in parts):
                 return None
