@@ -26,7 +26,15 @@ class Refusal:
     code: str | None = None
 
 
-Reply = str | Call | Sequence[Call] | Refusal
+@dataclass(frozen=True)
+class Unfinished:
+    """A reply that ends for an abnormal reason, such as `length` or `content_filter`."""
+
+    reply: str | Call | Sequence[Call]
+    reason: str = "length"
+
+
+Reply = str | Call | Sequence[Call] | Refusal | Unfinished
 
 
 @dataclass(frozen=True)
@@ -95,18 +103,20 @@ class ScriptedModel:
         reply = self.script(prompt)
         if isinstance(reply, Refusal):
             return reply.status, {"error": {"message": reply.message, "code": reply.code}}
+        ending = None
+        if isinstance(reply, Unfinished):
+            reply, ending = reply.reply, reply.reason
         message: dict[str, Any] = {"role": "assistant", "content": reply if isinstance(reply, str) else None}
         if not isinstance(reply, str):
             message["tool_calls"] = [_tool_call(call) for call in ([reply] if isinstance(reply, Call) else reply)]
+        ending = ending or ("tool_calls" if "tool_calls" in message else "stop")
         written = len(json.dumps(message)) // 4
         return 200, {
             "id": uuid4().hex,
             "object": "chat.completion",
             "created": 0,
             "model": self.answers_as or prompt.body["model"],
-            "choices": [
-                {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
-            ],
+            "choices": [{"index": 0, "message": message, "finish_reason": ending}],
             "usage": {
                 "prompt_tokens": prompt.tokens,
                 "completion_tokens": written,
