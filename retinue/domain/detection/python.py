@@ -10,7 +10,8 @@ from retinue.domain.detection.files import Files, Found, strings, table
 from retinue.domain.detection.python_needs import Needs
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
-READ = (*MANIFESTS, "Pipfile", "tox.ini", "tox.toml", "hatch.toml")
+SETTINGS = (*MANIFESTS, "Pipfile", "tox.ini", "tox.toml", "hatch.toml")
+READ = (*SETTINGS, ".gitmodules")
 VENV = "uv venv --seed --allow-existing"
 """Seeded with pip, so that a later `pip install` lands in it."""
 
@@ -55,7 +56,7 @@ def _installable(files: Files) -> bool:
 
 
 def _verify(files: Files, needs: Needs) -> str | None:
-    settings = " ".join(files.text(path) for path in (*READ, *needs.files, *python_needs.base_requirements(files)))
+    settings = " ".join(files.text(path) for path in (*SETTINGS, *needs.files, *python_needs.base_requirements(files)))
     usual_names = files.matching(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
     if "pytest" not in settings and not files.matching(r"(.*/)?conftest\.py|\.?pytest\.(ini|toml)"):
         if files.present("manage.py"):
@@ -66,6 +67,10 @@ def _verify(files: Files, needs: Needs) -> str | None:
             return unittest
     # `python -m` puts the checkout on the import path, which nothing else does for an application.
     pytest = "pytest -q" if _installable(files) else "python -m pytest -q"
+    if usual_names and "testpaths" not in settings:
+        # A submodule's tests are another project's, whose dependencies are not installed.
+        submodules = re.findall(r"^\s*path\s*=\s*(.*\S)", files.text(".gitmodules"), re.MULTILINE)
+        pytest += "".join(f" {shlex.quote(f'--ignore={path}')}" for path in submodules)
     if usual_names or "python_files" in settings or files.matching(r"\.?pytest\.(ini|toml)"):
         return pytest
     # pytest also runs unittest's tests, and fails if it finds none, but must be told about other file names.
