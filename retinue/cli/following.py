@@ -79,7 +79,7 @@ async def _converse(
         tell(f"\n{rendering.request(request, typed_here=True)}")
     if words := (responder() or "").strip():
         try:
-            await runtime.write(answering.answer, request.id, OPERATOR, words)
+            await runtime.write(answering.answer_in_conversation, request.id, OPERATOR, words)
         except Refused as refusal:
             tell(str(refusal))
     return request.id

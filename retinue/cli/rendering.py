@@ -65,7 +65,8 @@ def detail(ticket: TicketDetail) -> str:
 def request(asked: RequestView, *, typed_here: bool = False) -> str:
     until = f", until {asked.expires_at.astimezone():%Y-%m-%d %H:%M}" if asked.expires_at else ""
     choices = asked.choices if typed_here else map(shlex.quote, asked.choices)
-    typed = " | ".join([*choices, "TEXT"] if asked.takes_text else choices)
+    text = "CHOICE: NOTE" if typed_here and asked.kind != "question" else "TEXT"
+    typed = " | ".join([*choices, text] if asked.takes_text else choices)
     head = f"{asked.id}  {asked.kind} for {', '.join(asked.responders)}{until}"
     how = "Type your answer:" if typed_here else f"retinue answer {asked.id}"
     return f"{head}\n{indented(asked.text)}\n    {how} {typed}"

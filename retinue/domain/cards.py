@@ -64,6 +64,15 @@ def card(policy: Policy, request: Request) -> Message:
     return Message(blocks=(*request.card, text(how)), buttons=buttons, notify=request.responders)
 
 
+def asking_which(policy: Policy, request: Request) -> Message:
+    """The card's buttons again, under words that did not settle it. On a task, they carry the latest remark."""
+    task = request.form.kind == "task"
+    words = phrase(policy.language, "which for task" if task else "which for decision", request=request.id)
+    again = card(policy, request.but(card=(text(words),)))
+    remark = f":{len(request.remarks) - 1}" if task else ""
+    return again.but(buttons=tuple(button.but(token=button.token + remark) for button in again.buttons), notify=())
+
+
 def settled(language: Language, request: Request) -> Message:
     """What replaces the card's instructions and buttons."""
     again = Button(label=phrase(language, AGAIN), token=f"{request.id}:{AGAIN}")

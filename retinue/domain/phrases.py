@@ -153,15 +153,27 @@ PHRASES: dict[str, tuple[str, str]] = {
         "请 {people} 回复本消息，或输入 /answer {request} 内容。",
     ),
     "how task": (
-        "For {people}. When it is done, reply here with your report, or type /answer {request} REPORT.",
-        "请 {people} 完成后回复本消息汇报，或输入 /answer {request} 汇报内容。",
+        "For {people}. When it is done, reply here with done: REPORT, or type /answer {request} REPORT.",
+        "请 {people} 完成后回复本消息“完成：汇报内容”，或输入 /answer {request} 汇报内容。",
     ),
     "how decision": (
         "For {people}. Or type /allow {request} or /deny {request}.",
         "请 {people} 处理，也可输入 /allow {request} 或 /deny {request}。",
     ),
-    "how retry": ("To retry with instructions, reply here with them.", "如需带指示重试，请直接回复本消息。"),
+    "how retry": (
+        "To retry with instructions, reply here with retry: INSTRUCTIONS.",
+        "如需带指示重试，请回复本消息“重试：指示内容”。",
+    ),
     "how review": ("/team TICKET shows a full report.", "输入 /team 工单编号 可查看完整报告。"),
+    "which for task": (
+        "Noted, and {request} is still open. If that was your answer, choose below, and your words go with it.",
+        "已记下，{request} 仍未结束。如果这就是你的答复，请在下方选择，你的话会一并提交。",
+    ),
+    "which for decision": (
+        "Noted, but {request} is not decided yet. Which do you mean?",
+        "已记下，但 {request} 尚未决定。你的意思是哪一项？",
+    ),
+    "stays ended": ("{ticket} has already ended, and stays so.", "{ticket} 已经结束，不会再继续。"),
     "answered": ("{choice}, by {who}.", "{who}：{choice}。"),
     "expired": ("This request expired.", "此请求已过期。"),
     "expired approval": ("This request expired, so it was denied.", "此请求已过期，视为拒绝。"),

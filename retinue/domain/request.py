@@ -1,12 +1,10 @@
 """The Request: one durable wait for a person."""
 
-import re
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from retinue.domain.actions import Action
 from retinue.domain.chat import Block
-from retinue.domain.phrases import PHRASES
 from retinue.domain.policy import among
 from retinue.domain.ticket import WaitingOn
 from retinue.domain.values import OPERATOR, Value
@@ -19,9 +17,6 @@ Purpose = Literal[
 
 PATIENCE = timedelta(days=7)
 """The deadline of every Request that `team.yml` gives none."""
-PUNCTUATION = re.compile(r"[:,;!：，；！。]|\.(?=\s|$)")
-YES = ("yes", "ok", "okay", "accepted", "好", "好的", "同意")
-NO = ("no", "stop", "cancel", "rejected", "不", "不行", "停止", "取消")
 
 
 class Form(NamedTuple):
@@ -30,7 +25,7 @@ class Form(NamedTuple):
     choices: tuple[str, ...]
     """`allow` stands for the first and `deny` for the last."""
     free_text: str | None = None
-    """The choice that any other words make."""
+    """The choice that any other words make, when they are given as the answer."""
 
 
 FORMS: dict[Purpose, Form] = {
@@ -88,6 +83,8 @@ class Request(Value):
     """None while a task is still being chased."""
     chase_at: datetime | None = None
     chased: int = 0
+    remarks: tuple[str, ...] = ()
+    """What responders wrote under a task's card without settling it. One may yet become the report."""
 
     state: Literal["open", "answered", "expired", "withdrawn"] = "open"
     answer: Answer | None = None
@@ -120,26 +117,6 @@ class Request(Value):
         """The operator may stand in for anyone but an approver, so that an unreachable person halts nothing."""
         stands_in = identity == OPERATOR and self.form.kind != "approval"
         return stands_in or among(identity, self.responders)
-
-    def understand(self, words: str) -> Answer | None:
-        """The typed equivalent of the card: `CHOICE`, `CHOICE: note`, `delegate POSITION`, or free text."""
-        form, words = self.form, words.strip()
-        head, note = (part.strip() for part in [*PUNCTUATION.split(words, maxsplit=1), ""][:2])
-        if choice := self._choice_named(head.lower(), alone=not note):
-            # A condition on an approval would be ignored, so it is no approval.
-            return None if note and (form.kind, choice) == ("approval", "allow") else Answer(choice=choice, note=note)
-        match head.split():
-            case [verb, position] | [verb, "to", position] if verb.lower() == HANDS_ON.get(self.purpose):
-                return Answer(choice=verb.lower(), position=position, note=note)
-        asks_back = form.kind != "question" and words.endswith(("?", "？"))
-        return Answer(choice=form.free_text, note=words) if form.free_text and words and not asks_back else None
-
-    def _choice_named(self, word: str, *, alone: bool) -> str | None:
-        if not (choices := self.form.choices):
-            return None
-        labels = {label.lower(): choice for choice in choices for label in PHRASES[choice]}
-        loose = dict.fromkeys(YES, choices[0]) | dict.fromkeys(NO, choices[-1]) if alone else {}
-        return (loose | {"allow": choices[0], "deny": choices[-1]} | labels).get(word)
 
 
 class Wait(Value):

@@ -2,10 +2,12 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain import cards
+from retinue.domain.answers import open_choices, typed_answer
 from retinue.domain.chat import Press
 from retinue.domain.deciding import people_at
 from retinue.domain.delegation import check_delegation
 from retinue.domain.errors import Refused
+from retinue.domain.plain_words import plain_answer
 from retinue.domain.policy import among
 from retinue.domain.request import HANDS_ON, Answer, Request
 from retinue.domain.ticket import Input, Ticket
@@ -26,9 +28,31 @@ def answer(tx: Transaction, id: str, by: str, words: str) -> Request:
     if words.strip().lower() == cards.AGAIN and request.may_ask_again:
         return _ask_again(tx, request, by)
     _require_open(tx, request)
-    if understood := request.understand(words):
+    if understood := typed_answer(request, words):
         return _settle(tx, request, by, understood)
     raise _not_understood(tx, request)
+
+
+def answer_in_conversation(tx: Transaction, id: str, by: str, words: str) -> Request:
+    """For a prompt that interrupts someone, whose words may be no answer at all."""
+    request = answerable(tx, id, by)
+    if understood := plain_answer(request, words):
+        return choose(tx, id, by, understood)
+    raise _not_understood(tx, request)
+
+
+def choose(tx: Transaction, id: str, by: str, given: Answer) -> Request:
+    """Settle a Request with an answer that is already understood."""
+    if given.note:
+        require_text(given.note)
+    return _settle(tx, answerable(tx, id, by), by, given)
+
+
+def answerable(tx: Transaction, id: str, by: str) -> Request:
+    """The Request, if it is open and this person may answer it."""
+    request = _authorised(tx, id, by)
+    _require_open(tx, request)
+    return request
 
 
 def press(tx: Transaction, pressed: Press, note: str = "") -> str:
@@ -39,6 +63,8 @@ def press(tx: Transaction, pressed: Press, note: str = "") -> str:
         _ask_again(tx, request, pressed.sender)
         return tx.phrase("asked again")
     _require_open(tx, request)
+    button, _, remark = button.partition(":")
+    note = note or {str(index): words for index, words in enumerate(request.remarks)}.get(remark, "")
     offers = {str(index): offer for index, offer in enumerate(request.offers)}
     if button not in offers:
         raise _not_understood(tx, request)
@@ -51,8 +77,7 @@ def press(tx: Transaction, pressed: Press, note: str = "") -> str:
 
 def hand_on(tx: Transaction, id: str, by: str, position: str, note: str) -> Request:
     """Delegate or reassign to any position, where a chat's card has buttons for only a few."""
-    request = _authorised(tx, id, by)
-    _require_open(tx, request)
+    request = answerable(tx, id, by)
     if request.purpose not in HANDS_ON:
         raise _not_understood(tx, request)
     if not position:
@@ -125,7 +150,7 @@ def _require_open(tx: Transaction, request: Request) -> None:
 
 
 def _not_understood(tx: Transaction, request: Request) -> Refused:
-    return Refused("ANSWER_INVALID", tx.phrase("not understood", choices=", ".join(request.form.choices) or "TEXT"))
+    return Refused("ANSWER_INVALID", tx.phrase("not understood", choices=", ".join(open_choices(request)) or "TEXT"))
 
 
 def _settle(tx: Transaction, request: Request, by: str, given: Answer) -> Request:

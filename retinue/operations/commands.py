@@ -44,20 +44,25 @@ def awaited(tx: Transaction, sender: str) -> list[Request]:
     return [request for request in tx.requests.open() if request.names(sender)]
 
 
+def awaited_here(tx: Transaction, trigger: Trigger) -> list[Request]:
+    """The sender's open Requests that have a card in this conversation."""
+    return [
+        request
+        for request in awaited(tx, trigger.sender)
+        if any(card.sent and card.address and card.address.thread == trigger.address.thread
+               for card in tx.effects.cards(request.id))
+    ]  # fmt: skip
+
+
 def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None) -> str:
     named = REQUEST_ID.fullmatch(command.words)
     id, words = (named[1].lower(), named[2] or "") if named else (card, command.words)
     if id is None:
         # Only when there can be no doubt: the sender has one card, and it is in this chat.
-        here = [
-            request.id
-            for request in awaited(tx, trigger.sender)
-            if any(card.sent and card.address and card.address.thread == trigger.address.thread
-                   for card in tx.effects.cards(request.id))
-        ]  # fmt: skip
+        here = awaited_here(tx, trigger)
         if len(here) != 1:
             raise Refused("REQUEST_UNCLEAR", tx.phrase("which request"))
-        id = here[0]
+        id = here[0].id
     typed = {"answer": words, "delegate": f"delegate {words}"}.get(command.name, f"{command.name}: {words}")
     request = answering.answer(tx, id, trigger.sender, typed)
     respond(tx, trigger, tx.phrase("asked again") if request.state == "open" else cards.outcome(tx.language, request))

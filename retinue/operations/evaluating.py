@@ -7,13 +7,12 @@ from retinue.domain import cards, prompts
 from retinue.domain.assessment import Assessment, Decision, Pick, Question, recheck
 from retinue.domain.chat import Trigger
 from retinue.domain.gate import gate, listed
+from retinue.domain.plain_words import says_stop
 from retinue.domain.policy import among
 from retinue.domain.ticket import Input, Ticket
-from retinue.operations import accepting, commands, pulls
-from retinue.operations.answering import answer
+from retinue.operations import accepting, card_replies, commands, pulls
 from retinue.operations.asking import open_requests
 from retinue.operations.outbox import respond, say
-from retinue.operations.people import with_files
 from retinue.operations.policy import lapsed
 from retinue.operations.steering import follow_up
 from retinue.operations.strangers import knock
@@ -97,9 +96,8 @@ def _answer_or_command(
     # A responder needs no other admission: an action's approver may be on no list but that one.
     if command and command.answers and (rule or commands.awaited(tx, trigger.sender)):
         return Decision("command", commands.answer(tx, trigger, command, card))
-    if card and not command and _answers(tx, trigger, card):
-        answer(tx, card, trigger.sender, with_files(tx, trigger.text, trigger.attachments))
-        return Decision("answer", card)
+    if not command and (decision := card_replies.hear(tx, trigger, card, tickets)):
+        return decision
     if rule and command and command.name == "new" and command.words:
         return accepting.requested(tx, trigger.but(text=command.words), rule)
     if rule and command:
@@ -110,15 +108,6 @@ def _answer_or_command(
     if rule and trigger.addressed:
         respond(tx, trigger, tx.phrase("help"))
     return Decision("ignore", "empty")
-
-
-def _answers(tx: Transaction, trigger: Trigger, card: str) -> bool:
-    request = tx.requests.get(card)
-    # A question's answer goes in as a follow-up, which carries files too.
-    plain = not (request.form.kind == "question" and trigger.attachments)
-    return (
-        plain and request.state == "open" and request.names(trigger.sender) and bool(request.understand(trigger.text))
-    )
 
 
 def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: str | None) -> bool:
@@ -158,6 +147,9 @@ def _follow_up_one(
         chosen = next((candidate for candidate in candidates if candidate.id == picked.ticket), None)
         ticket, reason = (chosen, f"picked: {picked.reason}") if chosen else (ticket, "the latest of several Tickets")
 
+    if ticket.ended and says_stop(trigger.text):
+        respond(tx, trigger, tx.phrase("stays ended", ticket=ticket.id))
+        return Decision("ignore", "the words call off work that has ended")
     # The comments of one review arrive together, and one acknowledgement does for them all.
     acknowledge = trigger.addressed or not tx.inputs.unread(ticket.id, "message")
     text = "\n\n".join(filter(None, [trigger.words, prompts.quotation(trigger)]))

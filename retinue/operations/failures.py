@@ -5,6 +5,7 @@ from retinue.domain import cards, prompts
 from retinue.domain.brief import Brief
 from retinue.domain.deciding import SETTING, Verdict, is_agent, people_at, revised_by_agent, revised_by_person
 from retinue.domain.delegation import check_delegation, targets
+from retinue.domain.plain_words import may_mean_stop
 from retinue.domain.request import Answer, Request
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import GaveUp, PassedUp, Retried
@@ -97,8 +98,13 @@ def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> T
 
 
 def _heed_messages(tx: Transaction, ticket: Ticket) -> bool:
-    """No machine ends a Ticket over an unread message. Each buys one attempt, so it is handed on as a note."""
+    """No machine ends a Ticket over an unread message. Each buys one attempt, so it is handed on as a note.
+
+    Words that may call the work off buy none.
+    """
     unread = tx.inputs.unread(ticket.id, "message")
+    if any(may_mean_stop(entry.text) for entry in unread.values()):
+        return False
     tx.inputs.mark_read(unread)
     for entry in unread.values():
         tx.inputs.add(ticket.id, entry.but(kind="note", text=prompts.reading(entry)))

@@ -7,7 +7,6 @@ from retinue.domain.checks import protected
 from retinue.domain.checks import tests_among as among_them_tests
 from retinue.domain.deciding import Verdict, revised_by_agent, revised_by_person
 from retinue.domain.phrases import PHRASES
-from retinue.domain.request import Answer, Request
 
 BRIEF = Brief(task="Work", acceptance=("Fast",), verification=("pytest",), protected_files=("tests",))
 
@@ -43,32 +42,6 @@ def test_a_protected_pattern_is_a_path_a_folder_or_a_glob(pattern, caught):
 def test_test_files_are_told_from_others():
     tests = ["tests/a.py", "test_a.py", "a_test.go", "src/a.spec.ts", "conftest.py"]
     assert among_them_tests([*tests, "contest.py", "src/latest/a.py"]) == tests
-
-
-@pytest.mark.parametrize(
-    ("purpose", "words", "answer"),
-    [
-        ("action", " Allow ", Answer(choice="allow")),
-        ("action", "allow it if the tests pass", None),
-        ("action", "deny：太晚了", Answer(choice="deny", note="太晚了")),
-        ("question", "deny", Answer(choice="answer", note="deny")),
-        ("task", "reject the bid, it is too high", Answer(choice="done", note="reject the bid, it is too high")),
-        ("task", "delegate to coder: soon", Answer(choice="delegate", position="coder", note="soon")),
-        ("failure", "deny", Answer(choice="give up")),
-        ("failure", "", None),
-        ("action", "allow, but only staging", None),
-        ("task", "Reject, I am on leave", Answer(choice="reject", note="I am on leave")),
-        ("task", "接受", Answer(choice="accept")),
-        ("task", "What does this mean?", None),
-        ("task", "No, it was there", Answer(choice="done", note="No, it was there")),
-        ("failure", "Give up.", Answer(choice="give up")),
-        ("blocked", "no", Answer(choice="give up")),
-        ("blocked", "verify: ./a.sh", Answer(choice="retry", note="verify: ./a.sh")),
-    ],
-)
-def test_typed_answers(purpose, words, answer):
-    request = Request(id="r-1", purpose=purpose, ticket=None, responders=(), card=(), offers=(), expires_at=None)
-    assert request.understand(words) == answer
 
 
 def test_each_phrase_says_the_same_things_in_both_languages():

@@ -22,6 +22,7 @@ def test_a_person_accepts_a_task_gets_follow_ups_and_reports(retinue, model, tel
     retinue.call("POST", f"/tickets/{child['id']}/reply", text="Make it round")
     telegram.wait_for("Make it round", chat=people.other)
     telegram.say("It is in the shared drive.", user=people.other, reply_to=accepted)
+    telegram.press(telegram.wait_for("is still open", chat=people.other), "Done", people.other)
 
     retinue.ended(id)
     assert "Conclusion: It is in the shared drive." in model.prompts[-1].said("user")[-1]

@@ -1,0 +1,56 @@
+"""The typed equivalent of a card, for words that are given as its answer: `retinue answer`, `/answer`, a form."""
+
+import re
+
+from retinue.domain.phrases import PHRASES
+from retinue.domain.request import HANDS_ON, Answer, Request
+
+PUNCTUATION = re.compile(r"[:,;!：，；！。]|\.(?=\s|$)")
+YES = ("yes", "ok", "okay", "accepted", "好", "好的", "同意")
+NO = ("no", "stop", "cancel", "rejected", "不", "不行", "停止", "取消")
+
+
+def typed_answer(request: Request, words: str) -> Answer | None:
+    """`CHOICE`, `CHOICE: note`, `delegate POSITION`, or free text."""
+    form, words = request.form, words.strip()
+    head, note = head_and_note(words)
+    if choice := _choice_named(request, head.lower(), alone=not note):
+        # A condition on an approval would be ignored, so it is no approval.
+        conditional = note and (form.kind, choice) == ("approval", "allow")
+        return Answer(choice=choice, note=note) if choice in open_choices(request) and not conditional else None
+    if answer := handing_on(request, words):
+        return answer
+    asks_back = form.kind != "question" and words.endswith(("?", "？"))
+    return Answer(choice=form.free_text, note=words) if form.free_text and words and not asks_back else None
+
+
+def open_choices(request: Request) -> tuple[str, ...]:
+    """A choice between the first and the last counts only where the card has its button."""
+    choices = request.form.choices
+    offered = {*choices[:1], *choices[-1:], *(offer.choice for offer in request.offers)}
+    return tuple(choice for choice in choices if choice in offered)
+
+
+def labels(request: Request) -> dict[str, str]:
+    """Each choice by its name, and by its button's words in either language."""
+    return {label.lower(): choice for choice in request.form.choices for label in (choice, *PHRASES[choice])}
+
+
+def head_and_note(words: str) -> tuple[str, str]:
+    head, note = [*PUNCTUATION.split(words, maxsplit=1), ""][:2]
+    return head.strip(), note.strip()
+
+
+def handing_on(request: Request, words: str) -> Answer | None:
+    head, note = head_and_note(words)
+    match head.split():
+        case [verb, position] | [verb, "to", position] if verb.lower() == HANDS_ON.get(request.purpose):
+            return Answer(choice=verb.lower(), position=position, note=note)
+    return None
+
+
+def _choice_named(request: Request, word: str, *, alone: bool) -> str | None:
+    if not (choices := request.form.choices):
+        return None
+    loose = dict.fromkeys(YES, choices[0]) | dict.fromkeys(NO, choices[-1]) if alone else {}
+    return (loose | {"allow": choices[0], "deny": choices[-1]} | labels(request)).get(word)
