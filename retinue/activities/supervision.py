@@ -18,6 +18,7 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget
 from retinue.operations import budgets, steps
 from retinue.operations.advancing import advance
+from retinue.operations.model_waits import show_wait
 from retinue.operations.runtime import Runtime
 from retinue.operations.steps import Ending
 from retinue.workflows.steward import HEARTBEAT
@@ -125,10 +126,13 @@ def nothing(tx: Transaction, ticket: Ticket) -> None:
 
 
 def meter(runtime: Runtime, ticket: Ticket | None, position: str) -> Meter:
-    return Meter(
+    meter = Meter(
         check=lambda: runtime.read(budgets.check, ticket, position),
         charge=lambda model, usage: runtime.write(budgets.charge, ticket, position, model, usage),
     )
+    if ticket:
+        meter.waiting = lambda wait: runtime.write(show_wait, ticket, wait)
+    return meter
 
 
 def metered(runtime: Runtime, ticket: Ticket | None, position: str, tier: Tier) -> Metered:

@@ -24,6 +24,7 @@ class Refusal:
     status: int
     message: str
     code: str | None = None
+    retry_after: int | None = None
 
 
 @dataclass(frozen=True)
@@ -102,10 +103,11 @@ class ScriptedModel:
         self.prompts.append(prompt)
         reply = self.script(prompt)
         if isinstance(reply, Refusal):
-            return reply.status, {"error": {"message": reply.message, "code": reply.code}}
-        ending = None
-        if isinstance(reply, Unfinished):
-            reply, ending = reply.reply, reply.reason
+            return reply.status, {
+                "error": {"message": reply.message, "code": reply.code, "retry_after": reply.retry_after}
+            }
+        ending = reply.reason if isinstance(reply, Unfinished) else None
+        reply = reply.reply if isinstance(reply, Unfinished) else reply
         message: dict[str, Any] = {"role": "assistant", "content": reply if isinstance(reply, str) else None}
         if not isinstance(reply, str):
             message["tool_calls"] = [_tool_call(call) for call in ([reply] if isinstance(reply, Call) else reply)]
@@ -143,6 +145,8 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
             self.send_response(status)
             self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
             self.send_header("Content-Length", str(len(body)))
+            if pause := answer.get("error", {}).get("retry_after"):
+                self.send_header("Retry-After", str(pause))
             self.end_headers()
             self.wfile.write(body)
 

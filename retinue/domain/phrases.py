@@ -94,6 +94,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "lost: whoever got no answer should write again.",
         "{since} 至 {until}（UTC）期间未接收 {channel} 的消息，其间的消息可能已丢失；未得到回复的请重新发送。",
     ),
+    "model slow": (
+        "The model is slow or unavailable, so {ticket} is waiting for it. You will be told if it stays so.",
+        "模型响应缓慢或暂不可用，{ticket} 正在等待。如仍未恢复，会另行通知。",
+    ),
     "unreadable": ("Could not read {name}: {reason}", "无法读取 {name}：{reason}"),
     "files stay": ("Not passed on, so ask the sender: {names}", "以下文件未转发，请向发送者索取：{names}"),
     "never ran": ("The action {name} was allowed, but did not run.", "操作 {name} 已获批准，但没有执行。"),

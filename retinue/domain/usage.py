@@ -2,6 +2,9 @@
 
 from datetime import date
 
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
 from retinue.domain.policy import Budget
 from retinue.domain.values import Value
 
@@ -9,6 +12,8 @@ from retinue.domain.values import Value
 class Usage(Value):
     tokens: int = 0
     usd: float = 0
+    weighed: SkipJsonSchema[int | None] = Field(None, exclude=True)
+    """What one call counts for in a token budget, with cached tokens weighed by their price. None means in full."""
 
 
 class Spent(Usage):

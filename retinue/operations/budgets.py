@@ -28,9 +28,9 @@ def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, us
         lineage.append(id)
         id = tx.tickets.get(id).parent
     tx.ledger.record(lineage, position, model, usage)
-    today = tx.now.date()
+    today, tokens = tx.now.date(), usage.tokens if usage.weighed is None else usage.weighed
     for account in day_account(today), month_account(position, today), *([tree_account(ticket.root)] if ticket else []):
-        tx.ledger.spend(account, Spent(tokens=usage.tokens, usd=usage.usd))
+        tx.ledger.spend(account, Spent(tokens=tokens, usd=usage.usd))
 
 
 def ask_for_more(tx: Transaction, ticket: Ticket, over: OverBudget, call: str | None = None) -> None:

@@ -4,20 +4,14 @@ import asyncio
 import os
 import shlex
 import shutil
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-
-from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import AgentRunError
-from pydantic_ai.messages import ModelRequest
 
 from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.config import Home, Preset, read_team, read_text
 from retinue.adapters.executors.acp.trial import try_agent
 from retinue.adapters.git.trees import remove_tree
-from retinue.adapters.models import model_name, open_named
-from retinue.adapters.secrets import redact
 from retinue.adapters.temporal import NotRunning
 from retinue.adapters.workspace import Checks, Workspace, verify
 from retinue.domain.actions import Action
@@ -27,6 +21,7 @@ from retinue.domain.team import Team
 from retinue.domain.values import OPERATOR, Value, clip, clip_middle
 from retinue.operations.documents import check_provider
 from retinue.operations.environments import Environment, check_policy
+from retinue.operations.model_trials import check_models
 from retinue.operations.organisation.oversight import faults
 from retinue.operations.runtime import Runtime
 from retinue.operations.searching import check_search
@@ -46,7 +41,7 @@ async def doctor(runtime: Runtime) -> list[Finding]:
         "organisation": _organisation,
         "store": _store,
         "temporal": _temporal,
-        "model": partial(_model, presets),
+        "model": partial(check_models, presets),
         "sandbox": try_sandbox,
         "agents": _agents,
         **{f"channel {name}": partial(_channel, name) for name in runtime.home.settings().channels},
@@ -99,25 +94,6 @@ async def _temporal(runtime: Runtime) -> str:
         return f"{len(await runtime.temporal.running())} workflow(s) running"
     except NotRunning:
         return "embedded; it starts with `retinue up`"
-
-
-async def _model(presets: Sequence[Preset], runtime: Runtime) -> str:
-    home = runtime.home
-    fallback = [*home.settings().models.fallback, *(name for preset in presets for name in preset.fallback or ())]
-    names = dict.fromkeys([model_name(home, "pro"), model_name(home, "lite"), *fallback])
-    failures = []
-    for name in names:
-        try:
-            prompt = [ModelRequest.user_text_prompt("Say OK.")]
-            await model_request(open_named(home, name), prompt, model_settings={"timeout": 60})
-        except Blocked as error:
-            failures.append(str(error))
-        except AgentRunError as error:
-            said = clip(redact(str(error), home.environment()), 300)
-            failures.append(f"{name} does not answer ({said}); check its key and name.")
-    if failures:
-        raise RetinueError("\n".join(failures))
-    return f"{' and '.join(names)} answered"
 
 
 def _presets(home: Home, team: Team) -> list[Preset]:

@@ -23,6 +23,8 @@ from retinue.operations.timeline import log
 
 LEASE_SECONDS = 15
 MAX_CRASHES = 5
+MAY_BE_THE_AGENTS = (None, "WorkspaceUnavailableError")
+"""Types of crash that an agent's commands can cause: a worker that went silent, and a sandbox that died."""
 
 Ending = Callable[[Transaction, Ticket], object]
 Obstacle = Blocked | OverBudget | Hopeless
@@ -109,7 +111,7 @@ def conclude(tx: Transaction, began: Ticket, ending: Ending, lease: str | None =
 
 
 def crashed(tx: Transaction, crash: Crash) -> Plan:
-    """A step that keeps crashing fails the attempt, so it can hold neither the Ticket nor its slot for ever."""
+    """A step that keeps crashing fails the attempt, or blocks if the fault is Retinue's, so it frees its slot."""
     ticket = tx.tickets.get(crash.ticket)
     if ticket.ended or crash.type == BLAMELESS or tx.inputs.unread(ticket.id, "stop"):
         pass
@@ -117,6 +119,9 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
         placing.ask_if_unstaffed(tx, ticket)
     elif ticket.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.but(crashes=ticket.crashes + 1))
+    elif crash.type not in MAY_BE_THE_AGENTS:
+        fault = f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}"
+        hindered(tx, tx.tickets.save(ticket.but(crashes=0)), Blocked(fault))
     else:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"

@@ -254,6 +254,8 @@ revisited: 继续修改
 reopened: 重新打开
 reminder: 提醒
 stalled: 停滞
+waiting for the model: 等待模型
+still waiting for the model: 仍在等待模型
 set up: 设置
 preparing: 准备中
 prepared: 已准备

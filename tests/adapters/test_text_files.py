@@ -5,7 +5,7 @@ from pydantic_ai import Agent
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from retinue.adapters.executors.builtin.agent import _hands
+from retinue.adapters.executors.builtin.file_tools import file_tools
 from retinue.adapters.executors.builtin.text_files import TextFiles
 from retinue.adapters.workspace import Workspace
 
@@ -30,7 +30,7 @@ CASES = [
 @pytest.mark.parametrize(("before", "call", "after"), CASES)
 async def test_a_file_keeps_its_form(tmp_path, before, call, after):
     script = iter([ToolCallPart(call[0], {"path": "a b.txt", **call[1]}), TextPart("Done.")])
-    agent = Agent(FunctionModel(lambda *_: ModelResponse([next(script)])), capabilities=list(_hands("write")))
+    agent = Agent(FunctionModel(lambda *_: ModelResponse([next(script)])), capabilities=list(file_tools(writing=True)))
     async with Workspace(tmp_path, private=[]) as workspace:
         await workspace.write_bytes("a b.txt", before)
         await agent.run("Edit it", workspace=TextFiles(workspace))

@@ -7,7 +7,7 @@ from tests.installation import agent, by_position, delegate, department, events,
 
 
 def deciding(prompts):
-    return [prompt.instructions.split()[4].rstrip(".") for prompt in prompts if prompt.deciding]
+    return [prompt.instructions.split()[4].rstrip(".") for prompt in prompts if prompt.deciding and not prompt.step]
 
 
 def test_children_run_in_parallel_and_their_commits_come_back_merged(retinue, model, repository):

@@ -40,7 +40,12 @@ class _Written(Section):
     """One line, from which an orchestrator learns what to delegate here."""
     instructions: Text
     tier: Literal["lite", "pro"] = "pro"
-    tools: Literal["write", "read", "none"] = "none"
+    effort: Literal["minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    """How hard a model that can reason does so. None leaves it to the provider."""
+    max_output_tokens: int | None = Field(None, gt=0)
+    """The longest reply, its reasoning included. None leaves it to the provider."""
+    tools: Literal["write", "run", "read", "none"] = "none"
+    """`run` is `read` with the shell, in a copy whose changes are thrown away."""
     without: tuple[Annotated[str, AfterValidator(_team_tool)], ...] = ()
     """Names of team tools that the role does not get."""
     fallback: tuple[Text, ...] | None = None
@@ -79,7 +84,7 @@ def _parse(path: Path, text: str) -> Preset:
 
 
 def _unused(data: dict[str, Any]) -> Iterator[Fault]:
-    for key in "fallback", "skills", "mcp":
+    for key in "fallback", "skills", "mcp", "effort", "maxOutputTokens":
         if data.get("agent") and data.get(key):
             yield Fault((key,), f"An outside agent cannot be given {key}.", f"Remove either agent or {key}.")
 

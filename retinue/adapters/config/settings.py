@@ -24,6 +24,8 @@ class Models(Section):
     lite: Text | None = None
     fallback: tuple[Text, ...] = ()
     """Tried in order when a tier's own model fails."""
+    reply_minutes: float = Field(10, gt=0)
+    """How long one reply may take, before it is dropped and asked for again."""
 
 
 class ChannelSettings(Section):

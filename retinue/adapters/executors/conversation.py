@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
 )
 
 from retinue.adapters.executors.base import Journal, Reading
+from retinue.adapters.models import unfinished
 from retinue.domain.report import PlainText, Report
 from retinue.domain.values import clip
 
@@ -24,6 +25,9 @@ class Conversation:
         self._journal = journal
         self.messages = [message for data in checkpoints for message in ModelMessagesTypeAdapter.validate_json(data)]
         self._stored = _parts(self.messages)
+        # Earlier versions stored a reply that was cut off.
+        if self.messages and isinstance(last := self.messages[-1], ModelResponse) and unfinished(last):
+            self.messages.pop()
 
     async def save(self, messages: Sequence[ModelMessage], read: Sequence[Reading] = ()) -> bool:
         """Store what is new, or all of it if a compaction rewrote the past. Returns whether there was anything."""
@@ -43,6 +47,10 @@ class Conversation:
         )
         self.messages, self._stored = list(messages), parts
         return True
+
+    @property
+    def last_reply(self) -> ModelResponse | None:
+        return next((message for message in reversed(self.messages) if isinstance(message, ModelResponse)), None)
 
     @property
     def calls_pending(self) -> bool:

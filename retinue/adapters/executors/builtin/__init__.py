@@ -1,4 +1,4 @@
-"""The built-in executor: pydantic-ai with its coding harness, checkpointed after every reply and tool result."""
+"""The built-in executor: pydantic-ai with its harness's file tools, checkpointed after every reply and tool result."""
 
 from retinue.adapters.executors.builtin.turn import run_turn
 

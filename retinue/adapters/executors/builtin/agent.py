@@ -1,61 +1,59 @@
 """The agent for one turn. Its preset decides which tools exist, so "never do it yourself" needs no prompt."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_ai import Agent, CallDeferred, DeferredToolRequests, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold
-from pydantic_ai_harness.coder import Coder
-from pydantic_ai_harness.compaction import SummarizingCompaction
-from pydantic_ai_harness.file_system import FileSystem
-from pydantic_ai_harness.shell import Shell
-from pydantic_ai_harness.tool_output_limits import ToolOutputLimits
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai_harness.compaction import ClearToolResults, SummarizingCompaction
 
-from retinue.adapters.executors.base import TeamTool, Turn
-from retinue.adapters.executors.builtin.once import Once
+from retinue.adapters.config import Preset
+from retinue.adapters.executors.base import TeamTool
+from retinue.adapters.executors.builtin.file_tools import DESCRIPTIONS, file_tools
 from retinue.adapters.executors.builtin.shell import SHELL
-from retinue.adapters.executors.builtin.skills import skills
-from retinue.adapters.executors.builtin.text_files import PlainEdits
-from retinue.adapters.models import Metered
+from retinue.adapters.models import Metered, settings_of
 
-USUAL_WINDOW = 200_000
+DEAR_CONTEXT = 200_000
+"""Tokens. Every step pays for the whole context, and some providers double their prices beyond this."""
+# A call that fails in the same way is stopped sooner, as a loop.
+FAILURES_IN_A_ROW = 12
+EMPTY_REPLIES = 3
 
 TicketAgent = Agent[None, str | DeferredToolRequests]
 
 
-async def build_agent(turn: Turn, model: Metered, once: Once, tools: Sequence[Tool[None]]) -> TicketAgent:
-    # A model that states no window, and has less room than this, is handled when it refuses.
-    threshold = CompactionThreshold(tokens=int(0.85 * (model.context_window or USUAL_WINDOW)))
-    abilities = [*_hands(turn.preset.tools), *await skills(turn.home, turn.preset)]
+def build_agent(
+    model: Metered,
+    preset: Preset,
+    instructions: str,
+    team_tools: Sequence[TeamTool],
+    tools: Sequence[Tool[None]] = (),
+    abilities: Sequence[AbstractCapability[None]] = (),
+) -> TicketAgent:
+    files = () if preset.tools == "none" else file_tools(writing=preset.tools == "write")
     return Agent(
         model,
         output_type=[str, DeferredToolRequests],
-        instructions=turn.instructions,
-        tools=[*([SHELL] if turn.preset.tools == "write" else []), *map(_tool, turn.tools), *tools],
-        capabilities=[once, *abilities, threshold, SummarizingCompaction()],
-        retries=5,
+        instructions=instructions,
+        model_settings=settings_of(preset),
+        tools=[*([SHELL] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
+        capabilities=[*abilities, *files, *_compaction(model)],
+        retries={"tools": FAILURES_IN_A_ROW, "output": EMPTY_REPLIES},
     )
 
 
-@cache
-def _hands(tools: Literal["write", "read", "none"]) -> Sequence[AbstractCapability[None]]:
-    """Turns share them, since building their tools' schemas costs more than the rest of a short turn."""
-    # The sandbox draws the line around the files, which lets the tools reach attachments too.
-    match tools:
-        case "write":
-            # Sub-agents would escape the checkpoints, and the context probe would start the sandbox.
-            coder = Coder[None](sub_agents=False, repo_context=False, unrestricted_filesystem=True)
-            # These two would write into the checkout.
-            return [
-                PlainEdits(),
-                *(each for each in coder.capabilities if not isinstance(each, Shell | ToolOutputLimits)),
-            ]
-        case "read":
-            names = ("read_file", "list_files", "grep")
-            return [FileSystem(root_dir="/", read_only=True, tools=names, content_hashes=False, max_image_side=1024)]
-        case "none":
-            return []
+def _compaction(model: Metered) -> list[AbstractCapability[None]]:
+    """First drop old output that can be had again, then summarise. Each frees much, because it spoils the cache."""
+    # A model that states no window, and has less room than this, is handled when it refuses.
+    room = min(model.context_window or DEAR_CONTEXT, DEAR_CONTEXT)
+    clearing = ClearToolResults[None](tools=[*DESCRIPTIONS, SHELL.name], keep_pairs=10, min_clear_tokens=room // 5)
+    return [
+        CompactionThreshold(tokens=int(0.6 * room), capability=clearing),
+        clearing,
+        CompactionThreshold(tokens=int(0.8 * room)),
+        SummarizingCompaction(keep_tokens=room // 10, model_settings=ModelSettings(cache=False)),
+    ]
 
 
 def _tool(tool: TeamTool) -> Tool[None]:

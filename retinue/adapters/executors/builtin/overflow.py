@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydantic_ai.exceptions import UnexpectedModelBehavior
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 from pydantic_ai_harness.compaction import SlidingWindowCompaction, SummarizingCompaction, compact_now
 
@@ -35,7 +36,7 @@ async def shrunk(
         try:
             if len(shorter := await compact_now(strategy, messages, model=model)) < len(messages):
                 return shorter
-        except ContextOverflow:
+        except (ContextOverflow, UnexpectedModelBehavior):
             continue
     said = sum(len(str(p.content)) for m in messages for p in m.parts if isinstance(p, UserPromptPart))
     fixed = len(turn.instructions)

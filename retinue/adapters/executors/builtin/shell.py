@@ -15,11 +15,8 @@ async def shell(
     mode: Literal["foreground", "background"] = "foreground",
     timeout: float = LONGEST_WAIT,
 ) -> str:
-    """Run a bash command in the working directory, and get the end of its output.
-
-    A command that is still running after `timeout` seconds, or at once in `background` mode, is left running until
-    your turn ends.
-    """
+    """Run bash, and get the end of its output. After `timeout` seconds, or at once in `background` mode, the command
+    is left running until your turn ends."""
     assert isinstance(context.workspace, TextFiles)
     sandbox = await context.workspace.own.sandbox()
     try:

@@ -5,20 +5,27 @@ from contextlib import AsyncExitStack
 from importlib import import_module
 
 from pydantic_ai import Agent, UsageLimits
-from pydantic_ai.exceptions import AgentRunError, ModelRequestRejectedError
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai.exceptions import UnexpectedModelBehavior
+from pydantic_ai.messages import ModelRequest, UserPromptPart
 
 from retinue.adapters.executors.base import Turn
 from retinue.adapters.executors.builtin.agent import TicketAgent, build_agent
+from retinue.adapters.executors.builtin.loops import Loops
 from retinue.adapters.executors.builtin.once import Once
 from retinue.adapters.executors.builtin.overflow import clipped, shrunk, without_pictures
+from retinue.adapters.executors.builtin.skills import skills
 from retinue.adapters.executors.builtin.text_files import TextFiles
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
-from retinue.adapters.models import ContextOverflow, Metered
+from retinue.adapters.models import ContextOverflow, Metered, RequestRefused, UnfinishedReply
 from retinue.domain.report import Report
 
 # The budget and the Brief's timeout bound a turn, not a count of requests.
 UNLIMITED = UsageLimits(request_limit=None)
+UNFINISHED_IN_A_ROW = 3
+DISCARDED = (
+    "{fault} It was discarded, and none of its calls ran. Go on in smaller steps: make one call at a time, write a "
+    "long file in parts, and keep your answer short."
+)
 
 
 async def run_turn(turn: Turn) -> Report | None:
@@ -39,25 +46,36 @@ async def run_turn(turn: Turn) -> Report | None:
 
             tools = await mcp_tools(turn, servers)
         once = Once(turn.journal, results, frozenset(tool.name for tool in turn.tools) | {tool.name for tool in tools})
-        return await _persist(turn, model, await build_agent(turn, model, once, tools), conversation, once)
+        abilities = [once, *await skills(turn.home, turn.preset)]
+        agent = build_agent(model, turn.preset, turn.instructions, turn.tools, tools, abilities)
+        return await _persist(turn, model, agent, conversation, once)
 
 
 async def _persist(
     turn: Turn, model: Metered, agent: TicketAgent, conversation: Conversation, once: Once
 ) -> Report | None:
+    loops, discarded, last_whole = Loops(), 0, None
     while True:
         try:
-            return await _run(turn, agent, conversation, once)
+            return await _run(turn, agent, conversation, once, loops)
         except ContextOverflow as refusal:
             await conversation.save(await shrunk(turn, model, conversation.messages, refusal))
-        except AgentRunError as error:
-            # A model without eyes rejects the whole conversation for one picture, on every attempt.
-            rejected = isinstance(error, ModelRequestRejectedError)
-            if not (rejected and await conversation.save(without_pictures(conversation.messages))):
-                return Report(state="failed", summary=f"The model's call failed: {model.describe(error)}")
+        except RequestRefused:
+            # A model without eyes refuses the whole conversation for one picture.
+            if not await conversation.save(without_pictures(conversation.messages)):
+                raise
+        except UnfinishedReply as fault:
+            discarded = discarded + 1 if conversation.last_reply == last_whole else 1
+            last_whole = conversation.last_reply
+            if fault.kind == "refused" or discarded == UNFINISHED_IN_A_ROW:
+                return Report(state="failed", summary=model.describe(fault))
+            note = ModelRequest([UserPromptPart(DISCARDED.format(fault=model.describe(fault)))])
+            await conversation.save([*conversation.messages, note])
+        except UnexpectedModelBehavior as error:
+            return Report(state="failed", summary=f"The model's replies could not be used: {model.describe(error)}")
 
 
-async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once: Once) -> Report | None:
+async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once: Once, loops: Loops) -> Report | None:
     history = list(conversation.messages)
     async with agent.iter(message_history=history, workspace=TextFiles(turn.workspace), usage_limits=UNLIMITED) as run:
         async for node in run:
@@ -66,14 +84,17 @@ async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once:
             elif Agent.is_model_request_node(node):
                 # Some providers number their calls from zero in every reply.
                 once.earlier.clear()
-                report = report_in([*run.all_messages()[-1:], node.request])
+                reply = run.all_messages()[-1:]
+                report = report_in([*reply, node.request])
                 readings = [] if report else await turn.journal.unread()
+                warning = None if report or readings else loops.note(reply, node.request)
                 node.request.parts = [
                     *(clipped(part, turn.workspace) for part in node.request.parts),
                     *prompts(readings),
+                    *([UserPromptPart(warning)] if warning else []),
                 ]
                 await conversation.save([*run.all_messages(), node.request], readings)
-                if report:
+                if report := report or loops.failure:
                     return report
     if conversation.calls_pending:
         return None

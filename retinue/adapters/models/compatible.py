@@ -1,0 +1,71 @@
+"""Servers that are nearly OpenAI's: llama.cpp, Ollama, vLLM, gateways and the like."""
+
+import json
+from typing import Any
+from uuid import uuid4
+
+from openai.types.chat import ChatCompletion
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai._errors import response_error
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+from retinue.adapters.models.replies import NO_CHOICES, encodable
+
+# Chat templates such as Qwen's refuse any system message but one at the very start.
+ONE_SYSTEM_MESSAGE = OpenAIModelProfile(
+    openai_chat_supports_multiple_system_messages=False, supports_inline_system_prompts=False
+)
+
+
+class _Lenient(OpenAIChatModel):
+    def _process_response(self, response: ChatCompletion | str, **options: Any) -> ModelResponse:
+        if isinstance(response, ChatCompletion):
+            body = encodable(response.to_dict(warnings=False))
+            response = ChatCompletion.construct(**_completed(body, self.model_name))
+        return super()._process_response(response, **options)
+
+
+def lenient(model: Model) -> Model:
+    """The same model, of a subclass of its own class, since some providers have one with rules of their own."""
+    kind = type(model)
+    subclass = type(kind.__name__, (_Lenient,) if kind is OpenAIChatModel else (_Lenient, kind), {})
+    opened: Model = subclass(model.model_name, provider=model.provider, profile=ONE_SYSTEM_MESSAGE)
+    return opened
+
+
+def _completed(body: dict[str, Any], model: str) -> dict[str, Any]:
+    """The body with what OpenAI would have sent and this server left out. An error inside it is raised."""
+    if error := body.get("error"):
+        fields = error if isinstance(error, dict) else {"message": error}
+        code = str(fields["code"]) if fields.get("code") else None
+        raise response_error(model, code, str(fields.get("message")), error_type=fields.get("type"), in_stream=False)
+    choices = body.get("choices") or [{"finish_reason": NO_CHOICES}]
+    return body | {
+        "id": str(body.get("id") or ""),
+        "object": "chat.completion",
+        "created": body["created"] if isinstance(body.get("created"), int) else 0,
+        "model": body.get("model") or model,
+        "choices": [choice | {"index": 0, "message": _message(choice.get("message") or {})} for choice in choices[:1]],
+        "usage": _usage(body.get("usage") or {}),
+    }
+
+
+def _message(message: dict[str, Any]) -> dict[str, Any]:
+    calls, ids = [], set()
+    for call in message.get("tool_calls") or ():
+        function = call.get("function") or {}
+        arguments = function.get("arguments") or {}
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        # Results are stored and matched by id, so each call needs its own.
+        id = str(call["id"]) if call.get("id") and str(call["id"]) not in ids else f"call_{uuid4().hex[:12]}"
+        ids.add(id)
+        calls.append(call | {"id": id, "function": function | {"arguments": text}})
+    return message | {"role": "assistant", "tool_calls": calls or None}
+
+
+def _usage(usage: dict[str, Any]) -> dict[str, Any] | None:
+    read, written = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    counts = {"prompt_tokens": read, "completion_tokens": written}
+    return usage | counts | {"total_tokens": usage.get("total_tokens") or read + written} if read else None

@@ -1,0 +1,199 @@
+"""The one wrapper that every model call goes through. It sorts each fault by whose it is."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic_ai import exceptions
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import DEFAULT_HTTP_TIMEOUT, Model, ModelRequestParameters
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.settings import ModelSettings
+
+from retinue.adapters.backoff import BACKOFF_SECONDS
+from retinue.adapters.config import Home
+from retinue.adapters.models.costs import estimated, usage_of
+from retinue.adapters.models.meter import Meter, ModelWait
+from retinue.adapters.models.names import Tier, model_name, open_named
+from retinue.adapters.models.replies import encodable, storable, unfinished
+from retinue.adapters.models.schemas import portable
+from retinue.adapters.secrets import redact
+from retinue.domain.errors import Blocked
+from retinue.domain.values import clip
+
+logger = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 15 * 60
+LONG_SECONDS = 120
+LONGEST_PAUSE = 300
+REST_SECONDS = 300
+FOR_THE_OWNERS = (
+    exceptions.ModelAuthenticationError,
+    exceptions.ModelNotFoundError,
+    exceptions.ModelQuotaExceededError,
+)
+# Every other fault may pass, a reply that cannot be read included.
+LASTING = (*FOR_THE_OWNERS, exceptions.ModelRequestRejectedError)
+# The SDKs' own retries would be waits that nobody sees.
+SETTINGS = ModelSettings(cache=True, max_retries=0)
+
+Faults = dict[str, exceptions.ModelAPIError]
+
+
+class ContextOverflow(Exception):
+    """Kept from pydantic-ai, which would pay for a summary where clipping one log is enough."""
+
+
+class RequestRefused(Blocked):
+    """The provider will not take this request, though the key and the model's name are good."""
+
+
+class Metered(WrapperModel):
+    """A tier's model and its fallbacks, on a meter. Passing faults are waited out underneath, on a clock.
+
+    Only whole replies come out of it. Any other raises `UnfinishedReply`, once it has been charged.
+    """
+
+    def __init__(
+        self, home: Home, tier: Tier, meter: Meter, fallback: Sequence[str] | None = None, *, only: str | None = None
+    ) -> None:
+        """`only` names the one model to use, in place of the tier's and its fallbacks."""
+        settings = home.settings().models
+        names = [only] if only else [model_name(home, tier), *(settings.fallback if fallback is None else fallback)]
+        self._models: dict[str, Model] = {}
+        self._unusable: list[str] = []
+        for name in dict.fromkeys(names):
+            try:
+                self._models[name] = open_named(home, name)
+            except Blocked as error:
+                self._unusable.append(str(error))
+        if not self._models:
+            raise Blocked("\n".join(self._unusable))
+        for reason in self._unusable:
+            logger.warning("%s", reason)
+        super().__init__(next(iter(self._models.values())))
+        self._environment = home.environment()
+        self._meter = meter
+        self._reply_seconds = settings.reply_minutes * 60
+        self._resting_until = dict.fromkeys(self._models, 0.0)
+
+    async def __aenter__(self) -> Self:
+        """Never enters the models, since leaving one closes the connections that the whole process shares."""
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    def prepare_messages(
+        self, messages: list[ModelMessage], model_request_parameters: ModelRequestParameters | None = None
+    ) -> list[ModelMessage]:
+        """Left to the model that gets them, since providers differ."""
+        return messages
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        settings, parameters = SETTINGS | (model_settings or {}), portable(model_request_parameters)
+        if self._reply_seconds > DEFAULT_HTTP_TIMEOUT:
+            settings["timeout"] = self._reply_seconds
+        began, pauses, shown = time.monotonic(), iter(BACKOFF_SECONDS), None
+        while True:
+            faults: Faults = {}
+            # One that has just failed goes last, or every step would first wait for it to fail again.
+            for name in sorted(self._models, key=lambda name: self._resting_until[name] > time.monotonic()):
+                try:
+                    response = await self._ask(self._models[name], messages, settings, parameters)
+                except exceptions.ModelAPIError as error:
+                    faults[name] = error
+                    self._resting_until[name] = time.monotonic() + REST_SECONDS
+                    self._meter.stalled = True
+                    continue
+                self._resting_until[name] = 0
+                if faults:
+                    logger.warning("%s answered in place of %s", name, self._listed(faults))
+                return response
+            waited = time.monotonic() - began
+            pause = self._pause(faults, waited, next(pauses, BACKOFF_SECONDS[-1]))
+            if (long := waited + pause >= LONG_SECONDS) != shown:
+                await self._meter.waiting(ModelWait(self._listed(faults), PATIENCE_SECONDS - waited, long, pause))
+                shown = long
+            await asyncio.sleep(pause)
+
+    async def _ask(
+        self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
+    ) -> ModelResponse:
+        await self._meter.check()
+        response = storable(await self._in_time(model, messages, settings, parameters))
+        fault = unfinished(response)
+        abandoned = fault is not None and fault.kind == "abandoned"
+        if not (response.usage.input_tokens or abandoned):
+            response = replace(response, usage=estimated(messages, parameters, response))
+        await self._meter.charge(model.model_name, usage_of(response))
+        if abandoned:
+            raise exceptions.ModelAPIError(model.model_name, str(fault))
+        self._meter.stalled = False
+        if fault:
+            raise ContextOverflow(str(fault)) if fault.kind == "too long" else fault
+        return response
+
+    async def _in_time(
+        self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
+    ) -> ModelResponse:
+        """The clock covers the whole reply. A client's own timeout starts again with each byte that trickles in."""
+        limit = self._reply_seconds
+        reply = asyncio.create_task(self._send(model, messages, settings, parameters))
+        try:
+            await asyncio.wait([reply], timeout=min(limit, LONG_SECONDS))
+            if not reply.done() and (left := limit - LONG_SECONDS) > 0:
+                self._meter.stalled = True
+                await self._meter.waiting(ModelWait(f"{model.model_name} is slow to reply.", left, long=True))
+                await asyncio.wait([reply], timeout=left)
+            if not reply.done():
+                cause = f"No whole reply came in {limit / 60:g} minutes (models.replyMinutes in retinue.yml)."
+                raise exceptions.ModelAPIError(model.model_name, cause)
+            return reply.result()
+        finally:
+            reply.cancel()
+            await asyncio.gather(reply, return_exceptions=True)
+
+    async def _send(
+        self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
+    ) -> ModelResponse:
+        try:
+            return await model.request(model.prepare_messages(messages, parameters), settings, parameters)
+        except exceptions.ModelContextWindowExceededError as error:
+            raise ContextOverflow(self.describe(error)) from None
+        except exceptions.ModelAPIError:
+            raise
+        except exceptions.UserError as error:
+            raise exceptions.ModelRequestRejectedError(model.model_name, str(error)) from error
+        except Exception as error:
+            # The SDKs trust a 200 to have the documented shape, and fail in any way at all when it has not.
+            logger.warning("The reply of %s could not be read: %s", model.model_name, self.describe(error))
+            cause = f"Its reply could not be read ({type(error).__name__}: {error})."
+            raise exceptions.ModelAPIError(model.model_name, cause) from error
+
+    def _pause(self, faults: Faults, waited: float, usual: float) -> float:
+        """Every model has failed. Raises `Blocked` unless waiting may help."""
+        passing = [fault for fault in faults.values() if not isinstance(fault, LASTING)]
+        causes = "\n".join([self._listed(faults), *self._unusable])
+        if all(isinstance(fault, FOR_THE_OWNERS) for fault in faults.values()):
+            raise Blocked(f"The model's provider refused: check the key, name and credit. {causes}")
+        if not passing:
+            raise RequestRefused(f"The model's provider refused the request: fix the cause or change model. {causes}")
+        if waited >= PATIENCE_SECONDS:
+            raise Blocked(f"The model has not answered for {PATIENCE_SECONDS // 60} minutes. {causes}")
+        return min(LONGEST_PAUSE, PATIENCE_SECONDS - waited, *(fault.retry_after or usual for fault in passing))
+
+    def _listed(self, faults: Faults) -> str:
+        return "\n".join(f"{name}: {self.describe(fault)}" for name, fault in faults.items())
+
+    def describe(self, error: Exception) -> str:
+        """Providers quote the key that they reject."""
+        return clip(redact(encodable(str(error)), self._environment), 500)

@@ -1,0 +1,1 @@
+from tests.adapters.agent_rig import rig_fixture  # noqa: F401
