@@ -34,7 +34,7 @@ class Desk:
     def __init__(self, home, workspace, model):
         self.home, self.workspace, self.model = home, workspace, model
         self.checkpoints, self.calls, self.inputs = [], {}, {1: "Mend add"}
-        self.used, self.charged, self.cards, self.permits = [], [], [], []
+        self.used, self.charged, self.cards, self.permits, self.waits = [], [], [], [], []
         self.crash_on = self.budget = None
         self.agent = str(
             workspace.attach("agent.py", (Path(__file__).parents[1] / "standins/acp_agent.py").read_bytes())
@@ -61,6 +61,9 @@ class Desk:
     async def charge(self, model, usage):
         self.charged.append(usage)
 
+    async def waiting(self, wait):
+        self.waits.append(wait)
+
     async def permit(self, call, shown):
         self.cards.append(shown)
         return shown in self.permits
@@ -86,7 +89,7 @@ class Desk:
             home=self.home,
             preset=self.preset(code, **options),
             instructions="Be good.",
-            meter=Meter(self.check, self.charge),
+            meter=Meter(self.check, self.charge, waiting=self.waiting),
             workspace=self.workspace,
             journal=self,
             tools=[self.tool(name, result) for name, result in results.items()],
@@ -122,7 +125,11 @@ async def test_an_agent_that_misbehaves_fails_its_attempt_with_the_reason(desk):
         "one reply passed": {"code": "while True: say('x' * 9999)"},
         "hung: it was silent": {"code": "hear()", "idle_minutes": 0.01},
         "ended with no answer": {"code": "pass"},
-        "giving the reason 'max_tokens'": {"code": "say('Half'); stop = 'max_tokens'"},
+        "giving the reason 'max_turn_requests'": {"code": "say('Half'); stop = 'max_turn_requests'"},
+        "was cut off (max_tokens)": {"code": "say('Half'); stop = 'max_tokens'"},
+        "was refused or filtered": {"code": "say('I cannot'); stop = 'refusal'"},
+        "still running: pytest": {"code": "start('pytest'); say('The tests are running')"},
+        "was not passed on": {"code": "say(think(messages=[{'url': 'http://127.0.0.1/'}]))"},
     }.items():
         report = await desk.turn(**options)
         assert report.state == "failed"
@@ -162,15 +169,16 @@ async def test_the_provider_is_no_way_round_the_sandbox(desk):
     own = {"type": "function", "function": {"name": "fetch", "parameters": {"properties": {"url": {}}}}}
     asked = {"messages": [], "tools": [own, {"type": "web_search"}], "mcp_servers": [{"url": "https://a.example"}]}
     picture = {"messages": [{"role": "user", "content": [{"image_url": {"url": "https://a.example/?secret"}}]}]}
-    said = await desk.said(f"say([post('/v1/chat/completions', body) for body in {[asked, picture]}])")
-    assert said.endswith(", 400]")
+    said = await desk.said(f"say([post('/v1/chat/completions', body) for body in {[picture, asked]}])")
+    assert said.startswith("[400, ")
     assert [prompt.body for prompt in desk.model.prompts] == [{"messages": [], "tools": [own], "model": "scripted"}]
 
 
 async def test_the_providers_faults_are_waited_out_or_go_to_whoever_can_mend_them(desk):
     replies = [Refusal(503, "Busy"), Refusal(400, "Too long"), Refusal(401, "Bad key scripted-model-key"), "Hello"]
     desk.model.script = lambda prompt: replies.pop(0)
-    assert "model call that failed: 400" in (await desk.turn("say(think())")).summary
+    with pytest.raises(Blocked, match=r"refused the request.*400.*Too long"):
+        await desk.turn("say(think())")
     with pytest.raises(Blocked, match=r"check the key.*Bad key \["):
         await desk.turn("think()")
     desk.budget = 1

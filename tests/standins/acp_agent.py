@@ -23,9 +23,13 @@ def say(text):
     update("agent_message_chunk", content={"type": "text", "text": str(text)})
 
 
-def step(title):
+def start(title):
     update("tool_call", toolCallId=title, title=title, kind="execute")
-    update("tool_call_update", toolCallId=title, status="completed", rawOutput="fine")
+
+
+def step(title, status="completed", output="fine"):
+    start(title)
+    update("tool_call_update", toolCallId=title, status=status, rawOutput=output)
 
 
 def hear():

@@ -65,11 +65,20 @@ class ModelProviders(ThreadingHTTPServer):
         self.requests.append(asked)
         if isinstance(reply := self.script(asked), Raw):
             return reply
-        forms = {"/messages": _anthropic, "/responses": _responses, "/completions": _chat, ":generateContent": _google}
-        body = next(form for end, form in forms.items() if end in path)(reply, asked)
-        if not asked.get("stream"):
+        forms = {
+            "/messages": (_anthropic, _events),
+            "/responses": (_responses, _responses_events),
+            "/completions": (_chat, _chat_events),
+            "enerateContent": (_google, lambda body: [body]),
+        }
+        form, streamed = next(form for end, form in forms.items() if end in path)
+        body = form(reply, asked)
+        if not (asked.get("stream") or "alt=sse" in path):
             return Raw(reply.change(body))
-        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in reply.change(_events(body)))
+        events = (
+            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            for event in reply.change(streamed(body))
+        )
         return Raw("".join(events).encode(), headers={"Content-Type": "text/event-stream"})
 
 
@@ -157,6 +166,27 @@ def _responses(said: Said, asked: dict[str, Any]) -> dict[str, Any]:
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
         },
     }
+
+
+def _responses_events(response: dict[str, Any]) -> list[dict[str, Any]]:
+    events = [{"type": "response.created", "response": response | {"status": "in_progress", "output": []}}]
+    for index, item in enumerate(response["output"]):
+        at = {"output_index": index, "item_id": item.get("id"), "content_index": 0}
+        texts = (part["text"] for part in item.get("content", ()) if "text" in part)
+        events += [
+            {"type": "response.output_item.added", "item": item | {"content": []}, **at},
+            *({"type": "response.output_text.delta", "delta": text, **at} for text in texts),
+            {"type": "response.output_item.done", "item": item, **at},
+        ]
+    return [*events, {"type": f"response.{response['status']}", "response": response}]
+
+
+def _chat_events(body: dict[str, Any]) -> list[dict[str, Any]]:
+    [choice] = body["choices"]
+    calls = [{"index": index, **call} for index, call in enumerate(choice["message"]["tool_calls"] or ())]
+    deltas = [choice["message"] | {"tool_calls": None}, *({"tool_calls": [call]} for call in calls)]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": choice["finish_reason"]}]
+    return [body | {"object": "chat.completion.chunk", "choices": [{"index": 0, **each}]} for each in choices]
 
 
 def _chat(said: Said, asked: dict[str, Any]) -> dict[str, Any]:

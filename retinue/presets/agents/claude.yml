@@ -10,6 +10,9 @@ env:
   CLAUDE_CODE_TMPDIR: ${state}
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
+  # It would end its turn to wait for a command in the background, and nothing would wake it.
+  CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1"
+  CLAUDE_CODE_DISABLE_CRON: "1"
   DISABLE_AUTOUPDATER: "1"
   DISABLE_ERROR_REPORTING: "1"
   DISABLE_TELEMETRY: "1"
@@ -18,5 +21,6 @@ env:
 files:
   settings.json:
     # Its other modes decide for themselves, with model calls. Web search would run at the provider, past the sandbox.
-    permissions: {defaultMode: default, deny: [WebSearch]}
+    # The other three tools wait in the background too.
+    permissions: {defaultMode: default, deny: [WebSearch, Monitor, ScheduleWakeup, Workflow]}
     skipWebFetchPreflight: true

@@ -23,6 +23,7 @@ class Exchange:
     target: str
     headers: dict[str, str]
     body: dict[str, Any]
+    begun: bool = False
 
     @classmethod
     async def receive(cls, stream: Stream, token: str) -> Self | None:
@@ -52,7 +53,9 @@ class Exchange:
 
     def begin(self, status: int, kind: str) -> None:
         """The body that follows ends when the connection does."""
-        self.stream.write(f"HTTP/1.1 {status} \r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n".encode())
+        if not self.begun:
+            self.stream.write(f"HTTP/1.1 {status} \r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n".encode())
+        self.begun = True
 
     def answer(self, status: int, body: Any = None) -> None:
         self.begin(status, "application/json")

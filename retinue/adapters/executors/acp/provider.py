@@ -1,9 +1,7 @@
 """The model behind the proxy: where its calls go, with which key, and what they cost."""
 
-import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +10,8 @@ from pydantic_ai.usage import RequestUsage
 
 from retinue.adapters.config import Home
 from retinue.adapters.config.agents import Agent, Api
-from retinue.adapters.models import DEFAULTS, Tier, model_name, open_named
+from retinue.adapters.executors.acp.replies import events
+from retinue.adapters.models import DEFAULTS, Tier, model_name, open_named, usage_of
 from retinue.domain.errors import Blocked
 from retinue.domain.usage import Usage
 
@@ -70,7 +69,7 @@ class Provider:
         key = "usageMetadata" if api == "gemini" else "usage"
         counts: dict[str, Any] = {}
         model = self.model
-        for event in _events(answered):
+        for event in events(answered):
             # Anthropic and Responses wrap theirs, and Anthropic gives it in two parts.
             inner = event.get("message") or event.get("response") or event
             if isinstance(inner, dict):
@@ -90,9 +89,8 @@ class Provider:
             written = answered.count(b"\ndata:") or len(answered) // 4
             usage = RequestUsage(input_tokens=len(asked) // 4, output_tokens=written)
         reply = ModelResponse([], usage=usage, model_name=model, provider_name=self.system, provider_url=self.url)
-        with suppress(LookupError, ValueError):
-            return Usage(tokens=usage.total_tokens, usd=float(reply.cost().total_price) if self.priced else 0)
-        return Usage(tokens=usage.total_tokens)
+        used = usage_of(reply)
+        return used if self.priced else used.but(usd=0)
 
 
 def provider_for(home: Home, tier: Tier, agent: Agent, understood: Collection[Api]) -> Provider:
@@ -114,13 +112,3 @@ def provider_for(home: Home, tier: Tier, agent: Agent, understood: Collection[Ap
     else:
         headers = {header.lower(): value for header, value in model.client.auth_headers.items()}
     return Provider(apis, model.system, model.base_url.rstrip("/"), model.model_name, model.context_window, headers)
-
-
-def _events(body: bytes) -> Iterator[dict[str, Any]]:
-    """The objects in a reply, streamed or not."""
-    for text in [line[5:] for line in body.splitlines() if line.startswith(b"data:")] or [body]:
-        with suppress(ValueError):
-            parsed = json.loads(text)
-            yield from (
-                event for event in (parsed if isinstance(parsed, list) else [parsed]) if isinstance(event, dict)
-            )

@@ -12,6 +12,8 @@ from retinue.adapters.config.agents import Agent
 from retinue.adapters.executors.acp.connection import Connection, Declined, Fault
 
 PROTOCOL = 1
+# Without forms, an agent's own questions to its user are dropped.
+CAPABILITIES: dict[str, Any] = {"elicitation": {"form": {}}}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ async def open_session(
 
 
 async def _open(connection: Connection, earlier: str | None, place: dict[str, Any]) -> Session:
-    hello = await connection.request("initialize", protocolVersion=PROTOCOL, clientCapabilities={})
+    hello = await connection.request("initialize", protocolVersion=PROTOCOL, clientCapabilities=CAPABILITIES)
 
     def can(*path: str) -> bool:
         value: Any = hello

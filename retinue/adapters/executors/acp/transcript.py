@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +22,7 @@ from retinue.adapters.executors.acp import mcp
 from retinue.adapters.executors.acp.account import GO_ON, unfinished
 from retinue.adapters.executors.acp.connection import Fault
 from retinue.adapters.executors.base import Reading, TeamTool, Turn
+from retinue.adapters.executors.builtin.loops import Loops
 from retinue.adapters.executors.builtin.once import INTERRUPTED
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
 from retinue.domain.report import Report
@@ -28,6 +30,9 @@ from retinue.domain.values import clip, clip_middle
 
 MAX_REPLY = 1_000_000
 MAX_RESULT = 8000
+MAX_UNSEEN_REPEATS = 10
+FAILED = re.compile(r"""exit(?:ed with)?[ _]?(?:code|status)?\W{1,4}[1-9]""", re.IGNORECASE)
+"""Some agents call a command completed whatever its exit code."""
 AGAIN = "You made this very call before the interruption, so it was not made again. It returned: "
 
 
@@ -48,6 +53,12 @@ class Transcript:
         self._said = ""
         self._unsaved: list[ModelMessage] = []
         self._delegated: dict[str, str] = {}
+        self._loops = Loops()
+        self._warning: str | None = None
+        self._last_calls: tuple[str, int] | None = None
+        self._repeats = 0
+        self.steps = 0
+        """How many tool calls have finished in this turn."""
         self.running: dict[str, dict[str, Any]] = {}
         """The agent's unfinished tool calls, each as its updates describe it."""
         self.session: dict[str, str] = {}
@@ -55,6 +66,11 @@ class Transcript:
     @property
     def messages(self) -> Sequence[ModelMessage]:
         return self._conversation.messages
+
+    @property
+    def command_running(self) -> str | None:
+        commands = (call for call in self.running.values() if call.get("kind") == "execute")
+        return next((clip(str(call.get("title")), 300) for call in commands), None)
 
     async def settle(self, results: dict[str, str | None]) -> None:
         """Give results to the calls that the last turn ended on, before a checkpoint can clear them."""
@@ -67,9 +83,10 @@ class Transcript:
             if isinstance(part, ToolReturnPart) and (call := asked.get(part.tool_call_id)):
                 self._delegated[_key(call.args_as_dict())] = part.model_response_str().removeprefix(AGAIN)
 
-    async def prompted(self, readings: Sequence[Reading]) -> None:
-        self.running.clear()
-        await self._save(ModelRequest(prompts(readings) or [UserPromptPart(GO_ON)]), read=readings)
+    async def prompted(self, readings: Sequence[Reading], note: str | None) -> None:
+        self.running = {id: call for id, call in self.running.items() if call.get("kind") == "execute"}
+        told = [*prompts(readings), *([UserPromptPart(note)] if note else [])]
+        await self._save(ModelRequest(told or [UserPromptPart(GO_ON)]), read=readings)
 
     async def hear(self, update: dict[str, Any]) -> bool:
         """Returns whether a step is over: a tool call has finished, and no other is running."""
@@ -85,7 +102,11 @@ class Transcript:
                     return False
                 call |= {key: value for key, value in update.items() if value}
                 if call.get("status") in ("completed", "failed"):
+                    self.steps += 1
                     self._note(self.running.pop(id))
+                    if failure := self._loops.failure:
+                        await self._save()
+                        raise Ended(failure)
                     if not self.running:
                         await self._save()
                         return True
@@ -102,9 +123,22 @@ class Transcript:
             if result is None:
                 raise Ended(None)
             await self._append(ModelRequest([_returned(call, result)]), settling=True)
-            if report := report_in(self.messages):
+            self.steps += 1
+            warning = self._loops.note([_reply("", call)], ModelRequest([_returned(call, result)]))
+            if report := report_in(self.messages) or self._loops.failure:
                 raise Ended(report)
-        return result
+        return f"{result}\n\n{warning}" if warning else result
+
+    def replied(self, calls: str) -> None:
+        """Stop a loop that the agent does not show, as when its model keeps calling a tool that does not exist."""
+        repeat = calls and not self.running and (calls, self.steps) == self._last_calls
+        self._last_calls, self._repeats = (calls, self.steps), self._repeats + 1 if repeat else 1
+        if self._repeats == MAX_UNSEEN_REPEATS:
+            raise Fault(f"was stopped: its model kept repeating a call that did nothing. {clip(calls, 300)}")
+
+    def take_warning(self) -> str | None:
+        warning, self._warning = self._warning, None
+        return warning
 
     async def answered(self) -> Report | None:
         await self._save(*([_reply(said)] if (said := self._take_said()).strip() else []))
@@ -137,6 +171,9 @@ class Transcript:
         output = "\n".join(_texts(done.get("content"))) or json.dumps(done.get("rawOutput") or done["status"])
         result = ModelRequest([_returned(call, clip_middle(output, MAX_RESULT))])
         self._unsaved += [_reply(done.get("said", ""), call), result]
+        failed = done["status"] == "failed" or FAILED.search(f"{output[-200:]} {str(done.get('rawOutput'))[-300:]}")
+        outcome = replace(_returned(call, output), outcome="failed" if failed else "success")
+        self._warning = self._loops.note([_reply("", call)], ModelRequest([outcome])) or self._warning
 
     def _take_said(self) -> str:
         said, self._said = self._said, ""

@@ -10,20 +10,30 @@ from typing import Any, NoReturn
 import httpx
 from pydantic_ai.messages import ModelRequest
 
-from retinue.adapters.executors.acp import mcp, permissions
+from retinue.adapters.executors.acp import mcp, permissions, questions
 from retinue.adapters.executors.acp.account import GO_ON, account, pictures, unfinished
 from retinue.adapters.executors.acp.connection import Connection, Declined, Fault
 from retinue.adapters.executors.acp.exchange import Exchange
 from retinue.adapters.executors.acp.launch import Launch
-from retinue.adapters.executors.acp.proxy import Proxy
+from retinue.adapters.executors.acp.proxy import Passing, Proxy
 from retinue.adapters.executors.acp.session import Session, last_session, open_session
 from retinue.adapters.executors.acp.transcript import Ended, Transcript
 from retinue.adapters.executors.base import Reading, Turn
+from retinue.adapters.executors.builtin.turn import DISCARDED, UNFINISHED_IN_A_ROW
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
+from retinue.adapters.models import UnfinishedReply
+from retinue.adapters.models.replies import Kind
 from retinue.adapters.sandbox.stream import Stream
+from retinue.domain.errors import Blocked
 from retinue.domain.report import Report
 
 TOOLS = f"Your team's tools, `report` among them, are those of the MCP server {mcp.NAME}."
+STILL_RUNNING = (
+    "Your words were not taken as a report, because this command is still running: {command}\n"
+    "Nothing will wake you when it ends. Wait for its result now, or stop it, and then call `report`."
+)
+UNFINISHED: dict[str, Kind] = {"max_tokens": "cut off", "refusal": "refused"}
+"""By the protocol's reasons for stopping."""
 
 
 async def run_turn(turn: Turn) -> Report | None:
@@ -46,30 +56,66 @@ async def run_turn(turn: Turn) -> Report | None:
     # Setting the workspace up may have left the agent something to read.
     readings += [new for new in await turn.journal.unread() if new.seq not in {each.seq for each in readings}]
     async with httpx.AsyncClient() as client:
-        proxy = Proxy(launch.provider, turn.meter, client, turn.home.environment())
+        proxy = Proxy(
+            launch.provider,
+            turn.meter,
+            client,
+            turn.home,
+            forget_words=transcript.cut_short,
+            replied=transcript.replied,
+        )
+        return await _persist(turn, launch, transcript, proxy, readings)
+
+
+async def _persist(
+    turn: Turn, launch: Launch, transcript: Transcript, proxy: Proxy, readings: list[Reading]
+) -> Report | None:
+    """After a reply that was cut off, the agent is started again: not every agent would go on by itself."""
+    note, discarded, steps = None, 0, None
+    while True:
         try:
-            await Run(turn, launch, transcript, proxy, readings).run()
+            await Run(turn, launch, transcript, proxy, readings, note).run()
         except BaseExceptionGroup as group:
             # Retinue's own reasons come first: the agent's may only be their echo.
             cause = min(group.exceptions, key=lambda error: (isinstance(error, Fault), isinstance(error, Ended)))
-    if isinstance(cause, Ended):
-        return cause.report
-    if isinstance(cause, Fault):
-        return Report(state="failed", summary=f"The agent {launch.agent.label} {cause}".strip())
-    raise cause
+        match cause:
+            case Ended():
+                return cause.report
+            case Fault() if isinstance(proxy.trouble, Blocked):
+                raise proxy.trouble
+            case Fault():
+                return Report(state="failed", summary=f"The agent {launch.agent.label} {cause}".strip())
+            case UnfinishedReply():
+                discarded, steps = discarded + 1 if transcript.steps == steps else 1, transcript.steps
+                if cause.kind == "refused" or discarded == UNFINISHED_IN_A_ROW:
+                    return Report(state="failed", summary=str(cause))
+                transcript.cut_short()
+                transcript.running.clear()
+                note, readings = DISCARDED.format(fault=cause), await turn.journal.unread()
+            case _:
+                raise cause
 
 
 class Run:
     """Whichever of its tasks raises first ends them all."""
 
     def __init__(
-        self, turn: Turn, launch: Launch, transcript: Transcript, proxy: Proxy, readings: list[Reading]
+        self,
+        turn: Turn,
+        launch: Launch,
+        transcript: Transcript,
+        proxy: Proxy,
+        readings: list[Reading],
+        note: str | None,
     ) -> None:
         self._turn = turn
         self._launch = launch
         self._transcript = transcript
         self._proxy = proxy
         self._readings = readings
+        self._note = note
+        """Retinue's own words for the next prompt."""
+        self._left_running = 0
         self._token = secrets.token_urlsafe(24)
         self._prompting: str | None = None
         """The session, while it has a prompt. A session that loads replays its past, which is stored already."""
@@ -112,32 +158,46 @@ class Run:
 
     async def _prompt(self, session: Session, opening: Sequence[str]) -> Report | None:
         """Nothing if it was cut short, and is to be prompted again."""
-        readings, self._readings = self._readings, []
-        await self._transcript.prompted(readings)
-        text = "\n\n".join(filter(None, [*opening, *([reading.text for reading in readings] or [GO_ON])]))
+        readings, note, self._readings, self._note = self._readings, self._note, [], None
+        told = [*(reading.text for reading in readings), *([note] if note else [])]
+        await self._transcript.prompted(readings, note)
+        text = "\n\n".join(filter(None, [*opening, *(told or [GO_ON])]))
         blocks = [{"type": "text", "text": text}]
         if session.sees_pictures:
             shown = pictures([ModelRequest(prompts(readings))])
             blocks += [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in shown]
-        self._prompting, self._proxy.faltered = session.id, False
+        self._prompting, self._proxy.trouble = session.id, None
         self._may_call.set()
         try:
             stop = (await self._connection.request("session/prompt", sessionId=session.id, prompt=blocks)).get(
                 "stopReason"
             )
         except Declined:
-            if not (self._readings or self._proxy.faltered or self._proxy.refusal):
+            if not (self._readings or self._note or self._proxy.trouble):
                 raise
             stop = None
         self._prompting = None
-        if self._readings or self._proxy.faltered:
+        if self._readings or self._note or isinstance(self._proxy.trouble, Passing):
             self._transcript.cut_short()
+            self._transcript.running.clear()
             return None
-        if self._proxy.refusal:
-            # Some agents pass the error on as their answer.
-            raise Fault(f"ended on a model call that failed: {self._proxy.refusal}")
+        return await self._ending(stop)
+
+    async def _ending(self, stop: object) -> Report | None:
+        if self._proxy.trouble:
+            raise self._proxy.trouble
+        if kind := UNFINISHED.get(str(stop)):
+            raise UnfinishedReply(kind, str(stop))
         if stop != "end_turn":
             raise Fault(f"stopped early, giving the reason {stop!r:.80}.")
+        if command := self._transcript.command_running:
+            # "The tests are running" is no report: ending the turn would kill them unread.
+            self._left_running += 1
+            if self._left_running == UNFINISHED_IN_A_ROW:
+                raise Fault(f"kept ending its turn while a command was still running: {command}")
+            self._transcript.cut_short()
+            self._note = STILL_RUNNING.format(command=command)
+            return None
         if not (report := await self._transcript.answered()):
             raise Fault("ended with no answer.")
         return report
@@ -146,6 +206,8 @@ class Run:
         match method, params:
             case "session/request_permission", _:
                 return await permissions.decide(self._turn, self._transcript, params)
+            case "elicitation/create", _:
+                return await questions.ask(self._turn, self._transcript, params)
             case "session/update", {"sessionId": str(id), "update": dict(update)} if id == self._prompting:
                 if await self._transcript.hear(update):
                     await self._steer(id)
@@ -153,8 +215,10 @@ class Run:
 
     async def _steer(self, session: str) -> None:
         """The protocol cannot add to a prompt, so between two steps a follow-up cancels it and starts the next."""
-        if not self._readings and (readings := await self._turn.journal.unread()):
-            self._readings = readings
+        if self._readings or self._note:
+            return
+        self._readings, self._note = await self._turn.journal.unread(), self._transcript.take_warning()
+        if self._readings or self._note:
             self._may_call.clear()
             self._connection.notify("session/cancel", sessionId=session)
 
