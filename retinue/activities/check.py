@@ -30,7 +30,11 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
     found = Examined(Evidence(), lost) if lost else await examine(runtime, ticket, commits)
     pull, bundle = None, None
     if commits:
-        if not found.fault and (found.is_change or commits.work.published) and await _delivers(runtime, ticket):
+        if (
+            not found.fault
+            and (found.is_change or (commits.work.published and not commits.work.landed))
+            and await _delivers(runtime, ticket)
+        ):
             pull = await _deliver(runtime, ticket.but(evidence=found.evidence), commits)
         bundle = await commits.bundle()
 

@@ -32,7 +32,8 @@ async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> 
         return Examined(Evidence(checks=checked.results), _fault(checked.failed))
     paths, work = await commits.files(), commits.work
     files = tuple(map(printable, paths))
-    if touched := protected(files, [*ticket.brief.protected_files, *commits.source.repository.protect]):
+    touched = protected(files, [*ticket.brief.protected_files, *commits.source.repository.protect])
+    if touched := touched and await commits.own_among(touched):
         fault = f"Protected files were changed, and must be put back: {', '.join(touched)}"
         return Examined(Evidence(files=files), fault)
     if marked := await _still_marked(commits):

@@ -1,11 +1,9 @@
 """Between a parent's turns: merge its children's commits one at a time, and take their receipts."""
 
-from contextlib import suppress
 from functools import partial
 
 from retinue.activities.supervision import run_step
 from retinue.adapters.store import Transaction
-from retinue.domain.errors import Blocked
 from retinue.domain.git_text import commit_subject
 from retinue.domain.plan import Plan
 from retinue.domain.ticket import Ticket, Work
@@ -35,8 +33,7 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
         ours = ours or await restore(runtime, parent)
         if ours and child.work.base != ours.work.base:
             # The child has merged the base in, which shows only against the base's own history.
-            with suppress(Blocked):
-                await ours.fetch()
+            await ours.look_at_source()
         if ours and await restore(runtime, child):
             work = ours.work
             merged = await ours.mirror.merge(

@@ -31,6 +31,7 @@ from retinue.operations import people, permits, steps, tools
 from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
 from retinue.operations.advancing import advance
 from retinue.operations.commits import folder
+from retinue.operations.lifecycle import note
 from retinue.operations.organisation.briefing import brief_on_organisation
 from retinue.operations.runtime import Runtime
 from retinue.operations.steps import Ending
@@ -101,13 +102,11 @@ class RunningTurn:
             except asyncio.CancelledError:
                 if self._replaced:
                     # The next occupant may be a person, who can only have what is committed.
-                    await _keep(drafting)
+                    await _try_to_keep(drafting)
                 raise
             except (OverBudget, Interrupted):
-                await _keep(drafting)
+                await _try_to_keep(drafting)
                 raise
-            except CommitFailed as error:
-                return _failure(str(error))
             finally:
                 await drafting.stop()
         return partial(steps.end_turn, report=report)
@@ -129,13 +128,18 @@ class RunningTurn:
 
     async def _converse(self, executor: Executor, turn: Turn, drafting: Drafting) -> Report | None:
         """An agent whose files are not delivered as it left them gets to answer that before its report counts."""
+        told = False
         while True:
             report = await executor(turn)
             if repository := self._repository:
                 repository.warned = False
-            await _keep(drafting)
-            if not (repository and repository.warned and report and report.state == "done"):
+            fault = await _try_to_keep(drafting)
+            if not (repository and (fault or repository.warned) and report and report.state == "done"):
                 return report
+            if fault and told:
+                return Report(state="failed", summary=fault)
+            if told := bool(fault):
+                await self._lease.write(note, self._ticket, f"{fault}\nThen give your whole report again.")
             org = await self._lease.runtime.read(lambda tx: tx.org)
             turn = replace(turn, tools=self._tools(org, turn.preset, drafting))
 
@@ -146,8 +150,8 @@ class RunningTurn:
 
     def _team_tool(self, tool: tools.Offered, drafting: Drafting) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
-            if issubclass(tool, tools.Tool) and tool.needs_commit:
-                await _keep(drafting)
+            if issubclass(tool, tools.Tool) and tool.needs_commit and (fault := await _try_to_keep(drafting)):
+                return f"REFUSED: {fault}"
             try:
                 if issubclass(tool, RemoteAct):
                     return await self._reach_out(tool.parse(arguments), call)
@@ -184,12 +188,16 @@ class RunningTurn:
         return result
 
 
-async def _keep(drafting: Drafting) -> None:
-    """Commit what has changed, and put the commits in the store."""
+async def _try_to_keep(drafting: Drafting) -> str | None:
+    """Commit what has changed, and store the commits. Files that cannot be stay as they are, and this says why."""
     if files := drafting.workspace.repository:
         await drafting.stop()
-        async with drafting.lock:
-            await files.commit()
+        try:
+            async with drafting.lock:
+                await files.commit()
+        except CommitFailed as error:
+            return str(error)
+    return None
 
 
 def _failure(reason: str) -> Ending:

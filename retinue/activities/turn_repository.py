@@ -16,7 +16,7 @@ from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations import placing, steps
-from retinue.operations.commits import catch_up, folder, restore
+from retinue.operations.commits import catch_up, folder, move_if_rewritten, restore
 from retinue.operations.environments import Environment
 from retinue.operations.timeline import log
 from retinue.operations.tools import ProposeSetup
@@ -79,12 +79,13 @@ class TurnRepository:
         commits = self.commits
         await commits.fetch()
         base = commits.work.base_branch or "base"
-        if await commits.mirror.descends(commits.work.head, commits.base_tip):
-            return f"Your files already have the latest {base}."
-        conflicts = await commits.merge(commits.base_tip, f"Merge {base}")
+        if not (news := await move_if_rewritten(self._lease.ticket, commits)):
+            if await commits.mirror.descends(commits.work.head, commits.base_tip):
+                return f"Your files already have the latest {base}."
+            news = prompts.base_merged(base, await commits.merge(commits.base_tip, f"Merge {base}"))
         await self._store()
         await files.follow(await self._current())
-        return prompts.base_merged(base, conflicts)
+        return news
 
     async def propose(self, files: InRepository, proposal: ProposeSetup) -> str:
         """A proposal adds to what works. It replaces only a `prepare` that Retinue found and has seen fail."""

@@ -53,6 +53,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Changes inside a submodule were left out; ask for them in its own repository: {subjects}",
         "子模块内的改动未提交，请在该子模块自己的仓库中另提请求：{subjects}",
     ),
+    "warning stash": ("Left out: changes that are still in {subjects}", "未提交：仍保存在 {subjects} 中的改动"),
     "warning forced": ("Added, although git ignores it: {subjects}", "虽被 git 忽略，仍已提交：{subjects}"),
     "warning tool wrote": (
         "Included, although setting up the repository also writes it: {subjects}",

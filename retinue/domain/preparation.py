@@ -22,6 +22,8 @@ class Preparation:
     """New files that git does not ignore."""
     installed: Collection[str] = ()
     """New folders of installed packages that git does not ignore."""
+    ignored: Collection[str] = ()
+    """New files, and with a closing slash folders, that git ignores."""
     rewritten: Collection[str] = ()
     """Tracked files that it changed, which were put back, and lock files that it made."""
 

@@ -35,6 +35,8 @@ class Work(Value):
     """The commit that the next delivery builds on, if that is not the last one or the start."""
     published: str | None = None
     """The last commit that reached the repository."""
+    landed: bool = False
+    """The base has taken that in, and the work has gone on from there."""
     conflicts: tuple[str, ...] = ()
     """Files left with conflict markers by the last merge."""
     rewrites: int = 0

@@ -50,7 +50,7 @@ INSTALLED_BY = {
 """Files that an installer leaves at the top of a folder of its own, and that folder's name if it has but one."""
 
 Kind = Literal[
-    "secret", "too large", "installed", "ignored", "clone", "submodule",
+    "secret", "too large", "installed", "ignored", "clone", "submodule", "stash",
     "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed",
 ]  # fmt: skip
 RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
@@ -58,7 +58,7 @@ RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
 
 LASTING: tuple[Kind, ...] = ("forced", "tool wrote")
 """Seen only by the commit that takes the file in, and true for as long as the file is among the changes."""
-FOR_THE_AGENT: tuple[Kind, ...] = (*RELEASABLE, "ignored", "submodule", "tool wrote")
+FOR_THE_AGENT: tuple[Kind, ...] = (*RELEASABLE, "ignored", "submodule", "stash", "tool wrote")
 """Those that it may not know of and can still put right."""
 
 

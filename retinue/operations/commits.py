@@ -5,12 +5,13 @@ Work in progress has a private history. A delivery puts its files in one new com
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from retinue.adapters.git import Branches, Merge, Mirror
+from retinue.adapters.git import Branches, GitError, Merge, Mirror
 from retinue.adapters.git.command import EMAIL
-from retinue.adapters.workspace import Edits
+from retinue.adapters.git.delivery import squash
+from retinue.adapters.workspace import CommitFailed, Edits
 from retinue.domain import prompts
 from retinue.domain.errors import Blocked
 from retinue.domain.ticket import Ticket, Work
@@ -46,15 +47,35 @@ class Commits:
         """Those that this Ticket has changed."""
         return await self.mirror.changed(self.work.start, self.work.head)
 
+    async def own_among(self, files: Iterable[str]) -> list[str]:
+        """Those that are not just as someone has pushed them to the branch."""
+        changed = set(map(printable, await self.mirror.changed(self.work.public, self.work.head)))
+        return [file for file in files if file in changed]
+
     async def fetch(self) -> None:
-        self.branches = await self.mirror.fetch(self.work.base_branch)
-        self.work = self.work.but(base_branch=self.branches.base)
+        work = self.work
+        self.branches = await self.mirror.fetch(work.base_branch, if_gone=work.base)
+        # With no name to go by, HEAD is the base only for as long as it descends from where the work began.
+        if work.base_branch is None and not await self.mirror.descends(self.base_tip, work.base):
+            self.branches = replace(self.branches, base=None, base_tip=work.base)
+        self.work = work.but(base_branch=self.branches.base)
+
+    async def look_at_source(self) -> None:
+        """Work can go on while the source is out of reach. The push will say what is wrong."""
+        if self.branches is None:
+            with suppress(Blocked):
+                await self.fetch()
 
     async def take(self, edits: Edits) -> None:
         """Add a view's edits, which may rest on an earlier head."""
+        # They may have merged a base that is newer than any known here.
+        await self.look_at_source()
         work = self.work
         if edits.commit != edits.parent:
-            await self.mirror.receive(edits.parent, edits.commit, edits.bundle)
+            try:
+                await self.mirror.receive(edits.parent, edits.commit, edits.bundle)
+            except GitError as error:
+                raise CommitFailed.over(error) from None
             merged = await self.mirror.replay(edits.parent, edits.commit, work.head, "Keep unfinished work")
             await self.move_to(merged, edits.conflicts)
         lasting = [warning for warning in work.warnings if warning.kind in LASTING]
@@ -76,30 +97,33 @@ class Commits:
         base = await mirror.common(work.head, self.base_tip) if self.base_tip != work.base else None
         if not base or await mirror.descends(work.base, base):
             return
-        start = (await mirror.merge(work.start, base, "Merge the base")).commit
-        if not await mirror.descends(head := work.head, start):
-            head = await mirror.commit(head, [head, start], "Merge the base")
-        self.work = work.but(base=base, start=start, head=head, onto=work.onto if start == base else work.public)
+        start = base if work.start == work.base else (await mirror.merge(work.start, base, "Merge the base")).commit
+        await self._rest_on(base, start)
+        self.work = self.work.but(onto=work.onto if start == base else work.public)
+
+    async def leave_old_base(self) -> tuple[str, ...]:
+        """Move the work to a base that was rewritten. A merge would bring back what that removed, a secret perhaps."""
+        work, tip = self.work, self.base_tip
+        head, start = [await self.mirror.replay(work.base, each, tip, "Move") for each in (work.head, work.start)]
+        self.work = work.but(head=head.commit, conflicts=(*work.conflicts, *head.conflicts), onto=tip)
+        await self._rest_on(tip, start.commit)
+        return head.conflicts
+
+    async def _rest_on(self, base: str, start: str) -> None:
+        if not await self.mirror.descends(head := self.work.head, start):
+            head = await self.mirror.commit(head, [head, start], "Merge the base")
+        self.work = self.work.but(base=base, start=start, head=head)
 
     async def squash(self, message: str) -> str:
-        """The commit to deliver: the head's files on what the repository has, with the base truly merged in."""
-        work, mirror = self.work, self.mirror
-        parent = work.public
-        if await mirror.descends(work.base, parent):
-            parent = work.base
-        elif not await mirror.descends(parent, work.base):
-            merged = await mirror.merge(parent, work.base, subject := f"Merge {work.base_branch or 'the base'}")
-            # No marker may be published, and only the checked files say how the conflicts were resolved.
-            parent = await mirror.commit(work.head, [parent, work.base], subject) if merged.conflicts else merged.commit
-        same = await mirror.tree(parent) == await mirror.tree(work.head)
-        return parent if same else await mirror.commit(work.head, [parent], message)
+        work = self.work
+        return await squash(self.mirror, work.head, work.public, work.base, work.base_branch, message)
 
     async def delivered(self, commit: str) -> None:
         work = self.work
         start = work.start
         if not await self.mirror.descends(commit, start):
             [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
-        self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=())
+        self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=(), landed=False)
 
 
 async def restore(runtime: Runtime, ticket: Ticket) -> Commits | None:
@@ -121,10 +145,7 @@ async def restore(runtime: Runtime, ticket: Ticket) -> Commits | None:
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
     """Take in what people have done to the branch. Returns what the agent must be told of that."""
-    if commits.branches is None:
-        # Work can go on while the source is out of reach. The push will say what is wrong.
-        with suppress(Blocked):
-            await commits.fetch()
+    await commits.look_at_source()
     on = ticket.started_on
     if commits.branches is None or ticket.work is None or (on and ticket.parent):
         return None
@@ -133,7 +154,17 @@ async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
         with suppress(Blocked):
             theirs = await commits.mirror.tip(on.ref)
     news = await _take_pushes(commits, theirs, continues=bool(on)) if theirs else None
+    if not news and (news := await move_if_rewritten(ticket, commits)):
+        return news if ticket.stage == "work" else None
     return await _take_landing(commits, branch_is_gone=theirs is None) if ticket.stage == "work" and not news else news
+
+
+async def move_if_rewritten(ticket: Ticket, commits: Commits) -> str | None:
+    """A branch that people already have keeps its history, as does a pull request of theirs."""
+    public = ticket.started_on or (commits.branches and commits.branch in commits.branches.tips)
+    if public or await commits.mirror.descends(commits.base_tip, commits.work.base):
+        return None
+    return prompts.base_merged(commits.work.base_branch or "base", await commits.leave_old_base())
 
 
 async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str | None:
@@ -176,7 +207,7 @@ async def _take_landing(commits: Commits, *, branch_is_gone: bool) -> str | None
     # With the branch still there, its next commit must descend from it.
     head = merged.commit if branch_is_gone else await mirror.commit(merged.commit, [merged.commit, work.head], "Go on")
     onto = tip if branch_is_gone else work.published
-    commits.work = work.but(base=tip, start=tip, head=head, onto=onto, conflicts=merged.conflicts)
+    commits.work = work.but(base=tip, start=tip, head=head, onto=onto, conflicts=merged.conflicts, landed=True)
     return prompts.LANDED
 
 

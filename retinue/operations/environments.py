@@ -69,6 +69,8 @@ class Environment:
                 f"{short[0]} has under {SHORTEST} characters, too few to keep it out of a snapshot. "
                 "Use a longer one, or if it is no secret, put it under the repository's `env`."
             )
+        # A child starts from its parent's work in progress, unless it has a branch of its own.
+        own_line = commits.work.published or not (self.ticket and self.ticket.parent)
         return Project(
             mirror=commits.mirror,
             repository=commands.repository.but(prepare=commands.prepare),
@@ -77,6 +79,7 @@ class Environment:
             branch=commits.branch,
             head=commits.work.head,
             trusted=self.trusted,
+            lineage=(commits.work.public if own_line else commits.work.base, commits.work.base),
             base_branch=commits.work.base_branch,
             base_tip=commits.base_tip,
             secrets=secrets,

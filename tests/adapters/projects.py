@@ -44,7 +44,7 @@ class Ticket:
         commits, work = self.commits, self.commits.work
         place = (commits.mirror, commits.source.repository, self.home / "snapshots", commits.branch)
         project = Project(*place, work.head, work.base, work.base_branch, commits.base_tip, self.secrets, self.released)
-        return replace(project, tell=tell, progress=progress)
+        return replace(project, lineage=(work.public, work.base), tell=tell, progress=progress)
 
     async def keep(self, edits):
         await self.commits.take(edits)

@@ -125,9 +125,9 @@ async def test_the_work_is_committed_whatever_the_agent_did_to_git(site):
         for name, command in mischief.items():
             await sh(workspace, f"{command}; touch {name}")
             await workspace.repository.commit()
-        head = await sh(workspace, "git rev-parse HEAD; git branch --show-current")
+        head = await sh(workspace, "git rev-parse HEAD^{tree}; git branch --show-current")
 
-    assert head == f"{ticket.commits.work.head}\nretinue/fix\n"
+    assert head == f"{await ticket.mirror.tree(ticket.commits.work.head)}\nretinue/fix\n"
     assert await ticket.files() == sorted(mischief)
 
 
@@ -185,6 +185,8 @@ async def test_the_checkout_reads_like_a_developers_clone(site):
     git(site.source, "branch", "release")
     site.commit({"c.txt": "three\n"})
     ticket = await site.ticket()
+    await ticket.do("true")
+    assert not list(ticket.folder.glob("history/objects/pack/*")), "history is shared, not copied"
     await ticket.do("touch new")
 
     seen = await ticket.do(
@@ -218,7 +220,6 @@ async def test_a_checkout_of_a_shallow_source_holds_no_other_tickets_commits(sit
 
     assert seen == f"{ticket.commits.work.base}\n"
     assert await ticket.files() == ["new"]
-    assert not list(other.folder.glob("history/objects/pack/*.pack"))[1:]
 
 
 async def test_too_large_a_change_is_refused_and_can_be_fixed(site):

@@ -185,3 +185,103 @@ def test_a_long_command_is_left_running_and_can_be_stopped(retinue, model):
     model.script = script
     retinue.ended(retinue.ask())
     assert "begun\n\n[exit code 143]" in model.prompts[-1].said("tool")[-1]
+
+
+def test_the_agent_can_fix_files_that_could_not_be_committed(retinue, model, repository):
+    big = shell("head -c 35M /dev/urandom > x; head -c 35M /dev/urandom > y")
+    model.script = by_position(coder=steps([FIX, big], "Fixed.", shell("rm x y"), "Fixed again."))
+    id = retinue.ask(repo=str(repository))
+    assert retinue.ended(id)["attempt"] == 0
+
+
+def test_a_persons_push_to_a_protected_file_is_not_the_tickets_change(retinue, model, repository):
+    model.script = by_position(coder=steps(FIX, "Fixed.", write("README", "Adds."), "Documented."))
+    branch = retinue.ended(id := retinue.ask(repo=str(repository), protect=["test_calc.py"]))["branch"]
+    git(repository, "checkout", branch)
+    add_commit(repository, {"test_calc.py": (repository / "test_calc.py").read_text() + "# mine\n"})
+    git(repository, "checkout", "main")
+    retinue.run("reply", id, "And a README")
+    ticket = retinue.until(id, lambda t: (events(t, "attempt failed") or "README" in t["files"]) and t)
+    assert not [event["note"] for event in events(ticket, "attempt failed")]
+
+
+def test_a_persons_push_is_taken_in_although_the_base_was_deleted(retinue, model, repository):
+    git(repository, "branch", "feature")
+    model.script = steps(FIX, "Fixed.", write("README", "Adds."), "Documented.")
+    branch = retinue.ended(id := retinue.ask(repo=str(repository), base="feature"))["branch"]
+    git(repository, "branch", "-D", "feature")
+    git(repository, "checkout", branch)
+    add_commit(repository, {"theirs.txt": ""})
+    git(repository, "checkout", "main")
+    retinue.run("reply", id, "And a README")
+    eventually(lambda: len(model.prompts) >= 4)
+    assert retinue.ended(id)["attempt"] == 0
+
+
+def test_a_secret_that_was_amended_away_is_not_pushed_again_although_the_base_was_deleted(retinue, model, repository):
+    git(repository, "branch", "feature")
+    model.script = steps(FIX, "Fixed.", write("pw.txt", "hunter2"), "Added.", write("README", "Adds."), "Documented.")
+    branch = retinue.ended(id := retinue.ask(repo=str(repository), base="feature"))["branch"]
+    follow_up(retinue, id)
+    git(repository, "branch", "-D", "feature")
+    git(repository, "branch", "-f", branch, f"{branch}^")
+    follow_up(retinue, id)
+    assert "pw.txt" not in git(repository, "ls-tree", "--name-only", branch)
+
+
+def test_a_rebase_after_a_delivery_that_resolved_a_conflict_keeps_the_work(retinue, model, repository):
+    merge = Call("merge_base")
+    model.script = by_position(
+        coder=steps(
+            FIX,
+            "Fixed.",
+            merge,
+            [FIX, write("new.py", "x = 1\n")],
+            "Merged.",
+            shell("git rebase -X theirs origin/main"),
+            "Rebased.",
+        )
+    )
+    branch = retinue.ended(id := retinue.ask(repo=str(repository)))["branch"]
+    add_commit(repository, {"calc.py": "def add(a, b):\n    return b - a\n"})
+    assert "new.py" in follow_up(retinue, id)["files"]
+    add_commit(repository, {"later.txt": ""})
+    ticket = follow_up(retinue, id, "Rebase it")
+    assert "new.py" in git(repository, "ls-tree", "--name-only", branch), ticket["warnings"]
+
+
+def test_rebase_then_fix_twice(retinue, model, repository):
+    rebase = shell("git rebase origin/main")
+    model.script = steps(shell("true"), QUESTION, rebase, FIX, QUESTION, rebase, write("README", "Adds."), "Done.")
+    first = retinue.request(id := retinue.ask(repo=str(repository)), "question")
+    add_commit(repository, {"one.txt": ""})
+    retinue.answer(first, "Yes")
+    second = retinue.request(id, "question", [first])
+    add_commit(repository, {"two.txt": ""})
+    retinue.answer(second, "Yes")
+    ticket = retinue.ended(id)
+    assert ticket["files"] == ["README", "calc.py"], (ticket["state"], ticket["warnings"])
+
+
+def test_a_force_pushed_base_is_not_brought_back(retinue, model, repository):
+    bad = add_commit(repository, {"pw.txt": "hunter2"})
+    model.script = steps(FIX, QUESTION, Call("merge_base"), "Fixed.")
+    request = retinue.request(id := retinue.ask(repo=str(repository)), "question")
+    git(repository, "reset", "--hard", "HEAD^")
+    add_commit(repository, {"clean.txt": ""})
+    retinue.answer(request, "Yes")
+    ticket = retinue.ended(id)
+    assert "pw.txt" not in git(repository, "ls-tree", "--name-only", ticket["branch"]), (
+        ticket["files"],
+        ticket["warnings"],
+    )
+
+
+def test_a_question_after_the_merge_pushes_nothing(retinue, model, repository):
+    model.script = steps(FIX, "Fixed.", "Because.")
+    branch = retinue.ended(id := retinue.ask(repo=str(repository)))["branch"]
+    git(repository, "merge", "--squash", branch)
+    git(repository, "commit", "-m", "Squashed")
+    was = git(repository, "rev-parse", branch)
+    follow_up(retinue, id, "Why did you do that?")
+    assert git(repository, "rev-parse", branch) == was

@@ -64,8 +64,8 @@ class Mirror:
     def is_local(self) -> bool:
         return Path(self.url).is_absolute()
 
-    async def fetch(self, base: str | None = None) -> Branches:
-        """Fetch every branch and tag."""
+    async def fetch(self, base: str | None = None, *, if_gone: str | None = None) -> Branches:
+        """Fetch every branch and tag. `if_gone` stands for the tip of a base that has been deleted."""
         wanted = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *([] if base else [f"+HEAD:{HEAD}"])]
         if self.is_local:
             # A person's clone knows most branches only as their origin's.
@@ -86,6 +86,8 @@ class Mirror:
             named = [name for name, tip in tips.items() if tip == refs[HEAD]]
             return Branches(tips, await self._head_name() if len(named) > 1 else next(iter(named), None), refs[HEAD])
         known = upstream | tips
+        if if_gone and base not in known:
+            return Branches(tips, base, if_gone)
         if base not in known and (base := base.removeprefix("origin/")) not in known:
             raise Blocked(
                 f"{redact(self.url)} has no branch {quoted(base)}. {did_you_mean(base, known)}"
@@ -177,6 +179,20 @@ class Mirror:
     async def diff(self, old: str, new: str) -> bytes:
         """A patch that `git apply` takes."""
         return await self._git("diff-tree", "-r", "-p", "-M", "--binary", old, new)
+
+    async def with_files(self, commit: str, other: str, paths: Sequence[str]) -> str:
+        """A commit like the first, but with these paths as they are in the other."""
+        fields, wanted = _names(await self._git("diff-tree", "-r", "-z", "--no-renames", commit, other)), set(paths)
+        changes = ((change.split(), path) for change, path in zip(fields[::2], fields[1::2], strict=True))
+        entries = "".join(f"{change[1]} {change[3]}\t{path}\0" for change, path in changes if path in wanted)
+        with tempfile.TemporaryDirectory() as scratch:
+            index = NO_USER_CONFIG | {"GIT_INDEX_FILE": f"{scratch}/index"}
+            await git(self.path, "read-tree", commit, env=index)
+            await git(
+                self.path, "update-index", "-z", "--replace", "--index-info", stdin=os.fsencode(entries), env=index
+            )
+            tree = (await git(self.path, "write-tree", env=index)).decode().strip()
+        return await self.commit(tree, [commit], "Files of another commit")
 
     async def patch(self, old: str, new: str, path: str) -> str:
         """What changed in one file. An enormous one counts as binary."""

@@ -1,6 +1,5 @@
 """A Ticket's files and sandbox, as pydantic-ai's workspace backend. Nothing starts until an operation needs it."""
 
-import posixpath
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -100,7 +99,7 @@ class Workspace:
     async def write_bytes(self, path: str, data: bytes) -> None:
         with naming_a_full_disk():
             await (await self.sandbox()).write_bytes(path, data)
-        if self.repository and (file := PurePosixPath(posixpath.normpath(WORK / path))).is_relative_to(WORK):
+        if self.repository and (file := PurePosixPath(await self.realpath(path))).is_relative_to(WORK):
             self.repository.note_written(str(file.relative_to(WORK)))
 
     async def stat(self, path: str) -> FileEntry:

@@ -44,8 +44,8 @@ async def find(project: Project, held: ExitStack) -> Snapshot | None:
 
 
 async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
-    """Any one of this repository's will do, and making one runs no `prepare`."""
-    for snapshot in snapshots.recent(project, any_line=True):
+    """One that is prepared for an earlier commit will do, and making one runs no `prepare`."""
+    for snapshot in snapshots.recent(project):
         if await _is_near(snapshot, project) and snapshot.hold(held):
             return snapshot
     return await obtain(project.unprepared(), policy, held)
@@ -72,7 +72,10 @@ async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
 
 
 async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapshot | None) -> Snapshot:
-    folder, project = snapshots.new_folder(project), replace(project.at(project.trusted), branch="retinue/prepare")
+    folder, project = (
+        snapshots.new_folder(project),
+        replace(project, head=project.trusted, lineage=None, branch="retinue/prepare"),
+    )
     try:
         folder.mkdir(parents=True)
         held.enter_context(snapshots.locked(folder, fcntl.LOCK_SH))
@@ -116,7 +119,9 @@ async def _fill(project: Project, policy: Policy, seed: Snapshot | None) -> Prep
         if command := project.repository.prepare:
             began = time.monotonic()
             await project.progress("preparing", shown(command))
-            preparation, result = await prepare(checkout, project, preparation, project.secrets, policy.box / "work")
+            preparation, result = await prepare(
+                checkout, project, preparation, project.secrets, on_host=policy.box / "work"
+            )
             if not result.passed:
                 await project.progress("prepare failed", result.output)
                 raise SetupFailed("prepare", result)

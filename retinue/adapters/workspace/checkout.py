@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from retinue.adapters.git import lfs, submodules
 from retinue.adapters.git.command import EMAIL, IDENTITY, NAME, NO_USER_CONFIG, GitError, failure
+from retinue.adapters.git.delivery import squash
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import BOX
 from retinue.adapters.workspace.project import OWN, SOURCE, Project
@@ -64,7 +65,12 @@ class Checkout:
     async def adopt(self, project: Project) -> None:
         """Make the agent's own repository read like a developer's clone, on the project's branch and head."""
         base = project.base_branch if project.base_tip else None
-        await self.script("adopt", project.branch, project.head, base or "", project.base_tip or "")
+        head = project.head
+        if project.lineage:
+            # Work in progress has edits inside merges, which a rebase would drop.
+            head = await squash(project.mirror, head, *project.lineage, project.base_branch, "Work so far")
+            await project.mirror.copy_history(head, self.history, since=project.head)
+        await self.script("adopt", project.branch, head, base or "", project.base_tip or "")
 
     def exclude(self, folders: Iterable[str], files: Iterable[str]) -> None:
         """Nobody looks in these folders. The files are only kept out of the agent's `git status` and `git add`."""

@@ -48,14 +48,28 @@ list_changes() {
     git status --porcelain=v2 -z --untracked-files=all --no-renames --ignore-submodules=none
 }
 
-# Print what the agent's own repository says: the newest commit of the base in its HEAD, the files that it has added
-# to COMMIT, and those with conflicts.
-intentions() { # COMMIT BASE_TIP
-    git merge-base HEAD "$2" || true
+# Print what the agent's own repository says: the newest commit of the base that it has merged, how its index differs
+# from COMMIT, the files with conflicts, and any state in which the files are not the whole of its work.
+intentions() { # COMMIT BASE_TIP BRANCH
+    git merge-base "$2" HEAD $(git rev-parse --quiet --verify MERGE_HEAD) || true
     printf '\0\0\0'
-    git diff-index --cached --name-only -z --no-renames --diff-filter=A "$1" || true
+    git diff-index --cached --name-status -z --no-renames --diff-filter=AD "$1" || true
     printf '\0\0\0'
     git diff-files --name-only -z --diff-filter=U || true
+    printf '\0\0\0'
+    for state in rebase-merge rebase-apply sequencer; do [ ! -d ".git/$state" ] || echo unfinished; done
+    [ -z "$(git rev-list -1 "refs/heads/$3" --not HEAD "$2" 2>/dev/null)" ] || echo elsewhere
+    [ -z "$(git stash list 2>/dev/null)" ] || echo stash
+}
+
+# Keep files out of the way of a move. One that the move has changed comes back under another name.
+set_aside() { # PATH...
+    rm -rf "$OURS/aside" && mkdir "$OURS/aside"
+    for path; do [ ! -f "$path" ] || cp --parents --preserve -- "$path" "$OURS/aside"; done
+}
+
+bring_back() { # PATH SUFFIX
+    [ ! -f "$OURS/aside/$1" ] || { mkdir -p -- "$(dirname -- "$1")" && mv -- "$OURS/aside/$1" "$1$2"; }
 }
 
 # Commit our index, with a bundle of the commit in $OURS/bundle.
@@ -80,7 +94,7 @@ point() {
         attach .git "$OWN/objects" "$SOURCE/objects" && printf '%s\n' "$SETTINGS" >>.git/config || return
     fi
     if [ -f "$OWN/shallow" ]; then cat "$OWN/shallow" >.git/shallow; fi
-    rm -rf .git/{index.lock,MERGE_HEAD,CHERRY_PICK_HEAD,REVERT_HEAD,rebase-merge,rebase-apply}
+    rm -rf .git/{index.lock,MERGE_HEAD,CHERRY_PICK_HEAD,REVERT_HEAD}
     git symbolic-ref HEAD "refs/heads/$1" &&
         git update-ref HEAD "$2" &&
         cp --preserve=timestamps "$OURS/index" .git/index &&

@@ -25,6 +25,10 @@ PATHS_AT_ONCE = 500
 class CommitFailed(RetinueError):
     """The files cannot be committed as they are. They are kept, and the agent can fix them."""
 
+    @classmethod
+    def over(cls, error: GitError) -> "CommitFailed":
+        return cls(f"The work could not be committed; fix or remove what git names:\n{error}")
+
 
 @dataclass(frozen=True)
 class Edits:
@@ -42,7 +46,8 @@ class Status:
     """How the files differ from a commit."""
 
     new: list[str] = field(default_factory=list)
-    deleted: list[str] = field(default_factory=list)
+    deleted: dict[str, str] = field(default_factory=dict)
+    """Each with the blob that it was."""
     modified: dict[str, str] = field(default_factory=dict)
     """Each with the blob that it was, unless its mode has changed too."""
     submodules: dict[str, str] = field(default_factory=dict)
@@ -57,7 +62,7 @@ class Status:
                 continue
             _, change, flags, mode, _, mode_now, blob, _, path = entry.split(" ", 8)
             if change[1] == "D":
-                status.deleted.append(path)
+                status.deleted[path] = blob
             elif flags.startswith("S") and change[1] == "M":
                 status.submodules[path] = flags
             else:
@@ -74,13 +79,16 @@ class Committing:
         self._parent = parent
         self._preparation = preparation
         self._warnings: list[WorkWarning] = []
-        self._exempt = set(project.released)
+        self._base: str | None = None
+        """A newer one that the agent has merged or rebased on."""
+        self._from_base = set[str]()
+        """What that brings along, which is not the agent's to answer for."""
 
     async def commit(self, written: Collection[str], date: str) -> Edits:
         """`written` are the files that the agent wrote by name, none of which may vanish unremarked."""
         try:
-            base, added, conflicts = await self._intentions()
-            staged = await self._stage(added, written)
+            indexed, conflicts = await self._intentions()
+            base, staged = self._base, await self._stage(indexed, written)
             tree = await self._text("write-tree")
             if not base and tree == await self._text("rev-parse", f"{self._parent}^{{tree}}"):
                 return Edits(self._parent, self._parent, warnings=tuple(self._warnings))
@@ -90,52 +98,75 @@ class Committing:
             if not re.fullmatch(r"[0-9a-f]{40}", commit):
                 raise GitError("git named no commit.")
         except GitError as error:
-            raise CommitFailed(f"The work could not be committed; fix or remove what git names:\n{error}") from None
+            raise CommitFailed.over(error) from None
         return Edits(
             self._parent, commit, await self._bundle(), tuple(self._warnings), tuple(map(printable, conflicts))
         )
 
-    async def _intentions(self) -> tuple[str | None, list[str], list[str]]:
-        """A newer base that the agent has merged or rebased on, files that it has added, and its open conflicts."""
-        mirror, tip = self._project.mirror, self._project.base_tip or self._parent
-        found, added, conflicts = (await self._checkout.script("intentions", self._parent, tip)).split(b"\0\0\0", 2)
-        base = found.decode(errors="replace").strip()
-        if not re.fullmatch(r"[0-9a-f]{40}", base) or await mirror.descends(self._parent, base):
-            return None, names(added), names(conflicts)
-        # What the base brings along is not the agent's to answer for.
-        self._exempt.update(await mirror.changed(await mirror.common(self._parent, base) or self._parent, base))
-        return base, names(added), names(conflicts)
+    async def _intentions(self) -> tuple[dict[str, str], list[str]]:
+        """The files that the agent has added to git or removed from it, and those that may hold conflict markers."""
+        project, mirror = self._project, self._project.mirror
+        said = await self._checkout.script("intentions", self._parent, project.base_tip or self._parent, project.branch)
+        found, index, unmerged, states = said.split(b"\0\0\0", 3)
+        if b"unfinished" in states:
+            raise CommitFailed("A rebase or cherry-pick is only half done: continue it to its end, or abort it.")
+        if b"elsewhere" in states:
+            raise CommitFailed(f"HEAD lacks commits of {project.branch}: switch back to that branch, or merge it.")
+        self._warn("stash", ["git stash"] if b"stash" in states else [])
+        base, conflicts = found.decode(errors="replace").strip(), names(unmerged)
+        if re.fullmatch(r"[0-9a-f]{40}", base) and not await mirror.descends(self._parent, base):
+            common = await mirror.common(self._parent, base) or self._parent
+            self._base, self._from_base = base, set(await mirror.changed(common, base))
+            conflicts += self._from_base.intersection(await mirror.changed(common, self._parent))
+        return dict(zip(names(index)[1::2], names(index)[::2], strict=False)), conflicts
 
-    async def _stage(self, added: list[str], written: Collection[str]) -> list[str]:
+    async def _stage(self, indexed: dict[str, str], written: Collection[str]) -> list[str]:
         status = Status.parse(await self._checkout.script("status", self._parent))
         status, links = await self._nested_repositories(status)
-        forced = await self._ignored(added)
-        folders = [folder for folder in warnings.installed_folders(status.new) if self._hold("installed", folder)]
-        new = [path for path in (*status.new, *forced) if not path.startswith(tuple(folders))]
+        added, removed = ([path for path, how in indexed.items() if how == letter] for letter in "AD")
+        forced, untracked = await self._ignored("--others", added), await self._ignored("--cached", removed)
+        new = [*self._not_installed([path for path in status.new if path not in written]), *forced]
+        new += [path for path in status.new if path in written]
         found = await self._checkout.stamps([*new, *await self._really_modified(status.modified)])
         made, wanted = self._preparation.made, set(added)
-        chosen = [path for path in found if made.get(path) != found[path] or path in wanted]
-        chosen = [path for path in chosen if self._fit(path, found[path], is_new=path not in status.modified)]
-        await self._update(*status.deleted, *chosen, *links, *await self._moved_submodules(status.submodules))
-        leaking = [path for path in await self._with_new_secrets(chosen) if self._hold("secret", path)]
+        chosen = [path for path in found if (made.get(path) != found[path] or path in wanted) and path not in untracked]
+        chosen = [path for path in chosen if await self._fits(path, found[path], status)]
+        await self._update("--force-remove", [*status.deleted, *untracked])
+        await self._update("--add", [*chosen, *links, *await self._moved_submodules(status.submodules)])
+        leaking = [path for path in await self._with_new_secrets(chosen) if await self._is_secret(path, status)]
         for some in _batches(leaking):
             await self._checkout.git("--literal-pathspecs", "reset", "--quiet", self._parent, "--", *some)
         chosen = [path for path in chosen if path not in leaking]
 
-        own = set(chosen) - self._exempt
+        own = set(chosen) - self._from_base
         self._warn("forced", own.intersection(forced))
         self._warn("tool wrote", own.intersection([*made, *self._preparation.rewritten]).difference(written))
-        self._warn("ignored", await self._checkout.stamps(await self._ignored(written)))
+        self._warn("ignored", await self._ignored("--others", list(written)))
         return chosen
 
-    def _fit(self, path: str, stamp: Stamp, *, is_new: bool) -> bool:
+    def _not_installed(self, new: list[str]) -> list[str]:
+        """What `prepare` made counts as installed too, should .gitignore stop naming it."""
+        own = [path for path in new if path not in self._from_base]
+        places = [place for place in self._preparation.ignored if any(_lies_in(path, place) for path in own)]
+        held = [place for place in {*places, *warnings.installed_folders(own)} if self._hold("installed", place)]
+        return [path for path in new if not any(_lies_in(path, place) for place in held)]
+
+    async def _fits(self, path: str, stamp: Stamp, status: Status) -> bool:
+        if path in self._from_base:
+            return True
         if stamp[0] > warnings.MAX_FILE_MB * 2**20 and self._hold("too large", path):
             return False
-        return not (is_new and warnings.SECRET_FILE.search(path) and self._hold("secret", path))
+        suspect = path not in status.modified and warnings.SECRET_FILE.search(path)
+        return not (suspect and await self._is_secret(path, status))
+
+    async def _is_secret(self, path: str, status: Status) -> bool:
+        """Hold it back, unless it is only a file of the repository's that has been moved."""
+        blob = (await self._checkout.git("hash-object", "--", path, ok=(0, 128))).decode().strip()
+        return blob not in status.deleted.values() and self._hold("secret", path)
 
     def _hold(self, kind: Kind, path: str) -> bool:
         """Hold it back, unless a person has said otherwise."""
-        if held := path not in self._exempt and printable(path) not in self._exempt:
+        if held := printable(path) not in self._project.released:
             self._warn(kind, [path])
         return held
 
@@ -167,6 +198,12 @@ class Committing:
 
     async def _moved_submodules(self, submodules: dict[str, str]) -> list[str]:
         self._warn("submodule", [path for path, flags in submodules.items() if "M" in flags or "U" in flags])
+        # A merge moves a pointer without checking the submodule out.
+        bumped = (await self._project.mirror.files(self._base)).submodules if self._base else {}
+        for path in self._from_base.intersection(bumped):
+            await self._checkout.git(
+                "update-index", "--add", "--replace", "--cacheinfo", f"160000,{bumped[path]},{path}"
+            )
         return [path for path, flags in submodules.items() if "C" in flags and await self._is_published(path)]
 
     async def _is_published(self, submodule: str) -> bool:
@@ -187,17 +224,17 @@ class Committing:
             same |= {path for path, blob in zip(some, blobs, strict=True) if blob == modified[path]}
         return [path for path in modified if path not in same]
 
-    async def _ignored(self, paths: Collection[str]) -> list[str]:
-        asked = [f"./{path}" for path in paths]
-        found = await self._checkout.git("check-ignore", "-z", "--stdin", paths=asked, ok=(0, 1, 128)) if asked else b""
-        return [path.removeprefix("./") for path in names(found)]
+    async def _ignored(self, among: str, paths: list[str]) -> list[str]:
+        """Those of `paths` that git would ignore, among the files that our index has or the others."""
+        listing = ("--literal-pathspecs", "ls-files", "-z", "--ignored", "--exclude-standard", among, "--")
+        return [path for some in _batches(paths) for path in names(await self._checkout.git(*listing, *some))]
 
-    async def _update(self, *paths: str) -> None:
+    async def _update(self, how: str, paths: list[str]) -> None:
         if paths:
-            await self._checkout.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=paths)
+            await self._checkout.git("update-index", how, "--replace", "-z", "--stdin", paths=paths)
 
     async def _with_new_secrets(self, paths: list[str]) -> list[str]:
-        """A key that the repository has already, as in a test's fixture, may be edited around or moved."""
+        """A key that the repository has already, as in a test's fixture, may be edited around."""
         found = await self._search(warnings.SECRET_TEXT, "--cached", paths)
         leaking = set[str]()
         for path, key in dict.fromkeys(found):
@@ -205,7 +242,17 @@ class Committing:
                 continue
             # Every private key begins alike, so only the same file can vouch for one.
             where = (path,) if key.startswith("-") else ()
-            known = ("--literal-pathspecs", "grep", "-l", "-F", "-e", key, self._parent, "--", *where)
+            known = (
+                "--literal-pathspecs",
+                "grep",
+                "-l",
+                "-F",
+                "-e",
+                key,
+                *filter(None, [self._parent, self._base]),
+                "--",
+                *where,
+            )
             if not await self._checkout.git(*known, ok=(0, 1)):
                 leaking.add(path)
         return sorted(leaking)
@@ -213,7 +260,7 @@ class Committing:
     async def _search(self, pattern: str, where: str, paths: list[str]) -> list[tuple[str, str]]:
         found = []
         for some in _batches(paths):
-            search = ("--literal-pathspecs", "grep", "-z", "-I", "-o", "-E", "-e", pattern, where, "--", *some)
+            search = ("--literal-pathspecs", "grep", "-z", "--text", "-o", "-E", "-e", pattern, where, "--", *some)
             found += re.findall(r"([^\0]+)\0(.*)\n", os.fsdecode(await self._checkout.git(*search, ok=(0, 1))))
         return found
 
@@ -241,6 +288,10 @@ class Committing:
 
     async def _text(self, *arguments: str) -> str:
         return (await self._checkout.git(*arguments)).decode(errors="replace").strip()
+
+
+def _lies_in(path: str, place: str) -> bool:
+    return path.startswith(place) if place.endswith("/") else path == place
 
 
 def _batches(paths: list[str]) -> Iterator[list[str]]:

@@ -142,7 +142,6 @@ class InRepository(Place):
         """The Ticket's own view, if that takes no `prepare`."""
         had_one = State.of(self._policy.folder).at
         if view := await View.reopen(self._project, self._policy, self._keep):
-            view.note(touched=False)
             return self._adopt(view)
         if had_one:
             await self._project.tell(prompts.MOVED)
@@ -175,7 +174,8 @@ class InRepository(Place):
                     snapshot = await building.obtain(self._project.unprepared(), self._policy, held)
                     broken = self._project.head == self._project.trusted
                 view = await self._create(snapshot, held)
-        if not broken:
+        # Preparing would undo edits that could not be committed.
+        if not (broken or view.state.touched):
             await self._prepare(view)
         try:
             await start_services(view.sandbox, self._project)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from posixpath import basename
 
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.secrets import blank
-from retinue.adapters.workspace.checkout import Checkout
+from retinue.adapters.workspace.checkout import Checkout, names
 from retinue.adapters.workspace.committing import Status
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.reads import Reads, watching
@@ -50,14 +50,20 @@ async def run(
 
 
 async def prepare(
-    checkout: Checkout, project: Project, last: Preparation, secrets: Mapping[str, str], on_host: Path | None = None
+    checkout: Checkout,
+    project: Project,
+    last: Preparation,
+    secrets: Mapping[str, str],
+    *,
+    held: Collection[str] = (),
+    on_host: Path | None = None,
 ) -> tuple[Preparation, CheckResult]:
     """Run `prepare` on a checkout of the project's head, and then put back the tracked files that it has changed.
 
-    What it reads can be watched only where the checkout is a plain folder `on_host`.
+    Before it, the only new files are those `held` back. What it reads can be watched only where the checkout is a
+    plain folder `on_host`.
     """
     command, seconds = project.repository.prepare or "", project.repository.limits.prepare_minutes * 60
-    there = set(Status.parse(await checkout.script("status", project.head)).new).difference(last.made)
     tracked = (await project.mirror.files(project.head)).paths
     async with watching(on_host, tracked) if on_host else nullcontext(Reads()) as reads:
         result = await run(checkout.sandbox, command, seconds, secrets, "limit (limits.prepareMinutes)")
@@ -67,8 +73,11 @@ async def prepare(
     if not result.passed and "No space left on device" in result.output:
         raise DiskFull(f"while running `{result.command}`")
     status = Status.parse(await checkout.script("status", project.head))
-    installed = (*last.installed, *installed_folders(status.new))
-    new = [path for path in status.new if path not in there and not path.startswith(installed)]
+    agents = tuple(path for path in held if path.endswith("/"))
+    new = [path for path in status.new if path not in held and not path.startswith(agents)]
+    installed = (*last.installed, *installed_folders(new))
+    new = [path for path in new if not path.startswith(installed)]
+    ignored = await checkout.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     installed += tuple(path for path in new if path.endswith("/"))
     locks = [path for path in new if basename(path) in LOCK_FILES]
     if status.modified or status.deleted:
@@ -80,7 +89,8 @@ async def prepare(
         read=read,
         made=await checkout.stamps([path for path in new if not path.endswith("/")]),
         installed=installed,
-        rewritten=sorted({*last.rewritten, *status.modified, *locks}),
+        ignored=[path for path in names(ignored) if not path.endswith("__pycache__/")],
+        rewritten=sorted({*last.rewritten, *status.modified, *locks}.difference(held)),
     )
     return preparation, result
 

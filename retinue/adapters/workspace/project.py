@@ -37,6 +37,8 @@ class Project:
     """For `prepare`, while it makes a snapshot."""
     released: tuple[str, ...] = ()
     """Files to commit although they would be held back."""
+    lineage: tuple[str, str] | None = None
+    """The public commit and the base on which a sandbox sees the head's files, in place of their own history."""
     only_warms: bool = False
     """So a view needs `prepare` again only for a changed manifest, whatever else it has read."""
     snapshots_gb: float = 20
@@ -47,7 +49,7 @@ class Project:
     """Gives the agent something to read before its next step."""
 
     def at(self, commit: str) -> "Project":
-        return replace(self, head=commit)
+        return self if commit == self.head else replace(self, head=commit, lineage=None)
 
     def unprepared(self) -> "Project":
         return replace(self, repository=self.repository.but(prepare=None), secrets={})

@@ -91,9 +91,9 @@ def new_folder(project: Project) -> Path:
     return Path(f"{line_of(project)}-{time.time_ns():x}{uuid4().hex[:4]}")
 
 
-def recent(project: Project, *, any_line: bool = False) -> Iterator[Snapshot]:
+def recent(project: Project) -> Iterator[Snapshot]:
     """Newest first."""
-    folders = project.snapshots.glob(f"{project.mirror.path.stem if any_line else line_of(project).name}-*")
+    folders = project.snapshots.glob(f"{line_of(project).name}-*")
     found = map(Snapshot.at, sorted(folders, key=lambda folder: folder.name.rpartition("-")[2], reverse=True))
     return (snapshot for snapshot in found if snapshot and time.time() - snapshot.born < MAX_AGE_SECONDS)
 

@@ -6,8 +6,8 @@ Where the kernel allows it, that is an overlay, and its folder holds only what w
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from posixpath import basename
@@ -19,14 +19,14 @@ from retinue.adapters.sandbox.overlays import overlays_work
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.workspace import building
 from retinue.adapters.workspace.checkout import Checkout
-from retinue.adapters.workspace.committing import Committing, Edits
+from retinue.adapters.workspace.committing import CommitFailed, Committing, Edits
 from retinue.adapters.workspace.preparing import SetupFailed, is_current, prepare, read_preparation, write_record
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
 from retinue.domain.detection import LOCK_FILES
 from retinue.domain.preparation import Preparation
-from retinue.domain.values import Value
-from retinue.domain.warnings import WorkWarning
+from retinue.domain.values import Value, printable
+from retinue.domain.warnings import RELEASABLE, WorkWarning
 
 Keep = Callable[[Edits], Awaitable[Project]]
 """Stores a view's edits, and gives the project as it then stands."""
@@ -48,6 +48,10 @@ class State(Value):
     """The agent may have changed files since the last commit."""
     written: tuple[str, ...] = ()
     """The files that it has written by name."""
+    held: tuple[str, ...] = ()
+    """What the last commit left out."""
+    missing: tuple[str, ...] = ()
+    """Submodules and LFS files that could not be fetched."""
     released: tuple[str, ...] = ()
     """The held-back files that the last commit was told to take."""
 
@@ -72,8 +76,6 @@ class View:
     state: State
     snapshot: Snapshot | None
     _held: ExitStack
-    missing: list[str] = field(default_factory=list)
-    """Submodules and LFS files that could not be fetched."""
     _began: str = field(default_factory=lambda: f"{int(time.time())} +0000")
 
     @classmethod
@@ -126,8 +128,14 @@ class View:
             view = await cls._start(project, policy, preparation or Preparation(), state, snapshot or None, held)
         try:
             if state.moving_to:
+                # Files are replaced only once every edit is committed.
+                view.note(touched=False)
                 await view._move(state.moving_to)
-            await (view.save(keep) if state.is_ahead_of(project) else view.follow(project))
+            await (view.save(keep) if view.state.is_ahead_of(project) else view.follow(project))
+            view.note(touched=False)
+        except CommitFailed:
+            # They stay edits, for the agent to fix.
+            pass
         except BaseException:
             await view.close()
             raise
@@ -167,7 +175,7 @@ class View:
         assert self.state.at
         committing = Committing(self.checkout, self.project, self.state.at, self.preparation)
         edits = await committing.commit(self.state.written, self._began)
-        missing = (WorkWarning(kind="not fetched", subject=path) for path in self.missing)
+        missing = (WorkWarning(kind="not fetched", subject=path) for path in self.state.missing)
         return replace(edits, warnings=(*edits.warnings, *missing))
 
     async def save(self, keep: Keep) -> None:
@@ -176,8 +184,13 @@ class View:
         project = await keep(edits)
         if edits.commit != edits.parent:
             await project.mirror.copy_history(edits.commit, self.checkout.history, since=edits.parent)
-        self.note(at=edits.commit, released=project.released)
-        await self.follow(project)
+        held = tuple(warning.subject for warning in edits.warnings if warning.kind in RELEASABLE)
+        self.note(at=edits.commit, released=project.released, held=held)
+        if (await project.mirror.files(edits.parent)).submodules and edits.commit != edits.parent:
+            # A pointer may have moved without its submodule.
+            self.project = project
+            return await self._move()
+        return await self.follow(project)
 
     async def follow(self, project: Project) -> None:
         """Bring the files, which hold no edits, to this project's head."""
@@ -185,7 +198,6 @@ class View:
         if self.state.at and self.state.at != project.head:
             if await mirror.changes(self.state.at, project.head):
                 return await self._move()
-            # As after a delivery. Moving would undo the edits that were held back.
             await mirror.copy_history(project.head, self.checkout.history, since=self.state.at)
             self.note(at=project.head)
         return await self.checkout.adopt(project)
@@ -198,7 +210,8 @@ class View:
         # What it changes in tracked files is not the agent's, even if a crash comes before that is put back.
         self.note(moving_to=self.project.head)
         await self.project.progress("preparing", "again, for this Ticket's changes")
-        preparation, result = await prepare(self.checkout, self.project, self.preparation, {})
+        async with self._keeping_held(self.project.head):
+            preparation, result = await prepare(self.checkout, self.project, self.preparation, {}, held=self.state.held)
         self._remember(preparation)
         self.note(moving_to=None)
         if not result.passed:
@@ -220,9 +233,23 @@ class View:
         project, since = self.project.at(commit or self.project.head), self.state.at
         if since:
             self.note(moving_to=project.head)
-        self.missing = await self.checkout.move(project, since=since)
+        async with self._keeping_held(project.head):
+            missing = await self.checkout.move(project, since=since)
         await self.checkout.adopt(project)
-        self.note(at=project.head, moving_to=None)
+        self.note(at=project.head, moving_to=None, missing=tuple(map(printable, missing)))
+
+    @asynccontextmanager
+    async def _keeping_held(self, head: str) -> AsyncIterator[None]:
+        """Edits to tracked files that were held back outlast the files being made those of `head`."""
+        mirror, at = self.project.mirror, self.state.at
+        if not (at and self.state.held and (held := (await mirror.files(at)).paths.intersection(self.state.held))):
+            yield
+            return
+        await self.checkout.script("set_aside", *held)
+        yield
+        changed = await mirror.changes(at, head)
+        for path in held:
+            await self.checkout.script("bring_back", path, ".held-back" if path in changed else "")
 
     def _remember(self, preparation: Preparation) -> None:
         self.preparation = preparation
