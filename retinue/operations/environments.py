@@ -84,6 +84,7 @@ class Environment:
             base_tip=commits.base_tip,
             secrets=secrets,
             released=commands.setup.released,
+            round=f"{self.ticket.root} {self.ticket.wakings}" if self.ticket else "",
             only_warms=commands.prepare_only_warms,
             open_mirror=partial(open_mirror, self.runtime),
             progress=self._log,

@@ -141,7 +141,7 @@ TOOLS = {
     "a user's name": ("whoami; cd ~ && pwd", "retinue\n/retinue/home"),
     "pip": ("python3 -m venv /tmp/v && /tmp/v/bin/pip install -q six && /tmp/v/bin/python -m six && echo ok", "ok"),
     "tsx": ("echo 'console.log(7 as number)' > a.ts && npx --yes tsx a.ts", "7"),
-    "chromium": (f"$BROWSER {BROWSER} 'data:text/html,<script>document.write(3+4)</script>' | grep -o '>7<'", ">7<"),
+    "chromium": (f"$CHROME_BIN {BROWSER} 'data:text/html,<script>document.write(3+4)</script>' | grep -o '>7<'", ">7<"),
     "postgresql": (
         "initdb -D /tmp/pg >/dev/null && pg_ctl -D /tmp/pg -l /tmp/log -w start >/dev/null && "
         "psql -At postgres -c 'select 3 + 4'",
@@ -158,7 +158,7 @@ async def test_ordinary_tools_work(tmp_path, monkeypatch, tool):
     if tool == "tsx":
         monkeypatch.setenv("PATH", str((await ensure_agent_node(20, print)).parent), prepend=":")
     if tool == "chromium":
-        command = command.replace("$BROWSER", await asyncio.to_thread(chromium_program))
+        monkeypatch.setenv("CHROME_BIN", await asyncio.to_thread(chromium_program))
     async with Workspace(tmp_path, private=[]) as workspace:
         done = await workspace.run(command, shell=True, timeout=200)
     assert done.stdout.strip() == expected, done.stderr

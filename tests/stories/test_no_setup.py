@@ -110,7 +110,8 @@ def test_an_agent_sees_a_failed_prepare_and_fixes_the_repository(retinue, model,
     model.script = steps(shell("ls"), write("deps.lock", "fresh"), "Refreshed.")
     id = retinue.ask(repo=str(repository), prepare="cat deps.lock > ~/installed", verify="grep fresh ~/installed")
 
-    assert retinue.ended(id)["attempt"] == 0
+    ticket = retinue.ended(id)
+    assert (ticket["attempt"], len(events(ticket, "prepare failed"))) == (0, 1)
     assert "deps.lock: No such file" in model.prompts[1].said("user")[-1]
 
 

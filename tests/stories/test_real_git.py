@@ -264,7 +264,7 @@ def test_rebase_then_fix_twice(retinue, model, repository):
 
 
 def test_a_force_pushed_base_is_not_brought_back(retinue, model, repository):
-    bad = add_commit(repository, {"pw.txt": "hunter2"})
+    add_commit(repository, {"pw.txt": "hunter2"})
     model.script = steps(FIX, QUESTION, Call("merge_base"), "Fixed.")
     request = retinue.request(id := retinue.ask(repo=str(repository)), "question")
     git(repository, "reset", "--hard", "HEAD^")

@@ -122,7 +122,7 @@ class Policy:
         names = (*CERTIFICATES, "COREPACK_INTEGRITY_KEYS", "LANG", "LANGUAGE", "TZ")
         carried = {name: value for name, value in os.environ.items() if name in names or name.startswith("LC_")}
         path = os.pathsep.join([*map(str, PROJECT_PATH), programs.search_path()])
-        return {**ENVIRONMENT, **carried, **toolchains.variables(), "PATH": path, **self.env}
+        return {**ENVIRONMENT, **carried, **toolchains.variables(), **toolchains.browser(), "PATH": path, **self.env}
 
     def _own_mounts(self, memory_mb: int) -> Iterator[object]:
         yield from ("--proc", "/proc", "--dev", "/dev", "--size", memory_mb * MB // 2, "--tmpfs", "/dev/shm")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from functools import lru_cache
@@ -38,6 +39,7 @@ FOUND_BY_HOME = {
 }
 """Tools look for these under HOME, which in a sandbox is another folder."""
 NAMED_INSTALLATIONS = ("JAVA_HOME", "GOROOT")
+BROWSERS = ("google-chrome", "google-chrome-stable", "chromium", "chromium-browser")
 
 PARTS = ("include", "lib", "lib64", "libexec")
 WHOLE = ("conda-meta", "Cellar", "go.env", "lib/modules", "bin/m2.conf", "lib/rustlib")
@@ -54,6 +56,12 @@ def variables() -> dict[str, str]:
     found = {name: os.environ.get(name) or str(Path.home() / usual) for name, usual in FOUND_BY_HOME.items()}
     found |= {name: os.environ.get(name, "") for name in NAMED_INSTALLATIONS}
     return {name: folder for name, folder in found.items() if Path(folder).is_absolute() and os.access(folder, os.X_OK)}
+
+
+def browser() -> dict[str, str]:
+    """Karma looks only for Google's build unless it is told, as CI machines tell it."""
+    found = next(filter(None, map(shutil.which, (os.environ.get("CHROME_BIN", ""), *BROWSERS))), None)
+    return {"CHROME_BIN": found} if found else {}
 
 
 def folders() -> Iterator[Path]:

@@ -28,6 +28,9 @@ from retinue.domain.preparation import Preparation
 
 MAX_DRIFT = 1000
 """Each view writes out the files that have changed since its snapshot. Past this many, a new one is cheaper."""
+REMEMBERED_FAILURES = 100
+
+_failed: dict[str, SetupFailed] = {}
 
 
 async def find(project: Project, held: ExitStack) -> Snapshot | None:
@@ -52,9 +55,31 @@ async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snap
 
 
 async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
-    """Raises `SetupFailed` if `prepare` fails on the trusted commit."""
+    """Raises `SetupFailed` if `prepare` fails on the trusted commit, or already has for this round of work."""
     if found := await find(project, held):
         return found
+    if failure := _failed.get(key := _attempt(project, policy)):
+        raise failure
+    try:
+        return await _make(project, policy, held)
+    except SetupFailed as failure:
+        if len(_failed) >= REMEMBERED_FAILURES:
+            _failed.clear()
+        if project.round:
+            _failed[key] = failure
+        raise
+
+
+def forget_failure(project: Project, policy: Policy) -> None:
+    """A person is about to be asked to fix it."""
+    _failed.pop(_attempt(project, policy), None)
+
+
+def _attempt(project: Project, policy: Policy) -> str:
+    return f"{project.round} {snapshots.line_of(project)} {project.trusted} {policy.domains} {project.repository}"
+
+
+async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
     project.snapshots.mkdir(parents=True, exist_ok=True)
     # Whoever comes second waits, and then finds the first one's.
     async with AsyncFileLock(f"{snapshots.line_of(project)}.lock"):

@@ -97,6 +97,7 @@ async def _in_view(
             await view.prepare()
         except SetupFailed as error:
             if checks.needs_prepare or not before:
+                building.forget_failure(project, policy)
                 return Checked(setup=error, failed_before=bool(before))
             failure = error
         try:

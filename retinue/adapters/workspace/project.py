@@ -39,6 +39,8 @@ class Project:
     """Files to commit although they would be held back."""
     lineage: tuple[str, str] | None = None
     """The public commit and the base on which a sandbox sees the head's files, in place of their own history."""
+    round: str = ""
+    """Names a round of work, within which a `prepare` that has failed on the trusted commit is not tried again."""
     only_warms: bool = False
     """So a view needs `prepare` again only for a changed manifest, whatever else it has read."""
     snapshots_gb: float = 20
