@@ -4,6 +4,7 @@ import json
 import re
 
 from retinue.domain.actions import argv
+from retinue.domain.answers import open_choices
 from retinue.domain.chat import Block, Button, Message
 from retinue.domain.checks import tests_among
 from retinue.domain.phrases import Language, phrase
@@ -53,6 +54,11 @@ def card(policy: Policy, request: Request) -> Message:
         request=request.id,
         minutes=policy.approval_timeout_minutes,
     )
+    if request.form.kind == "decision":
+        # Some platforms have no buttons, and /allow and /deny reach only the first choice and the last.
+        for choice in open_choices(request)[1:-1]:
+            named = phrase(language, choice)
+            how = f"{how} {phrase(language, 'how other', label=named, request=request.id, choice=choice)}"
     if request.form.free_text == "retry":
         how = f"{how} {phrase(language, 'how retry')}"
     if request.purpose == "review":
@@ -67,7 +73,8 @@ def card(policy: Policy, request: Request) -> Message:
 def asking_which(policy: Policy, request: Request) -> Message:
     """The card's buttons again, under words that did not settle it. On a task, they carry the latest remark."""
     task = request.form.kind == "task"
-    words = phrase(policy.language, "which for task" if task else "which for decision", request=request.id)
+    choices = " / ".join(phrase(policy.language, choice) for choice in open_choices(request))
+    words = phrase(policy.language, f"which for {request.form.kind}", request=request.id, choices=choices)
     again = card(policy, request.but(card=(text(words),)))
     remark = f":{len(request.remarks) - 1}" if task else ""
     return again.but(buttons=tuple(button.but(token=button.token + remark) for button in again.buttons), notify=())

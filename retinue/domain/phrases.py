@@ -165,6 +165,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "For {people}. Or type /allow {request} or /deny {request}.",
         "请 {people} 处理，也可输入 /allow {request} 或 /deny {request}。",
     ),
+    "how other": ("For {label}, type /answer {request} {choice}.", "如需{label}，请输入 /answer {request} {choice}。"),
     "how retry": (
         "To retry with instructions, reply here with retry: INSTRUCTIONS.",
         "如需带指示重试，请回复本消息“重试：指示内容”。",
@@ -175,8 +176,8 @@ PHRASES: dict[str, tuple[str, str]] = {
         "已记下，{request} 仍未结束。如果这就是你的答复，请在下方选择，你的话会一并提交。",
     ),
     "which for decision": (
-        "Noted, but {request} is not decided yet. Which do you mean?",
-        "已记下，但 {request} 尚未决定。你的意思是哪一项？",
+        "Noted, but {request} is not decided yet. Which do you mean: {choices}?",
+        "已记下，但 {request} 尚未决定。你的意思是哪一项：{choices}？",
     ),
     "stays ended": ("{ticket} has already ended, and stays so.", "{ticket} 已经结束，不会再继续。"),
     "answered": ("{choice}, by {who}.", "{who}：{choice}。"),

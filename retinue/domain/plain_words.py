@@ -8,6 +8,7 @@ import re
 
 from retinue.domain.answers import handing_on, head_and_note, labels, open_choices, typed_answer
 from retinue.domain.deciding import SETTING
+from retinue.domain.phrases import PHRASES
 from retinue.domain.request import Answer, Request
 
 
@@ -70,6 +71,8 @@ INSTRUCTION = _any(
     r"(?:retry|try again) (?:with|using|on|from) \S",
     r"use \S|try (?:\w+ing|with|the) \S|switch to \S",
     r"(?:fix|add|install|run|change|update|upgrade|replace|rename|pin) (?:the|an?) \S",
+    r"(?:skip|ignore|remove|revert|restart|rerun|increase|raise|lower|mock) the (?:\S+ ){0,2}"
+    r"(?:tests?|checks?|steps?|files?|cache|server|timeout|limit|import|dependency|warnings?)\b",
     r"(?:改用|换用|换成|改成|试试用)\s*\S",
 )
 """How a message opens that tells the next attempt what to do."""
@@ -98,6 +101,7 @@ RETRACTION = _any(
 )
 """How a note opens that contradicts the choice before its colon."""
 
+_LABEL = _any(*(label.lower() for choice in FORMS for label in (choice, *PHRASES.get(choice, ()))))
 _CLAUSE_END = re.compile(r"[,:;!\n，：；！。、…—]|\.(?=[\s.]|$)| - |[✅👍🎉🙏✔\ufe0f]")
 _POLITE = re.compile(r"^(?:(?:please|pls|ok|okay) |请|那就)| (?:please|pls|thanks)$")
 _QUESTION = re.compile(r"[?？]|[吗么呢](?!\w)")
@@ -116,6 +120,12 @@ def plain_answer(request: Request, words: str) -> Answer | None:
     # The card of a task that has been accepted no longer offers that.
     offered = {offer.choice for offer in request.offers} or set(open_choices(request))
     return answer if answer.choice in offered else None
+
+
+def may_be_an_answer(words: str) -> bool:
+    """Whether the words open as an answer to some card does. It saves looking for a card for every message."""
+    forms = (*FORMS.values(), PRAISE, _LABEL)
+    return any(form.fullmatch(clause) for clause in _clauses(words)[:3] for form in forms)
 
 
 def asks(words: str) -> bool:

@@ -4,7 +4,7 @@ from retinue.adapters.store import Transaction
 from retinue.domain import cards, prompts
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import Trigger
-from retinue.domain.plain_words import asks, plain_answer, says_stop
+from retinue.domain.plain_words import asks, may_be_an_answer, plain_answer, says_stop
 from retinue.domain.plan import Wake
 from retinue.domain.request import Request
 from retinue.domain.ticket import Input, Ticket
@@ -49,7 +49,7 @@ def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Reques
     """People in a hurry do not quote. "No, stop" is for the sender's one card here, if nothing else could be meant."""
     if not trigger.addressed or trigger.aside or trigger.replies_to not in (None, trigger.address.topic):
         return None
-    here = commands.awaited_here(tx, trigger)
+    here = commands.awaited_here(tx, trigger) if may_be_an_answer(trigger.text) else []
     if len(here) != 1 or here[0].form.kind not in ("task", "decision") or here[0].purpose == "admission":
         return None
     request = here[0]

@@ -2,9 +2,11 @@
 
 import pytest
 
+from retinue.domain import cards
 from retinue.domain.answers import typed_answer
-from retinue.domain.plain_words import may_mean_stop, plain_answer
-from retinue.domain.request import FORMS, Answer, Request
+from retinue.domain.plain_words import may_be_an_answer, may_mean_stop, plain_answer
+from retinue.domain.policy import Policy
+from retinue.domain.request import FORMS, Answer, Form, Request
 
 
 def card(purpose, without=()):
@@ -51,7 +53,7 @@ PLAIN = {
     ("failure", "retry"): """
         retry | Try again please | retry: don't touch the tests | Retry, the server is back | use the new API instead
         Please install the redis client | try pinning numpy | verify: pytest -k 'not slow' | protect: none
-        重试 | 再试一次 | 重试：不要改测试 | 改用新的接口""",
+        Skip the smoke test | 重试 | 再试一次 | 重试：不要改测试 | 改用新的接口""",
     ("failure", "give up"): """
         no, stop | No stop | abort | ABORT!! | don't retry | Do not try again. | just give up | forget it | never mind
         please stop | no | Give up, it is not worth it | ok, cancel it
@@ -83,6 +85,7 @@ UNCLEAR = {
         please don't | this is hopeless | we no longer need this | try again tomorrow | retry, no wait | retry: no
         retry: no, stop | use your head and give up | try asking someone else | Change of plan | fix is already merged
         give up, and use the new API | give up? | never retry this one again | Run failed again
+        skip it | skip the whole thing | ignore the request
         等一下 | 不要放弃 | 先别动 | 我自己来 | 明天再试 | 重试吗 | 重试，算了 | 用不着了""",
     "budget": "how much? | go on, but only for a dollar | go on: only one more | don't stop | no, go on | 不要停",
     "unknown": "ok | stop | cancel | I don't know | probably | it ran, I think | 不知道",
@@ -130,7 +133,21 @@ def test_a_choice_counts_only_where_the_card_offers_it():
     assert typed_answer(card("task", without=["done"]), "done") is None
 
 
+def test_a_decisions_middle_choice_can_be_typed_where_it_is_offered(monkeypatch):
+    monkeypatch.setitem(FORMS, "failure", Form("decision", "decision", ("retry", "go on", "give up"), "retry"))
+    offered, not_offered = card("failure"), card("failure", without=["go on"])
+    for request, answer in (offered, Answer(choice="go on")), (not_offered, None):
+        assert (typed_answer(request, "go on"), plain_answer(request, "go on")) == (answer, answer)
+        assert ("/answer r-1 go on" in cards.card(Policy(), request).blocks[-1].text) == bool(answer)
+
+
 def test_words_that_may_call_work_off_are_told_from_instructions():
     stops = [*each(PLAIN["failure", "give up"]), "oh for heaven's sake stop this", "we no longer need it", "我自己来"]
     assert [words for words in stops if not may_mean_stop(words)] == []
     assert [words for words in ("Use the new API", "No, the other file", "改用新接口") if may_mean_stop(words)] == []
+
+
+def test_every_plain_choice_is_worth_looking_for_a_card():
+    choices = [words for key, lines in PLAIN.items() if key != ("failure", "retry") for words in each(lines)]
+    assert [words for words in choices if not may_be_an_answer(words)] == []
+    assert not may_be_an_answer("Add a footer to the page")

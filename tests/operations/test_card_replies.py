@@ -80,7 +80,7 @@ def test_calling_failed_work_off_ends_it_and_saying_so_again_does_not_wake_it(de
 def test_unclear_words_under_a_failure_are_asked_about_and_read_if_the_work_goes_on(desk):
     id = failure(desk)
     desk.hear("hmm, the path looks odd", replies_to="card")
-    assert (desk.look(id), "Which do you mean?" in desk.said()) == ("wait", True)
+    assert (desk.look(id), "Which do you mean: Retry / " in desk.said()) == ("wait", True)
     desk.do(answering.press, Press(sender=OWNER, token=deliver(desk, desk.inbox[0])["Retry"]))
     desk.turn(id, says="Done.")
     assert any("the path looks odd" in entry.text for entry in desk.read.values())
