@@ -8,7 +8,18 @@ from importlib import import_module
 
 from benchmarks.figures import HEAD
 
-NAMES = ("latency", "throughput", "writer", "steps", "repositories", "crowds", "commands", "organisation", "room")
+NAMES = (
+    "latency",
+    "throughput",
+    "writer",
+    "steps",
+    "tokens",
+    "repositories",
+    "crowds",
+    "commands",
+    "organisation",
+    "room",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"Any of {', '.join(NAMES)}; by default all.")

@@ -49,6 +49,12 @@ async def test_writing_a_file_makes_its_folders(rig):
     assert results[3].startswith("steeep")
 
 
+async def test_output_and_names_that_are_not_utf_8_can_be_stored_and_sent(rig):
+    odd = shell(r"printf 'a\xff\xed\xa0\xbd' | tee $'caf\xe9.txt'")
+    calls = odd, Call("list_files"), Call("grep", {"pattern": "a"})
+    assert (await rig.play("local", *calling(*calls), DONE).turn(tools="write")).summary == "All done."
+
+
 LOOPS = {
     "a command": [FAILING_TEST],
     "a missing file": [Call("read_file", {"path": "nothing.txt"})],

@@ -17,6 +17,7 @@ PROVIDERS = ("anthropic", "openai", "deepseek", "google")
 DONE = Said("All done.")
 NOTE = Call("note", {"text": "kept"})
 DECIDE = Call("decide", {"choice": "revise", "guidance": "Again."})
+LLAMA_FULL = "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it"
 HALVES = {"words": {"text": "I fixed the fir"}, "a call": {"calls": [Call("note", {"text": "I fixed the fir"})]}}
 BROKEN = [
     ("anthropic", "max_tokens"),
@@ -175,6 +176,22 @@ async def test_a_request_that_is_refused_blocks_with_its_cause(rig, provider, st
     with pytest.raises(Blocked, match=r"refused the request.*Bad schema"):
         await rig.play(provider, refusal).turn()
     assert len(rig.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("provider", "full"),
+    [
+        ("anthropic", Said("I fixed the fir", ending="model_context_window_exceeded")),
+        ("local", Raw({"error": {"code": 400, "type": "exceed_context_size_error", "message": LLAMA_FULL}}, 400)),
+    ],
+)
+async def test_a_full_context_is_made_smaller_and_blocks_nothing(rig, provider, full):
+    async def dump(call, arguments):
+        return "line\n" * 5000
+
+    rig.tools = [TeamTool("note", "Dump.", {"type": "object"}, dump)]
+    assert (await rig.play(provider, Said(calls=[NOTE]), full, DONE).turn()).summary == "All done."
+    assert "Too long for your context" in str(rig.requests[-1])
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

@@ -37,6 +37,8 @@ FOR_THE_OWNERS = (
 )
 # Every other fault may pass, a reply that cannot be read included.
 LASTING = (*FOR_THE_OWNERS, exceptions.ModelRequestRejectedError)
+LLAMA_CPP_FULL = "exceeds the available context size"
+"""pydantic-ai takes it for any other refusal."""
 # The SDKs' own retries would be waits that nobody sees.
 SETTINGS = ModelSettings(cache=True, max_retries=0)
 
@@ -129,7 +131,7 @@ class Metered(WrapperModel):
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
         await self._meter.check()
-        response = storable(await self._in_time(model, messages, settings, parameters))
+        response = storable(await self._watched(model, messages, settings, parameters))
         fault = unfinished(response)
         abandoned = fault is not None and fault.kind == "abandoned"
         if not (response.usage.input_tokens or abandoned):
@@ -142,22 +144,17 @@ class Metered(WrapperModel):
             raise ContextOverflow(str(fault)) if fault.kind == "too long" else fault
         return response
 
-    async def _in_time(
+    async def _watched(
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
-        """The clock covers the whole reply. A client's own timeout starts again with each byte that trickles in."""
-        limit = self._reply_seconds
+        """Tells the meter of a reply that is slow to come."""
         reply = asyncio.create_task(self._send(model, messages, settings, parameters))
         try:
-            await asyncio.wait([reply], timeout=min(limit, LONG_SECONDS))
-            if not reply.done() and (left := limit - LONG_SECONDS) > 0:
-                self._meter.stalled = True
-                await self._meter.waiting(ModelWait(f"{model.model_name} is slow to reply.", left, long=True))
-                await asyncio.wait([reply], timeout=left)
+            await asyncio.wait([reply], timeout=LONG_SECONDS)
             if not reply.done():
-                cause = f"No whole reply came in {limit / 60:g} minutes (models.replyMinutes in retinue.yml)."
-                raise exceptions.ModelAPIError(model.model_name, cause)
-            return reply.result()
+                self._meter.stalled, left = True, self._reply_seconds - LONG_SECONDS
+                await self._meter.waiting(ModelWait(f"{model.model_name} is slow to reply.", left, long=True))
+            return await reply
         finally:
             reply.cancel()
             await asyncio.gather(reply, return_exceptions=True)
@@ -166,10 +163,16 @@ class Metered(WrapperModel):
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
         try:
-            return await model.request(model.prepare_messages(messages, parameters), settings, parameters)
-        except exceptions.ModelContextWindowExceededError as error:
-            raise ContextOverflow(self.describe(error)) from None
-        except exceptions.ModelAPIError:
+            # A client's own timeout starts again with each byte that trickles in, and pydantic-ai would apply
+            # `request_timeout` around this whole wrapper, pauses and fallbacks included.
+            async with asyncio.timeout(self._reply_seconds):
+                return await model.request(model.prepare_messages(messages, parameters), settings, parameters)
+        except TimeoutError:
+            cause = f"No whole reply came in {self._reply_seconds / 60:g} minutes (models.replyMinutes in retinue.yml)."
+            raise exceptions.ModelAPIError(model.model_name, cause) from None
+        except exceptions.ModelAPIError as error:
+            if isinstance(error, exceptions.ModelContextWindowExceededError) or LLAMA_CPP_FULL in str(error):
+                raise ContextOverflow(self.describe(error)) from None
             raise
         except exceptions.UserError as error:
             raise exceptions.ModelRequestRejectedError(model.model_name, str(error)) from error
