@@ -86,7 +86,10 @@ def _small_job(home: Path, repositories: dict[str, Any]) -> list[Figure]:
 def _long_jobs(home: Path, repositories: dict[str, Any]) -> list[Figure]:
     figures, name = [], "anthropic:claude-sonnet-5-5"
     members = [agent("other"), *(agent(role, role) for role in ROLES if role != "orchestrator")]
-    with ModelProviders(_long_step) as claude, _running(home, RETINUE_MODEL=name, **claude.environment) as ours:
+    with (
+        ModelProviders(lambda asked: _long_step(ours, asked)) as claude,
+        _running(home, RETINUE_MODEL=name, **claude.environment) as ours,
+    ):
         ours.configure(**squad(*members), repositories=repositories, policy=PLENTY)
         for role in ROLES:
             position = "lead" if role == "orchestrator" else role
@@ -94,11 +97,10 @@ def _long_jobs(home: Path, repositories: dict[str, Any]) -> list[Figure]:
             id, answered = ours.ask("Read the notes.", to=position), []
             for _ in range(STEPS // TURN - 1):
                 answered.append(ours.request(id, "question", other_than=answered))
-                ours.call("POST", "/org/team_mail_send?as=other", to=position, body=f"News {len(answered)}")
                 ours.answer(answered[-1], "Go on.")
             ours.ended(id)
             assert len(claude.requests) == STEPS
-            assert "News 3" in str(claude.requests[-1])
+            assert f"News of step {STEPS - TURN}" in str(claude.requests[-1])
             sent = sum(len(block) for request in claude.requests for block, _ in _blocks(request))
             cached = sum(_cacheable(*pair) for pair in pairwise(claude.requests))
             title = f"Cacheable input of {STEPS} steps, {role}"
@@ -106,12 +108,15 @@ def _long_jobs(home: Path, repositories: dict[str, Any]) -> list[Figure]:
     return figures
 
 
-def _long_step(asked: dict[str, Any]) -> Said:
-    """Each turn but the last ends by saving a memory and asking a person, and the next starts with new mail."""
+def _long_step(ours: Installation, asked: dict[str, Any]) -> Said:
+    """Each turn but the last saves a memory and asks a person, so the next starts with a message and new mail."""
     step = 1 + sum(message["role"] == "assistant" for message in asked["messages"])
     if step == STEPS:
         call = report("done", "Read them all.")
     elif step % TURN == 0:
+        [ticket] = ours.call("GET", "/tickets?open=true")
+        ours.call("POST", "/org/team_mail_send?as=other", to=ticket["position"], body=f"News of step {step}")
+        ours.call("POST", f"/tickets/{ticket['id']}/reply", text="Mind your mail.")
         call = Call("ask_person", {"question": f"Go on after step {step}?"})
     elif step % TURN == TURN - 1:
         call = Call("team_memory_save", {"level": "private", "content": f"The notes are read up to {step}."})
