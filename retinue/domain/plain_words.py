@@ -44,6 +44,8 @@ FORMS: dict[str, re.Pattern[str]] = {
         r"(?:(?:it|this|that|everything|the (?:task|work|job))(?:'s| is| has been) |its )?(?:all |now )?"
         r"(?:done|finished|completed?)(?: now| by hand| by phone)?",
         r"(?:i|we)(?:'ve| have)? (?:done|did|finished|completed) (?:it|this|the (?:task|work|job))",
+        # Handing the work over says as much, but "it is in the queue" does not.
+        r"(?:it is|it's|they are|they're) (?:now )?(?:in|on) the (?:shared |team )?(?:drive|folder|wiki|repo)",
         r"(?:我|任务|工作)?(?:都|全部)?(?:已|已经)?(?:完成|做完|做好|弄好|办好|搞定|处理完|处理好)[了啦]?",
     ),
     "reject": _any(
@@ -185,7 +187,7 @@ def _in_own_words(request: Request, words: str) -> Answer | None:
     by_label = labels(request).get(head.lower()) == choice
     if not rest:
         # Only a task's words are a report or a reason. On a review they would replace the result under review.
-        return Answer(choice=choice, note=words if request.purpose == "task" and not by_label else "")
+        return Answer(choice=choice, note=(note if by_label else words) if request.purpose == "task" else "")
     if choice == request.form.choices[-1]:
         # "No, use the other one" and "Stop, the path is wrong" are not the end of the work.
         plain = by_label and not INSTRUCTION.search(rest)

@@ -44,7 +44,7 @@ PLAIN = {
     ("task", "done"): """
         Done | done. | Done ✅ | All done, thanks | It’s done | I've finished it | Finished by hand. | ok, done
         Done, it is in the shared drive | Done. See https://example.com/a?b=not | done: no errors, but it took a while
-        完成 | 已完成 | 搞定了 | 做完了，在共享盘里 | 完成：没有发现问题""",
+        They are in the wiki. | 完成 | 已完成 | 搞定了 | 做完了，在共享盘里 | 完成：没有发现问题""",
     ("task", "reject"): """
         I can't do this | Sorry, I cannot do it. | no | Reject, I am on leave | reject: not mine
         做不了 | 抱歉，我做不了""",
@@ -72,7 +72,7 @@ UNCLEAR = {
         Done. Not really | done: not yet | Done: 50% | done: no | Finished lunch, starting now
         done, I'll send it later | Done, just a sec
         Done ❌ | it will be done | can't be done | is it done | I need the font | give me an hour | wrong person | stop
-        It is in the shared drive. | No, it was there | no problem | reject the bid, it is too high | thanks | 👍 | ...
+        It is in the queue. | No, it was there | no problem | reject the bid, it is too high | thanks | 👍 | ...
         I can't do this until Friday | Will do, by Friday | accept: if Bob agrees | no, done
         还没完成 | 没做完 | 明天做 | 快完成了 | 完成了吗 | 完成了一半
         做完了，但是没测试 | 完成：还没 | 稍等 | 完成后告诉你""",

@@ -49,11 +49,11 @@ def test_plain_words_settle_a_task_with_or_without_a_quote(desk, words, choice, 
     assert desk.do(lambda tx: tx.requests.get(request.id)).choice == choice
 
 
-@pytest.mark.parametrize(("pressed", "result"), [(0, "Done"), (1, "Starting soon"), (2, "It is in the drive.")])
+@pytest.mark.parametrize(("pressed", "result"), [(0, "Done"), (1, "Starting soon"), (2, "Bob has the files.")])
 def test_only_the_buttons_under_a_message_make_it_the_report(desk, pressed, result):
     id = task(desk)
     [request] = desk.inbox
-    for words in "Starting soon", "It is in the drive.":
+    for words in "Starting soon", "Bob has the files.":
         desk.hear(words, user=2, replies_to="card")
     buttons = desk.do(lambda tx: tx.effects.cards(request.id))[pressed].message.buttons
     done = next(button.token for button in buttons if button.label == "Done")

@@ -21,11 +21,11 @@ def test_a_person_accepts_a_task_gets_follow_ups_and_reports(retinue, model, tel
     assert (child["state"], child["waitingOn"]) == ("running", "task")
     retinue.call("POST", f"/tickets/{child['id']}/reply", text="Make it round")
     telegram.wait_for("Make it round", chat=people.other)
-    telegram.say("It is in the shared drive.", user=people.other, reply_to=accepted)
+    telegram.say("I sent it to Bob.", user=people.other, reply_to=accepted)
     telegram.press(telegram.wait_for("is still open", chat=people.other), "Done", people.other)
 
     retinue.ended(id)
-    assert "Conclusion: It is in the shared drive." in model.prompts[-1].said("user")[-1]
+    assert "Conclusion: I sent it to Bob." in model.prompts[-1].said("user")[-1]
 
 
 def test_silence_brings_a_reminder_then_the_lead_then_reassignment(retinue, model, telegram, people):
