@@ -11,10 +11,12 @@ from retinue.domain.chat import PullRequest
 from retinue.domain.errors import Blocked
 from retinue.domain.git_text import commit_message
 from retinue.domain.plan import Plan
+from retinue.domain.setup import Setup
 from retinue.domain.ticket import Evidence, Ticket
 from retinue.operations import pulls, steps
 from retinue.operations.commits import Commits, catch_up, restore
 from retinue.operations.hosting import patiently
+from retinue.operations.reviews import with_reviews
 from retinue.operations.runtime import Runtime
 from retinue.operations.steps import Ending
 
@@ -28,14 +30,11 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
     # A fork's commits are pushed only as approved, so none may slip in here.
     lost = await catch_up(ticket, commits) if commits and not ticket.on_fork else None
     found = Examined(Evidence(), lost) if lost else await examine(runtime, ticket, commits)
-    pull, bundle = None, None
+    pull, bundle, setup = None, None, ticket.setup
     if commits:
-        if (
-            not found.fault
-            and (found.is_change or (commits.work.published and not commits.work.landed))
-            and await _delivers(runtime, ticket)
-        ):
-            pull = await _deliver(runtime, ticket.but(evidence=found.evidence), commits)
+        wanted = found.is_change or (commits.work.published and not commits.work.landed)
+        if wanted and ticket.claim != "dropped" and not found.fault and await _delivers(runtime, ticket):
+            pull, setup = await _deliver(runtime, ticket.but(evidence=found.evidence), commits)
         bundle = await commits.bundle()
 
     def ending(tx: Transaction, ticket: Ticket) -> None:
@@ -44,8 +43,8 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
         if pull and pull.state != "open":
             pulls.overtaken(tx, ticket, pull, by=pull.address.channel)
         else:
-            passed = found.passed or ticket.passed
-            steps.checked(tx, ticket, found.fault, evidence=found.evidence, passed=passed, pull=pull or ticket.pull)
+            fields = {"evidence": found.evidence, "setup": setup, "pull": pull or ticket.pull}
+            steps.checked(tx, ticket, found.fault, found.for_a_person, **fields)
 
     return ending
 
@@ -56,14 +55,14 @@ async def _delivers(runtime: Runtime, ticket: Ticket) -> bool:
     return parent is None or parent.repository != ticket.repository
 
 
-async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> PullRequest | None:
+async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[PullRequest | None, Setup]:
     """Push the branch and, on a forge, open its pull request. Both are safe to repeat."""
     forge, peer, work = commits.source.forge, commits.source.peer, commits.work
     if forge is None and (known := ticket.pull or ticket.started_on):
         raise Blocked(f"The channel {known.address.channel} is off or no longer hosts this; see `retinue doctor`.")
     # Eval may not have heard yet of a merge or close, and pushing after one would open a second pull request.
     if forge and (pull := await patiently(lambda: forge.pull_from(peer, ticket.branch))) and pull.state != "open":
-        return pull
+        return pull, ticket.setup
     commit = await commits.squash(commit_message(ticket.title, ticket.id, ticket.position))
     # A worker that was frozen, and has been replaced, stops here. So does one whose Ticket has just been stopped.
     await runtime.read(lambda tx: interrupt_if_stopped(tx, steps.current(tx, ticket).id))
@@ -73,9 +72,14 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> PullRe
     except PushRejected as error:
         raise Blocked(f"The work is checked and kept, but not delivered; mend this and retry. {error}") from None
     await commits.delivered(commit)
+    setup = ticket.setup
+    if by := setup.waived.get(work.head):
+        setup = setup.but(waived={commit: by})
     if forge is None:
-        return None
-    pushed = ticket.but(work=commits.work)
-    body = await runtime.read(lambda tx: cards.account(tx.language, pushed, tx.tickets.usage(ticket.id)))
-    title, base = ticket.title, work.base_branch
-    return await patiently(lambda: forge.propose(peer, ticket.branch, title, body, ticket.origin, base))
+        return None, setup
+    pushed = ticket.but(work=commits.work, setup=setup)
+    body = await runtime.read(
+        lambda tx: cards.account(tx.language, with_reviews(tx, pushed), tx.tickets.usage(ticket.id))
+    )
+    proposing = partial(forge.propose, peer, ticket.branch, ticket.title, body, ticket.origin, work.base_branch)
+    return await patiently(lambda: proposing(draft=pushed.unchecked)), setup

@@ -1,156 +1,292 @@
-"""Whether a Ticket's work holds: its files, its checks, and whose fault it is when one cannot run."""
+"""Whether a Ticket's work holds, with the proof; and if not, whose fault that is."""
 
 import hashlib
-import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from retinue.adapters.workspace import Checked, Checks, verify
-from retinue.domain.checks import CheckResult, protected, shown
+from retinue.domain import suite
+from retinue.domain.checks import protected, shown
 from retinue.domain.deciding import union
 from retinue.domain.errors import Blocked
+from retinue.domain.proof import CheckProof, Proof, Result, Run
 from retinue.domain.ticket import Evidence, Ticket
-from retinue.domain.values import clip_middle, printable
+from retinue.domain.values import clip, clip_middle, printable
 from retinue.domain.warnings import Kind, WorkWarning
 from retinue.operations.commits import Commits
 from retinue.operations.environments import Environment, check_policy, check_seconds
+from retinue.operations.reviews import reviews
 from retinue.operations.runtime import Runtime
+
+OLD_FAILURE_ATTEMPTS = 2
 
 
 @dataclass(frozen=True)
 class Examined:
     evidence: Evidence
-    fault: str | None
+    fault: str | None = None
+    for_a_person: bool = False
+    """Another attempt is not what the fault calls for."""
     is_change: bool = False
-    passed: dict[str, CheckResult] = field(default_factory=dict)
 
 
 async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> Examined:
-    """Raises `Blocked` if a check fails for a reason that the agent cannot fix."""
+    """Raises `Blocked` if a check fails for a reason that no agent can fix."""
     if commits is None:
-        checks = Checks(ticket.brief.verification, check_seconds(ticket), {})
-        checked = await verify(check_policy(runtime, ticket), None, checks)
-        return Examined(Evidence(checks=checked.results), _fault(checked.failed))
-    paths, work = await commits.files(), commits.work
-    files = tuple(map(printable, paths))
+        return await _in_an_empty_folder(runtime, ticket)
+    work, mirror = commits.work, commits.mirror
+    # What a dropped Ticket has changed is not delivered, so it proves nothing either.
+    head = work.start if ticket.claim == "dropped" else work.head
+    changes = await mirror.changes(work.start, head)
+    files = tuple(map(printable, changes))
+    # Bringing a pull request up to date changes no file of its own, and is a change all the same.
+    updates = ticket.started_on and head == work.head and not await mirror.descends(work.public, work.base)
+    is_change = bool(files or updates)
+    repeats = bool(work.published and not work.landed and not await mirror.changes(work.published, head))
+    evidence = Evidence(files=files, repeats=repeats, proof=Proof(commit=head, base=work.start))
+    if work.head in ticket.setup.waived:
+        return Examined(ticket.evidence if ticket.evidence.proof.commit == head else evidence, is_change=is_change)
+    if fault := await _fault_in_files(ticket, commits, files):
+        return Examined(evidence, fault)
+    environment = await Environment.of(runtime, ticket, commits)
+    claims_work = is_change or (ticket.claim == "done" and not ticket.elsewhere)
+    commands = union(ticket.brief.verification, environment.commands.checks if claims_work else ())
+    found = (
+        await Examination(ticket, environment, commands, changes, evidence).run() if commands else Examined(evidence)
+    )
+    if is_change and not found.fault:
+        for review in await runtime.read(reviews, ticket, head):
+            if review.current and review.verdict == "fail":
+                fault = f"The review by {review.position} ({review.ticket}) says fail, and nothing has changed since."
+                return Examined(found.evidence, fault)
+    return replace(found, is_change=is_change)
+
+
+async def _in_an_empty_folder(runtime: Runtime, ticket: Ticket) -> Examined:
+    checks = Checks(ticket.brief.verification, check_seconds(ticket), {})
+    checked = await verify(check_policy(runtime, ticket), None, checks)
+    proof = Proof(checks=tuple(CheckProof.of(run, None) for run in checked.runs))
+    evidence = Evidence(checks=checked.results, proof=proof)
+    for command, run in zip(checks.commands, checked.runs, strict=False):
+        if run.result.could_not_start:
+            return _cannot_start(ticket, evidence, command, run)
+    return Examined(evidence, "\n\n".join(_failed(run) for run in checked.runs if not run.result.passed) or None)
+
+
+async def _fault_in_files(ticket: Ticket, commits: Commits, files: Sequence[str]) -> str | None:
     touched = protected(files, [*ticket.brief.protected_files, *commits.source.repository.protect])
     if touched := touched and await commits.own_among(touched):
-        fault = f"Protected files were changed, and must be put back: {', '.join(touched)}"
-        return Examined(Evidence(files=files), fault)
-    if marked := await _still_marked(commits):
-        return Examined(Evidence(files=files), f"Conflict markers remain in: {', '.join(marked)}")
-    # Bringing a pull request up to date changes no file of its own, and is a change all the same.
-    is_change = bool(files) or bool(ticket.started_on and not await commits.mirror.descends(work.public, work.base))
-    return await Examination(ticket, await Environment.of(runtime, ticket, commits), files, is_change).run()
-
-
-async def _still_marked(commits: Commits) -> list[str]:
-    if not (conflicts := commits.work.conflicts):
-        return []
-    paths = [path for path in (await commits.mirror.files(commits.work.head)).paths if printable(path) in conflicts]
-    return [printable(path) for path in await commits.mirror.unresolved(commits.work.head, sorted(paths))]
+        return f"Protected files were changed, and must be put back: {', '.join(touched)}"
+    if files and (conflicts := commits.work.conflicts):
+        paths = [path for path in (await commits.mirror.files(commits.work.head)).paths if printable(path) in conflicts]
+        if marked := await commits.mirror.unresolved(commits.work.head, sorted(paths)):
+            return f"Conflict markers remain in: {', '.join(map(printable, marked))}"
+    return None
 
 
 class Examination:
-    def __init__(self, ticket: Ticket, environment: Environment, files: tuple[str, ...], is_change: bool) -> None:
+    """Runs the checks on the work, and then only what it takes to know what their results mean."""
+
+    def __init__(
+        self,
+        ticket: Ticket,
+        environment: Environment,
+        commands: tuple[str, ...],
+        changes: dict[str, str],
+        evidence: Evidence,
+    ) -> None:
         self._ticket = ticket
         self._environment = environment
-        self._files = files
-        self._is_change = is_change
-        self._warnings: list[WorkWarning] = []
-        commands = environment.commands
-        self._commands = union(ticket.brief.verification, commands.checks if is_change else ())
-        found = commands.found_check
-        self._found = found if found in self._commands and found not in ticket.brief.verification else None
-        if self._found:
-            # Last, so that every other check has run even if this one turns out to be unusable.
-            self._commands = union([each for each in self._commands if each != found], [self._found])
+        self._mirror = environment.commits.mirror
+        self._commands = commands
+        self._changes = changes
+        self._evidence = evidence
+        self._head, self._start = evidence.proof.commit or "", evidence.proof.base or ""
+        self._accepted = set(ticket.setup.accepted)
+        self._base: dict[str, Run] = {}
 
     async def run(self) -> Examined:
-        environment, commands = self._environment, self._environment.commands
-        keys = await self._keys()
-        family = await environment.runtime.read(lambda tx: tx.tickets.family(tx.tickets.get(self._ticket.root)))
-        known = {key: result for member in family for key, result in member.passed.items()}
-        # A check may rely on what an earlier one has built, so only those at the end are skipped.
-        due = max((number for number, key in enumerate(keys, 1) if key not in known), default=0)
-        if self._found in self._commands[:due]:
+        environment, ticket = self._environment, self._ticket
+        found = environment.commands.found_check
+        if found in self._commands:
             await environment.prove()
-        checked = await environment.check(self._commands[:due], environment.commits.work.head) if due else Checked()
-        results, fault = await self._judge(checked)
-        if not fault:
-            results += tuple(known[key] for key in keys[due:])
-            await self._remember_proposals()
-        if self._commands:
-            self._warn("proposed", *commands.setup.proposed_checks)
-            self._warn("proposed", commands.prepare if commands.prepare_is_proposed else None)
-        evidence = Evidence(files=self._files, checks=results, warnings=tuple(self._warnings))
-        by_command = {result.command: result for result in results if result.passed and not checked.setup}
-        passed = {
-            key: by_command[shown(c)] for key, c in zip(keys, self._commands, strict=True) if shown(c) in by_command
-        }
-        return Examined(evidence, fault, self._is_change, passed)
+        checked = await environment.check(self._commands, self._head, reuse="passed")
+        if checked.setup and not checked.runs:
+            return await self._broken(checked)
+        work, flaky = await self._with_reruns(checked)
+        touched = await self._touched_tests()
+        await self._run_base(needed=bool(touched) or await self._is_doubtful(work))
+        self._accepted.update((await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))).accepted)
 
-    async def _keys(self) -> list[str]:
-        environment = self._environment
-        tree = await environment.commits.mirror.tree(environment.commits.work.head) if self._commands else ""
-        setting = [tree, environment.commands.prepare, environment.commands.repository.model_dump_json()]
-        return [hashlib.sha256(json.dumps([*setting, each]).encode()).hexdigest()[:32] for each in self._commands]
+        if found in work and found not in ticket.brief.verification and self._is_unusable(found, work[found], checked):
+            self._warn("cannot verify", found)
+            del work[found]
+        self._record(work, flaky, checked, touched)
+        for command, run in work.items():
+            if run.result.could_not_start and (command not in self._base or self._base[command].result.could_not_start):
+                return _cannot_start(ticket, self._evidence, command, run, _after(checked))
+        if failing := [command for command, run in work.items() if not self._holds(command, run)]:
+            return self._failing(work, failing, _after(checked))
+        await environment.remember_proposals()
+        return await self._against_the_tests(work, touched)
 
-    async def _judge(self, checked: Checked) -> tuple[tuple[CheckResult, ...], str | None]:
-        results, failed, hint = checked.results, checked.failed, ""
-        if (setup := checked.setup) and not results:
-            # If it works where the Ticket began, it is the work that broke it.
-            if checked.failed_before or (await self._environment.try_on_base(None)).setup_failure:
-                raise setup
-            return (setup.result,), self._broken(setup.step, setup.result)
-        if setup:
-            self._warn("not prepared", setup.result.command)
-            hint = f"\n\nBefore that, `{setup.result.command}` failed:\n{clip_middle(setup.result.output, 2000)}"
-        if failed and self._found and failed.command == shown(self._found):
-            return await self._judge_found(results, failed, hint, unprepared=bool(setup))
-        fault = _fault(failed, hint)
-        return results, fault
+    async def _with_reruns(self, checked: Checked) -> tuple[dict[str, Run], set[str]]:
+        """Each command's run, and those of them that passed only the second time."""
+        work = dict(zip(self._commands, checked.runs, strict=False))
+        failed = [number for number, run in enumerate(checked.runs, 1) if run.result.may_be_flaky]
+        again = (await self._environment.check(self._commands[: failed[-1]], self._head)).runs if failed else ()
+        passed = {command: run for command, run in zip(work, again, strict=False) if run.result.passed}
+        flaky = {command for command in passed if not work[command].result.passed}
+        return work | passed, flaky
 
-    async def _judge_found(
-        self, results: tuple[CheckResult, ...], failed: CheckResult, hint: str, *, unprepared: bool
-    ) -> tuple[tuple[CheckResult, ...], str | None]:
-        """Nobody asked for this check, so it must not condemn work for what was wrong before."""
-        before = await self._environment.prove(on_this_commit=True)
-        if not before.runs and (unprepared or failed.tests_nothing):
-            self._warn("cannot verify", failed.command)
-            return results[:-1], None
-        fault = f"The check `{failed.command}` exited with {failed.exit_code}:\n{failed.output}{hint}"
-        if before.result and not before.result.passed:
-            if self._ticket.retries:
-                raise Blocked(
-                    f"The check that Retinue found, `{failed.command}`, fails both with this change and without it. "
-                    "Answer `verify: COMMAND` to check the work another way, `verify: none` to deliver it unchecked, "
-                    f"or say what the agent should do.\n{clip_middle(failed.output, 1200)}"
-                )
-            fault += "\n\nIt fails without your change too."
-        return results, fault
+    async def _touched_tests(self) -> list[str]:
+        async def settings(path: str, commit: str) -> object:
+            return suite.runner_settings(path, await self._mirror.read(commit, path, 1_000_000))
 
-    def _broken(self, step: str, result: CheckResult) -> str:
-        fault = f"The change breaks the {step} command `{result.command}`, which exited with {result.exit_code}"
-        if step == "prepare" and self._environment.commands.repository.secrets.prepare:
-            fault += " (on changed files it runs without its secrets)"
-        return f"{fault}:\n{result.output}"
+        # What `npm test` runs is as much the check as the command itself.
+        scripts = suite.runner_settings("package.json", await self._mirror.read(self._start, "package.json"))
+        commands = [*self._commands, *suite.commands_in(scripts)] if self._changes else []
+        touched = set(suite.tests_among(self._changes))
+        for path in self._changes.keys() - touched:
+            differs = suite.is_mixed(path) and await settings(path, self._start) != await settings(path, self._head)
+            if differs or suite.runs_the_tests(path, commands):
+                touched.add(path)
+        return sorted(touched)
 
-    async def _remember_proposals(self) -> None:
-        setup, url = self._environment.commands.setup, self._environment.url
-        proposed = {"suggested_prepare": setup.proposed_prepare, "suggested_verify": " && ".join(setup.proposed_checks)}
-        if known := {name: command for name, command in proposed.items() if command}:
-            await self._environment.runtime.write(lambda tx: tx.repositories.remember(url, **known))
+    async def _is_doubtful(self, work: dict[str, Run]) -> bool:
+        if any(not run.result.passed or (run.tests is not None and not run.having("passed")) for run in work.values()):
+            return True
+        return bool(self._changes and await self._mirror.mentioning(self._start, self._head, suite.SABOTAGE))
 
-    def _warn(self, kind: Kind, *commands: str | None) -> None:
-        self._warnings += [WorkWarning(kind=kind, subject=shown(command)) for command in commands if command]
+    async def _run_base(self, *, needed: bool) -> None:
+        if needed:
+            checked = await self._environment.check(self._commands, self._start, reuse="any")
+            self._base = {} if checked.setup else dict(zip(self._commands, checked.runs, strict=False))
+        else:
+            self._base = await self._environment.known(self._commands, self._start, reuse="any")
 
+    def _is_unusable(self, command: str, run: Run, checked: Checked) -> bool:
+        """Nobody asked for a check that Retinue found, so one that never could run must not stop the work."""
+        before = self._base.get(command)
+        cannot_run = not run.result.passed and (checked.setup or run.result.tests_nothing)
+        return bool(cannot_run and (before is None or before.result.tests_nothing))
 
-def _fault(failed: CheckResult | None, hint: str = "") -> str | None:
-    if failed is None:
-        return None
-    if failed.could_not_start:
-        raise Blocked(
-            f"The check `{failed.command}` cannot start ({failed.output.strip()[-300:]}): install what is "
-            f"missing and retry, or answer `verify: COMMAND` to replace the Brief's check.{hint}"
+    def _is_old(self, command: str, run: Run) -> bool:
+        """Whether it fails only as the base does. A check of the Brief's must pass all the same."""
+        before = self._base.get(command)
+        return command not in self._ticket.brief.verification and bool(before and run.failures <= before.failures)
+
+    def _holds(self, command: str, run: Run) -> bool:
+        return run.result.passed or (self._is_old(command, run) and run.failures <= self._accepted)
+
+    def _record(self, work: dict[str, Run], flaky: set[str], checked: Checked, touched: list[str]) -> None:
+        commands = self._environment.commands
+        self._warn("proposed", *commands.setup.proposed_checks, commands.prepare_is_proposed and commands.prepare)
+        self._warn("not prepared", checked.setup.result.command if checked.setup else None)
+        checks = (
+            CheckProof.of(run, self._base.get(command)).but(
+                flaky=command in flaky, accepted=not run.result.passed and self._holds(command, run)
+            )
+            for command, run in work.items()
         )
-    return f"The check `{failed.command}` exited with {failed.exit_code}:\n{failed.output}{hint}"
+        self._prove(checks=tuple(checks), tests_changed=tuple(map(printable, touched)))
+        self._evidence = self._evidence.but(checks=tuple(run.result for run in work.values()))
+
+    def _failing(self, work: dict[str, Run], failing: list[str], hint: str) -> Examined:
+        fault = "\n\n".join(_failed(work[command]) for command in failing) + hint
+        old = [command for command in failing if self._is_old(command, work[command])]
+        evidence = self._evidence.but(old_failures=tuple(sorted(set().union(*(work[each].failures for each in old)))))
+        if old != failing:
+            return Examined(evidence, fault)
+        heading = "The check fails just as it does without this work."
+        return Examined(evidence, f"{heading}\n{fault}", self._ticket.retries + 1 >= OLD_FAILURE_ATTEMPTS)
+
+    async def _against_the_tests(self, work: dict[str, Run], touched: list[str]) -> Examined:
+        """The checks hold. Do they hold because the code was fixed, or because the tests were?"""
+        red = {command: run for command, run in self._base.items() if command in work and not self._holds(command, run)}
+        runs = work
+        if touched:
+            # Tests that were only added take nothing away.
+            added = all(self._changes[path] == "A" and not suite.RUNNER_FILE.search(path) for path in touched)
+            if not added or red:
+                original = await self._mirror.with_files(self._head, self._start, touched)
+                runs = await self._variant(work, self._head, original)
+            failed = runs.keys() != work.keys() or not all(self._holds(*each) for each in runs.items())
+            self._prove(original_tests="failed" if failed else "passed")
+            self._prove(new_tests_without_change=await self._new_tests(work, touched))
+        unfixed = [command for command, before in red.items() if not self._fixes(command, runs.get(command), before)]
+        edits = (
+            await self._mirror.tree(await self._mirror.with_files(self._start, self._head, touched)) if unfixed else ""
+        )
+        mark = hashlib.sha256(f"{edits}{unfixed}{'' if touched else self._head}".encode()).hexdigest()
+        if not unfixed or mark in self._accepted:
+            return Examined(self._evidence)
+        how = f"its own changes to {clip(', '.join(map(printable, touched)), 500)}" if touched else "tests not running"
+        fault = f"`{shown(unfixed[0])}` failed before this work, and now passes only through {how}."
+        if (run := runs.get(unfixed[0])) and not run.result.passed:
+            fault += f" With the original tests:\n{run.result.output}"
+        return Examined(self._evidence.but(test_edits=mark), fault, for_a_person=True)
+
+    def _fixes(self, command: str, run: Run | None, before: Run) -> bool:
+        """Whether the tests that failed on the base now really run, and pass."""
+        if not (run and self._holds(command, run)):
+            return False
+        if before.tests is None:
+            return True
+        failed = {name for name in before.having("failed") if "::" in name}
+        return bool(run.having("passed")) and failed <= run.having("passed", "failed")
+
+    async def _new_tests(self, work: dict[str, Run], touched: list[str]) -> Result | None:
+        tests = [path for path in suite.tests_among(touched) if self._changes[path] != "D"]
+        if not tests or self._changes.keys() <= set(touched):
+            return None
+        without = await self._mirror.with_files(self._start, self._head, touched)
+        runs = await self._variant(work, without, without)
+        compared = [(run, before) for command, run in runs.items() if (before := self._base.get(command))]
+        if any(run.failures - before.failures for run, before in compared):
+            return "failed"
+        # Where the base fails anyway, only the tests' names could have told.
+        told = compared and all(run.result.passed or run.tests for run, _ in compared)
+        return "passed" if told else None
+
+    async def _variant(self, work: dict[str, Run], prepared: str, files: str) -> dict[str, Run]:
+        checked = await self._environment.check(tuple(work), prepared, reuse="passed", files=files)
+        return dict(zip(work, checked.runs, strict=False))
+
+    async def _broken(self, checked: Checked) -> Examined:
+        """If setting up works where the Ticket began, it is the work that broke it."""
+        setup = checked.setup
+        assert setup
+        if checked.failed_before or (await self._environment.try_on_base(None)).setup_failure:
+            raise setup
+        result = setup.result
+        fault = f"The change breaks the {setup.step} command `{result.command}`, which exited with {result.exit_code}"
+        if setup.step == "prepare" and self._environment.commands.repository.secrets.prepare:
+            fault += " (on changed files it runs without its secrets)"
+        self._prove(checks=(CheckProof(command=result.command, work="failed", base="passed"),))
+        return Examined(self._evidence.but(checks=(result,)), f"{fault}:\n{result.output}")
+
+    def _prove(self, **facts: object) -> None:
+        self._evidence = self._evidence.but(proof=self._evidence.proof.but(**facts))
+
+    def _warn(self, kind: Kind, *commands: str | Literal[False] | None) -> None:
+        new = (WorkWarning(kind=kind, subject=shown(command)) for command in commands if command)
+        self._evidence = self._evidence.but(warnings=(*self._evidence.warnings, *new))
+
+
+def _failed(run: Run) -> str:
+    return f"The check `{run.result.command}` exited with {run.result.exit_code}:\n{run.result.output}"
+
+
+def _after(checked: Checked) -> str:
+    result = checked.setup and checked.setup.result
+    return f"\n\nBefore that, `{result.command}` failed:\n{clip_middle(result.output, 2000)}" if result else ""
+
+
+def _cannot_start(ticket: Ticket, evidence: Evidence, command: str, run: Run, hint: str = "") -> Examined:
+    """A set-up problem, which uses no attempt: the agent that wrote the check corrects it, or else the owners do."""
+    cause = f"The check `{run.result.command}` cannot start ({run.result.output.strip()[-300:]})"
+    if ticket.may_correct(command, ticket.decider):
+        return Examined(evidence, f"{cause}. It was written by {ticket.decider}, who may correct it.{hint}")
+    raise Blocked(f"{cause}: install what is missing and retry, or answer `verify: COMMAND` to replace it.{hint}")

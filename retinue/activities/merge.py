@@ -25,7 +25,8 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
     conflict: Conflict | None = None
     for seq, child in receipts.items():
         if (
-            child.state != "completed"
+            child.outcome is None
+            or child.claim == "dropped"
             or child.repository != parent.repository
             or not (child.work and child.work.changed)
         ):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 from retinue.activities.drafts import Drafting
 from retinue.activities.journal import StoredJournal
@@ -89,7 +90,7 @@ class RunningTurn:
             folder(runtime, self._lease.ticket.workspace),
             private=[runtime.home.path],
             domains=ticket.domains,
-            project=(repository.project, repository.keep) if repository else None,
+            project=(repository.project, repository.keep if preset.tools == "write" else None) if repository else None,
         ) as workspace:
             drafting = Drafting(
                 self._lease, workspace, repository.commits if repository else None, self._shift.in_fleet
@@ -113,12 +114,21 @@ class RunningTurn:
 
     async def _turn(self, org: Org, preset: Preset, drafting: Drafting, journal: StoredJournal) -> Turn:
         ticket, home = self._ticket, self._lease.runtime.home
-        facts, rules = await self._repository.instructions() if self._repository else ("", None)
-        briefing = await self._lease.write(brief_on_organisation, ticket.id)
+        context: tuple[str, ...] = await self._repository.instructions() if self._repository else ()
+        if self._repository:
+            context = ({"write": prompts.DELIVERY, "run": prompts.THROWN_AWAY}.get(preset.tools, ""), *context)
+
+        def brief(tx: Transaction) -> tuple[str, ...]:
+            behind = prompts.request_behind(tx.tickets.get(ticket.root)) if ticket.parent else ""
+            hours = tx.org.team.policy.working_hours
+            today = f"{tx.now.astimezone(ZoneInfo(hours.timezone) if hours else None):%A %Y-%m-%d (%Z)}"
+            return today, *context, behind, brief_on_organisation(tx, ticket.id)
+
+        briefing = await self._lease.write(brief)
         return Turn(
             home=home,
             preset=preset,
-            instructions=prompts.instructions(org, ticket, preset.instructions, facts, rules, briefing),
+            instructions=prompts.instructions(org, ticket, preset.instructions, *briefing),
             meter=self._meter,
             workspace=drafting.workspace,
             journal=journal,
@@ -134,7 +144,7 @@ class RunningTurn:
             if repository := self._repository:
                 repository.warned = False
             fault = await _try_to_keep(drafting)
-            if not (repository and (fault or repository.warned) and report and report.state == "done"):
+            if not (repository and (fault or repository.warned) and report and report.state in ("done", "answered")):
                 return report
             if fault and told:
                 return Report(state="failed", summary=fault)
@@ -146,9 +156,10 @@ class RunningTurn:
     def _tools(self, org: Org, preset: Preset, drafting: Drafting) -> list[TeamTool]:
         commands = self._repository.environment.commands if self._repository else None
         offered = tools.offered(org, self._lease.ticket, preset, self._lease.runtime.home.settings(), commands)
-        return [self._team_tool(tool, drafting) for tool in offered]
+        reviews = preset.tools != "write" and not org.leads(self._ticket.position)
+        return [self._team_tool(tool, drafting, reviews=reviews) for tool in offered]
 
-    def _team_tool(self, tool: tools.Offered, drafting: Drafting) -> TeamTool:
+    def _team_tool(self, tool: tools.Offered, drafting: Drafting, *, reviews: bool) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
             if issubclass(tool, tools.Tool) and tool.needs_commit and (fault := await _try_to_keep(drafting)):
                 return f"REFUSED: {fault}"
@@ -161,14 +172,16 @@ class RunningTurn:
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
-        return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool), run)
+        return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool, reviews=reviews), run)
 
     async def _act_on_repository(self, asked: Arguments, drafting: Drafting) -> str:
-        """Both tools are safe to repeat, so neither stores its result."""
+        """These tools are safe to repeat, so none stores its result."""
         repository, files = self._repository, drafting.workspace.repository
         assert repository
         assert files
         async with drafting.lock:
+            if isinstance(asked, tools.ViewDiff):
+                return await repository.diff(files, asked.path)
             if isinstance(asked, tools.ProposeSetup):
                 return await repository.propose(files, asked)
             return await repository.merge_base(files)

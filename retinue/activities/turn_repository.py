@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from retinue.activities.lease import Lease
+from retinue.adapters.sandbox.policy import WORK
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Edits, Project
 from retinue.adapters.workspace.places import InRepository
@@ -18,8 +19,11 @@ from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations import placing, steps
 from retinue.operations.commits import catch_up, folder, move_if_rewritten, restore
 from retinue.operations.environments import Environment
+from retinue.operations.house_rules import house_rules
 from retinue.operations.timeline import log
 from retinue.operations.tools import ProposeSetup
+
+DIFF_CHARACTERS = 40_000
 
 
 class TurnRepository:
@@ -51,12 +55,22 @@ class TurnRepository:
     def project(self) -> Project:
         return replace(self.environment.project, tell=self._tell)
 
-    async def instructions(self) -> tuple[str, str | None]:
+    async def instructions(self) -> tuple[str, str]:
         """What the agent is told of the repository, and the repository's own rules."""
         environment = self.environment
         known = await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))
         facts = prompts.repository(environment.commands, self.commits.work.base_branch, known)
-        return facts, await self.commits.mirror.read(environment.trusted, "AGENTS.md")
+        return facts, await house_rules(self.commits.mirror, environment.trusted)
+
+    async def diff(self, files: InRepository, path: str | None) -> str:
+        await files.commit()
+        work, paths = self.commits.work, [path.replace("\0", "").removeprefix(f"{WORK}/")] if path else []
+        diff = await self.commits.mirror.preview(work.base, work.head, DIFF_CHARACTERS, *paths)
+        return (
+            f"{diff}\n[Cut short. Ask for one path at a time.]"
+            if len(diff) == DIFF_CHARACTERS
+            else diff or "No changes."
+        )
 
     async def keep(self, edits: Edits) -> Project:
         before = self.commits.work
@@ -127,7 +141,7 @@ class TurnRepository:
         return self.project
 
     async def _store(self, news: str | None = None, *, chosen: str = "", warnings: list[str] | None = None) -> None:
-        id, work, bundle = self._lease.ticket.id, self.commits.work, await self.commits.bundle()
+        id, bundle, work = self._lease.ticket.id, await self.commits.bundle(), self.commits.work
 
         def store(tx: Transaction) -> Ticket:
             placing.keep_draft(tx, id, None)

@@ -19,7 +19,8 @@ def listing(tickets: list[TicketView]) -> str:
 
 
 def state(ticket: TicketView) -> str:
-    return f"{ticket.state} ({ticket.waiting_on})" if ticket.waiting_on else ticket.state
+    detail = ticket.waiting_on or ticket.outcome
+    return f"{ticket.state} ({detail})" if detail else ticket.state
 
 
 def event(happened: Event) -> str:
@@ -33,6 +34,8 @@ def event(happened: Event) -> str:
 def outcome(ticket: TicketDetail) -> str:
     retry = f", retry {ticket.attempt}" if ticket.attempt else ""
     lines = [f"{ticket.id}  {state(ticket)}  {ticket.position}{retry}  {ticket.title}"]
+    if ticket.findings:
+        lines += ["", *ticket.findings]
     if ticket.result:
         lines += ["", ticket.result.strip(), ""]
     if ticket.pull_request:
@@ -43,14 +46,9 @@ def outcome(ticket: TicketDetail) -> str:
         lines.append(f"Files   {clip(', '.join(ticket.files), 1000)}")
     elif ticket.repository and ticket.state == "completed":
         lines.append("Files   none changed")
-    lines += [f"Warning {warning}" for warning in ticket.warnings]
-    if ticket.test_files:
-        lines.append(f"Tests   changed: {clip(', '.join(ticket.test_files), 1000)}")
     for check in ticket.checks:
         verdict = "passed" if check.passed else f"exited with {check.exit_code}"
         lines += filter(None, [f"Check   {check.command}: {verdict}", indented(clip_middle(check.output, 1500), 8)])
-    if ticket.files and not ticket.checks:
-        lines.append("Check   none was set")
     lines += [f"Undelivered  {note}" for note in ticket.undelivered]
     lines.append(f"Cost    {ticket.usage.tokens:,} tokens, ${ticket.usage.usd:.4f}")
     return "\n".join(lines)

@@ -3,10 +3,10 @@
 import json
 import re
 
+from retinue.domain import proof
 from retinue.domain.actions import argv
 from retinue.domain.answers import open_choices
 from retinue.domain.chat import Block, Button, Message
-from retinue.domain.checks import tests_among
 from retinue.domain.phrases import Language, phrase
 from retinue.domain.policy import Policy
 from retinue.domain.request import ActionCall, Answer, Request
@@ -109,9 +109,16 @@ def action_shown(call: ActionCall) -> list[Block]:
 
 
 def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
-    """The occupant's words, then what Retinue saw for itself."""
+    """What Retinue saw for itself, then the occupant's words."""
     pull = ticket.pull
-    heading = pull.state + " title" if pull and (pull.state != "open" or not ticket.ended) else ticket.state
+    if pull and pull.state != "open":
+        heading = f"{pull.state} title"
+    elif ticket.outcome == "changed":
+        heading = "unchecked title" if ticket.unchecked else "changed title" if ticket.ended else "open title"
+    elif ticket.outcome:
+        heading = f"{ticket.outcome} title"
+    else:
+        heading = ticket.state
     if ticket.state in ("completed", "waiting") and not ticket.final:
         body = account(language, ticket, usage).blocks
     else:
@@ -125,7 +132,12 @@ def account(language: Language, ticket: Ticket, usage: Usage) -> Message:
     """What was done, what was checked and what it cost. It is also the body of a pull request."""
     # Beside a branch, a link of the model's would pass for proof of delivery.
     words = without_links(ticket.report) if ticket.evidence.files else ticket.report
-    return Message(blocks=(markdown(words), *proof(language, ticket), _cost(language, ticket, usage)))
+    logs = [f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}".strip() for check in ticket.evidence.checks]
+    blocks = [*map(text, findings(language, ticket)), markdown(words), *map(code, logs)]
+    if ticket.work and (commit := ticket.work.published):
+        files = len(ticket.evidence.files)
+        blocks.append(text(phrase(language, "branch", branch=ticket.branch, commit=commit[:10], files=files)))
+    return Message(blocks=(*blocks, _cost(language, ticket, usage)))
 
 
 def _cost(language: Language, ticket: Ticket, usage: Usage) -> Block:
@@ -136,19 +148,19 @@ def without_links(words: str) -> str:
     return CODE_OR_LINK.sub(lambda found: found["code"] or f"`{found['label'] or found[0]}`", words)
 
 
-def proof(language: Language, ticket: Ticket) -> list[Block]:
-    evidence, blocks = ticket.evidence, []
-    if ticket.work and (commit := ticket.work.published):
-        files = len(evidence.files)
-        blocks.append(text(phrase(language, "branch", branch=ticket.branch, commit=commit[:10], files=files)))
-    elif ticket.repository and not evidence.files:
-        blocks.append(text(phrase(language, "unchanged")))
-    blocks += map(text, worded(language, ticket.warnings))
-    if tests := tests_among(evidence.files):
-        blocks.append(text(phrase(language, "tests changed", files=clip(", ".join(tests), 1000))))
-    for check in evidence.checks:
-        log = f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}"
-        blocks += [text(phrase(language, "check passed")), code(log.strip())]
-    if evidence.files and not evidence.checks:
-        blocks.append(text(phrase(language, "unchecked")))
-    return blocks
+def findings(language: Language, ticket: Ticket) -> list[str]:
+    """The proof and the warnings, which head the result wherever it is shown."""
+    evidence, found = ticket.evidence, list(worded(language, ticket.warnings))
+    first = [found.pop(0)] if found and ticket.warnings[0].kind == "unchecked" else []
+    if ticket.outcome in ("answered", "nothing") and ticket.repository and ticket.claim != "undeclared":
+        first.append(phrase(language, "unchanged"))
+    elif evidence.files and not (evidence.checks or ticket.unchecked) and (ticket.outcome or ticket.stage == "check"):
+        first.append(phrase(language, "unchecked"))
+    return [*first, *proof.lines(language, evidence.proof), *found]
+
+
+def state_of_work(language: Language, ticket: Ticket) -> list[Block]:
+    """For a person who may deliver it as it is: the diagnosis, the proof so far and the diff."""
+    said = [clip_middle(ticket.diagnosis, 1500), *proof.lines(language, ticket.evidence.proof)]
+    preview = ticket.work.preview if ticket.work and ticket.work.undelivered else ""
+    return [*map(text, filter(None, said)), *([code(clip(preview, 1800))] if preview else [])]

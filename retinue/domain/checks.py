@@ -11,7 +11,6 @@ TIMED_OUT = 124  # As timeout(1) has it.
 INLINE_SECRET = re.compile(
     r"""(?<![\w-])(\w*(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)\w*)=(["']?)(?![$`])((?:(?!\2)[^\n])+(?=\2)|[^\s;&|"']+)"""
 )
-TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|specs?)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$")
 
 
 class CheckResult(Value):
@@ -26,7 +25,14 @@ class CheckResult(Value):
     @property
     def could_not_start(self) -> bool:
         """A program is missing from the machine. A missing `./script` is the work's own fault."""
-        return self.exit_code == COMMAND_NOT_FOUND and "/" not in self.command.split()[0]
+        if self.exit_code == COMMAND_NOT_FOUND:
+            return "/" not in self.command.split()[0]
+        missing = re.fullmatch(r"\S+: No module named (\w+)\s*", self.output)
+        return bool(missing and missing[1] in ("pytest", "tox", "nox") and not self.passed)
+
+    @property
+    def may_be_flaky(self) -> bool:
+        return not (self.passed or self.tests_nothing or self.could_not_start or self.exit_code == TIMED_OUT)
 
     @property
     def tests_nothing(self) -> bool:
@@ -55,7 +61,3 @@ def protected(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:
     if stems & {"", "."}:
         globs.add("*")
     return [path for path in paths if path in stems or any(fnmatchcase(path, glob) for glob in globs)]
-
-
-def tests_among(paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if TEST_FILE.search(path)]

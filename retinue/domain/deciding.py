@@ -14,6 +14,11 @@ SETTING = re.compile(r"^[ \t]*(verify|protect|accept):[ \t]*(\S.*?)\s*$", re.IGN
 FIELDS = {"verify": "verification", "protect": "protected_files", "accept": "acceptance"}
 
 
+class Correction(Value):
+    wrong: str
+    right: str
+
+
 class Verdict(Value):
     """What to do about the failed attempt."""
 
@@ -22,6 +27,7 @@ class Verdict(Value):
     position: str | None = Field(None, description="For reassign: who takes over.")
     acceptance: tuple[str, ...] = Field((), description="Acceptance items to add.")
     verification: tuple[str, ...] = Field((), description="Check commands to add.")
+    corrections: tuple[Correction, ...] = Field((), description="Checks that you wrote yourself and got wrong.")
     protected_files: tuple[str, ...] = Field((), description="Files to add to those that may not change.")
 
 

@@ -1,10 +1,23 @@
 """How an occupant ends a turn."""
 
-from typing import ClassVar, Literal
+import re
+from typing import ClassVar, Literal, get_args
 
 from pydantic import Field
 
+from retinue.domain.proof import Verdict
 from retinue.domain.values import Value
+
+Claim = Literal["done", "answered", "undeclared", "dropped"]
+"""`undeclared` is plain text that changed nothing, from an agent that was asked what it meant and did not say."""
+Outcome = Literal["changed", "answered", "nothing"]
+
+STATED_VERDICT = re.compile(
+    r"(?:\A\W*|^\W*(?:verdict|结论)\W*)"
+    r"(pass|conditional|fail|不通过|有条件通过|通过)(?:ed|es|s)?(?=[ \t*_]*(?:[.:,;!(—–。，：-]|$))",
+    re.IGNORECASE | re.MULTILINE,
+)
+VERDICTS: dict[str, Verdict] = {"不通过": "fail", "有条件通过": "conditional", "通过": "pass"}
 
 
 class Report(Value):
@@ -13,16 +26,24 @@ class Report(Value):
     TAKEN: ClassVar[str] = "Reported."
     LONGEST: ClassVar[int] = 100_000
 
-    state: Literal["progress", "done", "failed", "blocked", "dropped"] = Field(
-        description="blocked: only a person can clear the way. dropped: there turned out to be nothing to do."
+    state: Literal["progress", "done", "answered", "failed", "blocked", "dropped"] = Field(
+        description="done: the change is made. answered: no change was wanted. dropped: there is nothing to do. "
+        "blocked: only a person can clear the way."
     )
     summary: str = Field(min_length=1, max_length=LONGEST)
+    verdict: Verdict | None = Field(None, description="If this is a review.")
 
 
 class PlainText(Report):
     """A turn that ended in words alone. They claim nothing: what they count as depends on what has changed."""
 
     state: Literal["done"] = "done"
+
+
+def verdict_in(review: str) -> Verdict | None:
+    """One that a review begins with, or gives on a line of its own, instead of in its report's field."""
+    found = STATED_VERDICT.search(review)
+    return (VERDICTS | {word: word for word in get_args(Verdict)})[found[1].lower()] if found else None
 
 
 class Hopeless(Exception):

@@ -12,7 +12,7 @@ from retinue.domain.values import OPERATOR, Value
 Kind = Literal["approval", "question", "task", "decision"]
 Purpose = Literal[
     "action", "domain", "tool", "fork", "setup", "file", "repository", "question", "stuck", "task", "review",
-    "failure", "blocked", "budget", "rounds", "unknown", "admission",
+    "failure", "unproven", "blocked", "budget", "rounds", "unknown", "admission",
 ]  # fmt: skip
 
 PATIENCE = timedelta(days=7)
@@ -40,9 +40,10 @@ FORMS: dict[Purpose, Form] = {
     "stuck": Form("question", "blocked", (), "answer"),
     "task": Form("task", "task", ("accept", "done", "reject"), "done"),
     "review": Form("task", "review", ("done", "reject"), "done"),
-    "failure": Form("decision", "decision", ("retry", "give up"), "retry"),
-    "blocked": Form("decision", "blocked", ("retry", "give up"), "retry"),
-    "budget": Form("decision", "approval", ("go on", "stop")),
+    "failure": Form("decision", "decision", ("retry", "deliver", "give up"), "retry"),
+    "unproven": Form("decision", "decision", ("retry", "deliver", "give up"), "retry"),
+    "blocked": Form("decision", "blocked", ("retry", "deliver", "give up"), "retry"),
+    "budget": Form("decision", "approval", ("go on", "deliver", "stop")),
     "rounds": Form("decision", "decision", ("go on", "stop")),
     "unknown": Form("decision", "decision", ("it ran", "it did not run")),
     "admission": Form("decision", "decision", ("allow", "deny")),

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import Field
+
 from retinue.domain.checks import CheckResult
 from retinue.domain.detection import Found
 from retinue.domain.repository import Repository
@@ -16,16 +18,24 @@ class Setup(Value):
     prepare: str | None = None
     own_check: bool = False
     """A person has said how this work is checked, so no check is looked for in the repository."""
+    only_own_check: bool = False
+    """They said so on a card, where it also replaces the repository's."""
     proposed_prepare: str | None = None
     """All of `prepare`, as an agent has had it proved. No other tree of Tickets uses it."""
     proposed_checks: tuple[str, ...] = ()
     released: tuple[str, ...] = ()
     """Files that were held back, and that a person wants delivered."""
+    waived: dict[str, str] = Field(default_factory=dict)
+    """Commits to deliver unchecked, each with the person who said so."""
+    accepted: tuple[str, ...] = ()
+    """Changes to the tests that a person has accepted."""
 
     def with_childs(self, child: "Setup") -> "Setup":
         return self.but(
             proposed_prepare=child.proposed_prepare or self.proposed_prepare,
             proposed_checks=tuple(dict.fromkeys(self.proposed_checks + child.proposed_checks)),
+            waived=self.waived | child.waived,
+            accepted=tuple(dict.fromkeys(self.accepted + child.accepted)),
             released=tuple(dict.fromkeys(self.released + child.released)),
         )
 
@@ -65,7 +75,8 @@ class Commands:
     @property
     def checks(self) -> tuple[str, ...]:
         """For any change, besides the Brief's own."""
-        return tuple(filter(None, [self.repository.verify, self.found_check, *self.setup.proposed_checks]))
+        written = None if self.setup.only_own_check else self.repository.verify
+        return tuple(filter(None, [written, self.found_check, *self.setup.proposed_checks]))
 
 
 class Proved(Value):
@@ -101,3 +112,5 @@ class Remembered(Value):
     suggested_prepare: str | None = None
     suggested_verify: str | None = None
     """What an agent proposed in a Ticket whose checks then passed. It takes a person to put these in force."""
+    accepted: tuple[str, ...] = ()
+    """Failures of the base that a person has accepted."""

@@ -9,8 +9,9 @@ from pydantic import Field
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Attachment, PullRequest
 from retinue.domain.checks import CheckResult
-from retinue.domain.letter import Letter
 from retinue.domain.mandate import Mandate
+from retinue.domain.proof import Proof, Verdict
+from retinue.domain.report import Claim, Outcome
 from retinue.domain.setup import Setup
 from retinue.domain.values import Value, clip
 from retinue.domain.warnings import WorkWarning
@@ -19,6 +20,8 @@ State = Literal["queued", "dispatched", "running", "waiting", "escalated", "comp
 WaitingOn = Literal["children", "answer", "approval", "review", "blocked", "task", "decision"]
 ENDED: tuple[State, ...] = ("completed", "failed", "cancelled")
 OPEN: tuple[State, ...] = ("queued", "dispatched", "running", "waiting", "escalated")
+
+MAX_CORRECTIONS = 3
 
 
 class Work(Value):
@@ -43,6 +46,12 @@ class Work(Value):
     """How often someone has forced a push to the branch. Each time the work starts in a new workspace."""
     warnings: tuple[WorkWarning, ...] = ()
     """About the files, as of the last commit."""
+    preview: str = ""
+    """The start of its diff, for whoever must decide about it."""
+
+    @property
+    def undelivered(self) -> bool:
+        return self.head not in (self.start, self.published)
 
     @property
     def public(self) -> str:
@@ -62,7 +71,13 @@ class Evidence(Value):
 
     checks: tuple[CheckResult, ...] = ()
     files: tuple[str, ...] = ()
+    repeats: bool = False
+    """The files are those of its last delivery."""
+    proof: Proof = Proof()
     warnings: tuple[WorkWarning, ...] = ()
+    old_failures: tuple[str, ...] = ()
+    test_edits: str = ""
+    """With `old_failures`, what a person accepts by delivering this anyway."""
 
 
 class Ticket(Value):
@@ -93,8 +108,11 @@ class Ticket(Value):
     """The pull request that it delivers to."""
     cleared: str | None = None
     """The commit of a fork that an owner has allowed into the repository."""
-    mail: tuple[Letter, ...] = ()
-    """The position's mail that was shown to it."""
+    recalled: tuple[str, tuple[str, ...]] | None = None
+    """What was looked up in memory for its agent, and the ids of what it is shown."""
+    agents_checks: dict[str, str] = Field(default_factory=dict)
+    """The Brief's checks that an agent wrote, each with that agent's position."""
+    corrections: int = 0
     domains: tuple[str, ...] = ()
     """What people have opened the sandbox to."""
     permits: tuple[str, ...] = ()
@@ -135,10 +153,17 @@ class Ticket(Value):
 
     report: str = ""
     """The occupant's word; it becomes the result only once checked."""
+    claim: Claim = "answered"
+    elsewhere: bool = False
+    """Its work is not in its files: it is an action's, a person's, or a child's in another repository."""
+    verdict: Verdict | None = None
+    """If it was a review."""
+    nudged: bool = False
+    """Its agent has been asked to say what its plain text meant."""
     failure: str = ""
+    diagnosis: str = ""
+    """What deciders have said of the failure in passing it up."""
     evidence: Evidence = Evidence()
-    passed: dict[str, CheckResult] = Field(default_factory=dict)
-    """The checks that last passed, by a digest of all that they depend on. Its tree does not run them again."""
     inherited: tuple[WorkWarning, ...] = ()
     """The warnings of the children whose work it has merged."""
     result: str | None = None
@@ -151,6 +176,7 @@ class Ticket(Value):
 
     revision: int = 0
     created_at: datetime
+    woken_at: datetime | None = None
     changed_at: datetime
     """When its state last changed."""
 
@@ -159,10 +185,32 @@ class Ticket(Value):
         return self.state in ENDED
 
     @property
+    def round_began(self) -> datetime:
+        return self.woken_at or self.created_at
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """What a completed Ticket, or one up for review, has come to since it was last woken."""
+        if self.state != "completed" and (self.stage != "review" or self.ended):
+            return None
+        merged = self.pull is not None and self.pull.state == "merged"
+        if merged or self.elsewhere or (self.evidence.files and not self.evidence.repeats):
+            return "changed"
+        return "answered" if self.claim in ("answered", "undeclared") else "nothing"
+
+    @property
+    def unchecked(self) -> bool:
+        return any(warning.kind == "unchecked" for warning in self.warnings)
+
+    @property
     def warnings(self) -> tuple[WorkWarning, ...]:
-        return tuple(
-            dict.fromkeys([*(self.work.warnings if self.work else ()), *self.inherited, *self.evidence.warnings])
-        )
+        by = self.work and self.setup.waived.get(self.work.head)
+        waived = [WorkWarning(kind="unchecked", subject=by)] if by else []
+        own = self.work.warnings if self.work else ()
+        return tuple(dict.fromkeys([*waived, *self.inherited, *own, *self.evidence.warnings]))
+
+    def may_correct(self, check: str, position: str | None) -> bool:
+        return position is not None and self.agents_checks.get(check) == position and self.corrections < MAX_CORRECTIONS
 
     @property
     def resting(self) -> bool:

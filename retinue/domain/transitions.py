@@ -49,6 +49,20 @@ class Reported:
 
 
 @dataclass(frozen=True)
+class Waived:
+    """A person wants the work as it is."""
+
+    summary: str
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """The check was at fault, so the same work is checked again and no attempt is used."""
+
+    brief: Brief
+
+
+@dataclass(frozen=True)
 class Passed:
     """Every check holds."""
 
@@ -112,7 +126,7 @@ class Woken:
 
 
 Move = (
-    Dispatched | Started | Paused | Resumed | Requeued | Reported | Passed
+    Dispatched | Started | Paused | Resumed | Requeued | Reported | Waived | Corrected | Passed
     | Proposed | Revisited | Merged | Closed | Reopened
     | Failed | PassedUp | Retried | GaveUp | Stopped | Woken
 )  # fmt: skip
@@ -140,18 +154,24 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
         case _, "work" | "check", Requeued():
             return moved.but(state="queued", stage="work")
         case "dispatched" | "running" | "waiting", "work", Reported(summary):
-            return moved.but(state="running", stage="check", report=summary, evidence=Evidence(), permits=())
+            return moved.but(
+                state="running", stage="check", report=summary, evidence=Evidence(), nudged=False, permits=()
+            )
+        case _, _, Waived(summary):
+            return moved.but(state="running", stage="check", report=summary, permits=())
+        case _, "decide", Corrected(brief):
+            return moved.but(state="running", stage="check", brief=brief, corrections=ticket.corrections + 1)
         case "running", "check", Passed():
             return moved.but(state="completed", result=ticket.report)
         case "running", "check", Proposed():
             return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.report)
         case _, "review", Revisited():
-            return moved.but(state="queued", stage="work", retries=0, level=0, result=None)
+            return moved.but(state="queued", stage="work", retries=0, level=0, result=None, inherited=())
         case _, _, Merged(result):
             return moved.but(state="completed", result=result, final=True)
         case _, "work" | "check", Failed(reason):
             exhausted = ticket.level > 0 or ticket.retries >= RETRIES
-            failed = moved.but(stage="decide", failure=reason, level=ticket.level + exhausted, permits=())
+            failed = moved.but(stage="decide", failure=reason, diagnosis="", level=ticket.level + exhausted, permits=())
             return failed.but(state=_active(failed))
         case _, "decide", PassedUp():
             return moved.but(state="escalated", level=ticket.level + 1)

@@ -51,7 +51,7 @@ INSTALLED_BY = {
 
 Kind = Literal[
     "secret", "too large", "installed", "ignored", "clone", "submodule", "stash",
-    "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed",
+    "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed", "unchecked",
 ]  # fmt: skip
 RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
 """Held back on a guess, which a person may overrule."""

@@ -13,6 +13,7 @@ from retinue.domain.values import RETINUE
 from retinue.operations import failures, outcomes, people, placing, pulls
 from retinue.operations.asking import expire_if_due, withdraw
 from retinue.operations.lifecycle import move, next_in_queue, note, stop_children
+from retinue.operations.reviews import with_reviews
 
 Next = Ticket | Step | Literal["wait", "end"]
 """A Ticket means that it moved, and is to be looked at again."""
@@ -68,7 +69,8 @@ def _next(tx: Transaction, ticket: Ticket) -> Next:
             if pulls.ask_about_fork(tx, ticket):
                 return ticket
             changed = ticket.work and ticket.work.changed
-            if not (changed or ticket.brief.verification):
+            claimed = ticket.repository and ticket.claim == "done" and not ticket.elsewhere
+            if not (changed or claimed or ticket.brief.verification):
                 return finish(tx, ticket)
             # A check ends in a push.
             return "wait" if tx.paused else "check"
@@ -83,6 +85,7 @@ def finish(tx: Transaction, ticket: Ticket) -> Ticket:
     if tx.inputs.unread(ticket.id, "message", "note"):
         note(tx, ticket, prompts.NOT_DELIVERED)
         return move(tx, ticket, Requeued())
+    ticket = with_reviews(tx, ticket)
     if ticket.pull and ticket.pull.state == "open":
         return pulls.propose(tx, ticket)
     return move(tx, ticket, Passed(), RETINUE)

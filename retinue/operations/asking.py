@@ -54,8 +54,11 @@ def ask(
     shown_at_origin = False
     heading = cards.title(tx.phrase(f"card {purpose}", position=ticket.position, subject=subject))
     if request is None or request.state != "open":
-        card = (heading, cards.text(f"{ticket.id}: {_title(ticket, purpose, responders)}"), *body)
+        title = _title(ticket, purpose, responders)
+        card = (heading, cards.text(f"{ticket.id}: {title}"), *body)
         request = draft(tx, purpose, responders, card, ticket=ticket.id, subject=subject, **details)
+        if "deliver" in request.form.choices:
+            request = _with_the_work(tx, ticket, request, private=title == PRIVATE)
         addresses = _addresses(ticket, request)
         send(tx, request, Wake.ticket(ticket), addresses)
         shown_at_origin = ticket.conversation in addresses
@@ -78,6 +81,16 @@ def ask(
         # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
         at_home = purpose == "blocked" and [ticket.conversation] == ticket.home
         say(tx, ticket, waiting, *(body if at_home else ()))
+
+
+def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:
+    """A card that can deliver the work as it is shows that work. With none, it does not offer to."""
+    shown = () if private else cards.state_of_work(tx.language, ticket)
+    deliverable = ticket.work and ticket.work.undelivered and ticket.work.head not in ticket.setup.waived
+    *offers, last = (offer for offer in request.offers if offer.choice != "deliver")
+    return request.but(
+        card=(*request.card, *shown), offers=(*offers, *([Answer(choice="deliver")] if deliverable else []), last)
+    )
 
 
 def _title(ticket: Ticket, purpose: Purpose, responders: Sequence[str]) -> str:

@@ -30,7 +30,7 @@ def needs_repository(tx: Transaction, position: str) -> bool:
     with suppress(Blocked):
         if found and found.occupant.kind == "agent":
             tools = tx.home.preset(found.occupant.preset or "").tools
-            return tools == "write" or (tools == "read" and not tx.org.leads(position))
+            return tools == "write" or (tools != "none" and not tx.org.leads(position))
     return False
 
 

@@ -20,6 +20,7 @@ from retinue.domain.warnings import LASTING
 from retinue.operations.hosting import Source, reach
 from retinue.operations.runtime import Runtime
 
+PREVIEW_CHARACTERS = 6000
 LANDING_SEARCH = 30
 """How many of the base's commits are tried for a squash of the delivered work."""
 
@@ -41,6 +42,10 @@ class Commits:
         return self.branches.base_tip if self.branches else self.work.base
 
     async def bundle(self) -> bytes | None:
+        """Its commits, for the store. It brings the work's preview up to date, which is stored with them."""
+        work = self.work
+        preview = await self.mirror.preview(work.start, work.head, PREVIEW_CHARACTERS) if work.changed else ""
+        self.work = work.but(preview=preview)
         return await self.mirror.bundle(self.work.base, self.work.head) if self.work.head != self.work.base else None
 
     async def files(self) -> list[str]:

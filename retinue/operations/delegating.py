@@ -5,7 +5,7 @@ from itertools import groupby
 from retinue.adapters.store import Transaction
 from retinue.domain import prompts
 from retinue.domain.brief import Brief
-from retinue.domain.deciding import union
+from retinue.domain.deciding import is_agent, union
 from retinue.domain.plan import Wake
 from retinue.domain.setup import Setup
 from retinue.domain.ticket import Input, Ticket, Work
@@ -40,6 +40,7 @@ def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repos
         setup=parent.setup if repository == parent.repository else Setup(),
         work=inherited and inherited.for_child(),
         domains=parent.domains,
+        agents_checks=dict.fromkeys(brief.verification, parent.position) if is_agent(tx.org, parent.position) else {},
     )
     if inherited and (bundle := tx.bundles.get(parent.id)):
         tx.bundles.put(child.id, bundle)

@@ -1,7 +1,10 @@
 """How a Ticket's repository is prepared and checked: finding the commands, proving them and remembering that."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 from uuid import uuid4
 
 from retinue.adapters.git import Mirror
@@ -11,6 +14,7 @@ from retinue.adapters.workspace import Checked, Checks, Project, verify
 from retinue.domain.checks import shown
 from retinue.domain.detection import Found, detect, files_to_read
 from retinue.domain.errors import Blocked
+from retinue.domain.proof import Run
 from retinue.domain.setup import Commands, Proved, Setup
 from retinue.domain.ticket import Ticket, Work
 from retinue.domain.values import RETINUE
@@ -22,6 +26,9 @@ from retinue.operations.timeline import log
 MANIFEST_CHARACTERS = 1_000_000
 CHECK_SECONDS = 3600
 REMEMBERED = 64
+
+Reuse = Literal["none", "passed", "any"]
+"""Which stored runs will do: none, those that passed in this tree of Tickets, or any, as for the base."""
 
 _found: dict[str, Found] = {}
 
@@ -97,12 +104,55 @@ class Environment:
         lines = [f"{name}: {shown(command)}" for name, command in chosen.items() if command]
         return "\n".join([f"from {', '.join(found.sources)}", *lines]) if lines else ""
 
-    async def check(self, commands: tuple[str, ...], commit: str) -> Checked:
-        ticket, repository = self.ticket, self.commands.repository
-        on_fork = ticket and ticket.started_on and ticket.started_on.fork
-        secrets = {name: self.runtime.home.secret(name) for name in (() if on_fork else repository.secrets.verify)}
-        checks = Checks(commands, check_seconds(ticket), secrets, needs_prepare=bool(self.commands.written_prepare))
-        return await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
+    async def check(
+        self, commands: tuple[str, ...], commit: str, *, reuse: Reuse = "none", files: str | None = None
+    ) -> Checked:
+        """Run them on a commit, unless their results are known. With `files`, on that one's once this is prepared."""
+        known = await self.known(commands, commit, reuse=reuse, files=files)
+        # A check may rely on what an earlier one has built, so only those at the end are skipped.
+        due = commands[: max((number for number, each in enumerate(commands, 1) if each not in known), default=0)]
+        checked = Checked()
+        if due or not commands:
+            ticket, needs_prepare = self.ticket, bool(self.commands.written_prepare)
+            checks = Checks(due, check_seconds(ticket), self._secrets(), needs_prepare, files)
+            checked = await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
+            ran = zip(await self._keys(due, commit, files), checked.runs, strict=False)
+            # What the machine lacked, or had no time for, may be otherwise tomorrow.
+            sound = {key: run for key, run in ran if run.result.passed or run.result.may_be_flaky}
+            if sound and not checked.setup:
+                await self.runtime.write(lambda tx: tx.runs.put(sound, ticket.root if ticket else ""))
+        rest = tuple(known[each] for each in commands[len(due) :]) if len(checked.runs) == len(due) else ()
+        return replace(checked, runs=checked.runs + rest)
+
+    async def known(
+        self, commands: tuple[str, ...], commit: str, *, reuse: Reuse, files: str | None = None
+    ) -> dict[str, Run]:
+        if reuse == "none":
+            return {}
+        keys, root = await self._keys(commands, commit, files), self.ticket.root if self.ticket else ""
+        stored = await self.runtime.read(
+            lambda tx: [tx.runs.get(key, root if reuse == "passed" else None) for key in keys]
+        )
+        found = zip(commands, stored, strict=True)
+        return {command: run for command, run in found if run and (reuse == "any" or run.result.passed)}
+
+    async def _keys(self, commands: tuple[str, ...], commit: str, files: str | None) -> list[str]:
+        """A digest of all that each one's result depends on."""
+        trees = [await self.commits.mirror.tree(each) for each in dict.fromkeys([commit, files or commit])]
+        place = [sorted(self._secrets()), self.ticket.domains if self.ticket else ()]
+        setting = [trees, place, self.commands.prepare, self.commands.repository.model_dump_json()]
+        return [hashlib.sha256(json.dumps([*setting, each]).encode()).hexdigest() for each in commands]
+
+    def _secrets(self) -> dict[str, str]:
+        on_fork = self.ticket and self.ticket.started_on and self.ticket.started_on.fork
+        names = () if on_fork else self.commands.repository.secrets.verify
+        return {name: self.runtime.home.secret(name) for name in names}
+
+    async def remember_proposals(self) -> None:
+        setup = self.commands.setup
+        proposed = {"suggested_prepare": setup.proposed_prepare, "suggested_verify": " && ".join(setup.proposed_checks)}
+        if known := {name: command for name, command in proposed.items() if command}:
+            await self.runtime.write(lambda tx: tx.repositories.remember(self.url, **known))
 
     async def try_on_base(self, command: str | None) -> Proved:
         checked = await self.check((command,) if command else (), self.trusted)
@@ -115,14 +165,13 @@ class Environment:
             result=next(iter(checked.results), None),
         )
 
-    async def prove(self, *, anew: bool = False, on_this_commit: bool = False) -> Proved:
+    async def prove(self, *, anew: bool = False) -> Proved:
         """Run the repository's commands on its base, unless that is remembered of these same commands."""
         commands = self.commands
         command = commands.repository.verify or commands.found_check
         proved = (await self.runtime.read(lambda tx: tx.repositories.of(self.url))).proved
         wanted = tuple(each and shown(each) for each in (commands.prepare, command))
-        fresh = not anew and (not on_this_commit or (proved and proved.commit == self.trusted))
-        if proved and fresh and (proved.prepare, proved.verify) == wanted:
+        if proved and not anew and (proved.prepare, proved.verify) == wanted:
             return proved
         proved = await self.try_on_base(command)
         await self._log("proved", f"{proved.verify or proved.prepare}: {proved.verdict} on {self.trusted[:10]}")

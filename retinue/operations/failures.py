@@ -3,16 +3,17 @@
 from retinue.adapters.store import Transaction
 from retinue.domain import cards, prompts
 from retinue.domain.brief import Brief
-from retinue.domain.deciding import SETTING, Verdict, is_agent, people_at, revised_by_agent, revised_by_person
+from retinue.domain.deciding import SETTING, Verdict, is_agent, people_at, revised_by_agent, revised_by_person, union
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.plain_words import may_mean_stop
 from retinue.domain.request import Answer, Request
 from retinue.domain.ticket import Ticket
-from retinue.domain.transitions import GaveUp, PassedUp, Retried
+from retinue.domain.transitions import Corrected, Failed, GaveUp, PassedUp, Retried
 from retinue.domain.values import RETINUE, clip, clip_middle
 from retinue.operations.asking import ask
 from retinue.operations.lifecycle import move, note
 from retinue.operations.timeline import log
+from retinue.operations.waivers import deliver_anyway
 
 MAX_OFFERS = 6
 OWNERS = "owners:"
@@ -27,7 +28,9 @@ def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
     heard = owners is not None and owners.state in ("answered", "expired")
     decider = ticket.decider
     # Retries do not multiply: once the owners let part of a tree go, the rest of it is not retried either.
-    if owners and heard and (decider is None or owners.choice in (None, "give up")):
+    # But work is not stranded: having asked for a retry, they are asked about what that has left to deliver.
+    stranded = bool(ticket.work and ticket.work.undelivered)
+    if owners and heard and (owners.choice in (None, "give up") or (decider is None and not stranded)):
         if _heed_messages(tx, ticket):
             return _retry(tx, ticket, ticket.brief, ticket.position, RETINUE, FOLLOW_THE_MESSAGE)
         return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.failure)), RETINUE)
@@ -53,10 +56,18 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, verdict: Ver
     if verdict and verdict.choice == "give_up" and _heed_messages(tx, ticket):
         verdict = Verdict(choice="revise", guidance=FOLLOW_THE_MESSAGE)
     if verdict is None or verdict.choice == "pass_up":
-        return move(tx, ticket, PassedUp(), decider)
+        said = f"{decider}: {verdict.guidance}" if verdict and verdict.guidance.strip() else ""
+        return move(tx, ticket, PassedUp(), decider, diagnosis=f"{ticket.diagnosis}\n{said}".strip())
     if verdict.choice == "give_up":
         reason = f"{verdict.guidance}\n\n{ticket.failure}"
         return move(tx, ticket, GaveUp(tx.phrase("given up", who=decider, reason=reason)), decider)
+    fixes = {fix.wrong: fix.right.strip() for fix in verdict.corrections if ticket.may_correct(fix.wrong, decider)}
+    if fixes := {wrong: right for wrong, right in fixes.items() if right and wrong in ticket.brief.verification}:
+        brief = ticket.brief.but(verification=union((), (fixes.get(each, each) for each in ticket.brief.verification)))
+        ticket = _written_by(ticket, brief, decider)
+        if verdict.choice == "revise" and ticket.report:
+            return move(tx, ticket, Corrected(brief), decider)
+        ticket = ticket.but(brief=brief)
     position = ticket.position
     if verdict.choice == "reassign" or ticket.delegator == decider:
         wanted = (verdict.position or "") if verdict.choice == "reassign" else position
@@ -65,7 +76,13 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, verdict: Ver
             log(tx, ticket, "refused", ruling.reason, by=decider)
             return move(tx, ticket, PassedUp(), decider)
         position = ruling.enforce()
-    return _retry(tx, ticket, revised_by_agent(ticket.brief, verdict), position, decider, verdict.guidance)
+    brief = revised_by_agent(ticket.brief, verdict)
+    return _retry(tx, _written_by(ticket, brief, decider), brief, position, decider, verdict.guidance)
+
+
+def _written_by(ticket: Ticket, brief: Brief, position: str) -> Ticket:
+    new = (check for check in brief.verification if check not in ticket.brief.verification)
+    return ticket.but(agents_checks=ticket.agents_checks | dict.fromkeys(new, position))
 
 
 def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
@@ -77,17 +94,33 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
     if request.ticket != ticket.id:
         # The card showed another Ticket of this tree, so only its yes carries over.
         answer = Answer(choice="retry")
+    elif answer.choice == "deliver":
+        return deliver_anyway(tx, ticket, request)
     brief = revised_by_person(ticket.brief, answer.note)
     return _retry(
         tx, heeding_own_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
     )
 
 
+def ask_if_unproven(tx: Transaction, ticket: Ticket, fault: str) -> None:
+    """Whether the tests or the code were wrong, or whether an old failure matters, is not for an agent to say."""
+    ticket = tx.tickets.save(ticket.but(failure=fault))
+    ask(tx, ticket, "unproven", (*ticket.requesters, *tx.org.owners), cards.code(clip_middle(fault, 2000)))
+
+
+def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
+    if request.answer is None:
+        return give_up(tx, ticket, request, ticket.failure)
+    failed = move(tx, ticket, Failed(ticket.failure), RETINUE) if request.choice == "retry" else ticket
+    return decided_by_person(tx, failed, request)
+
+
 def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
-    """A person's `verify:` line also replaces a check that Retinue found, or that an agent proposed."""
+    """A person's `verify:` line also replaces the repository's check, and any that an agent proposed."""
     if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
         return ticket
-    return ticket.but(setup=ticket.setup.but(own_check=True, proposed_checks=()))
+    setup = ticket.setup.but(own_check=True, only_own_check=True, proposed_checks=())
+    return ticket.but(setup=setup, agents_checks={})
 
 
 def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> Ticket:

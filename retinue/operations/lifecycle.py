@@ -80,11 +80,12 @@ def renew(tx: Transaction, ticket: Ticket, cause: Input) -> dict[str, Any]:
     """A person's follow-up starts a fresh round of work. Returns the fields that change."""
     tx.slots.restart_clock(ticket.id)
     if cause.kind != "message":
-        return {}
+        return {"woken_at": tx.now}
     tx.ledger.renew(tree_account(ticket.root))
     tx.ledger.spend(tree_account(ticket.root), Spent(tickets=1))
     requesters = union(ticket.requesters, [cause.sender])
-    return {"counted_from": ticket.round, "requesters": requesters, "venue": cause.address or ticket.venue}
+    venue = cause.address or ticket.venue
+    return {"woken_at": tx.now, "counted_from": ticket.round, "requesters": requesters, "venue": venue}
 
 
 def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:

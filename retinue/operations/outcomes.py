@@ -16,6 +16,7 @@ from retinue.domain.values import RETINUE
 from retinue.operations import choosing, failures, people
 from retinue.operations.lifecycle import log_revision, move, note, request_stop
 from retinue.operations.organisation.setup import Setup
+from retinue.operations.waivers import deliver_anyway
 
 
 def act_on(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:  # noqa: C901 - one case for each purpose
@@ -27,6 +28,11 @@ def act_on(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:  # noqa: C901
             return people.answered(tx, ticket, request)
         case "failure":
             return failures.decided_by_person(tx, ticket, request)
+        case "unproven":
+            return failures.decided_on_proof(tx, ticket, request)
+        case "blocked" | "budget" if request.choice == "deliver":
+            # For the others that shared the card, the obstacle still stands, and they meet it again.
+            return deliver_anyway(tx, ticket, request) if request.ticket == ticket.id else ticket
         case "blocked":
             return _unblocked(tx, ticket, wait)
         case "budget" | "rounds":
@@ -92,7 +98,7 @@ def _set_up(tx: Transaction, ticket: Ticket, request: Request) -> str:
 def _unblocked(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:
     request = wait.request
     if request.answer is None or request.choice != "retry":
-        return failures.give_up(tx, ticket, request, request.card[-1].text)
+        return failures.give_up(tx, ticket, request, request.card[2].text)
     brief = revised_by_person(ticket.brief, request.answer.note)
     if request.ticket != ticket.id:
         return ticket

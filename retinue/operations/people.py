@@ -130,7 +130,7 @@ def answered(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
         case Answer(choice="done", note=words):
             latest = [child for child in tx.tickets.children(ticket.id) if child.parent_round == ticket.round - 1]
             results = "\n\n".join(child.result or "" for child in latest if child.state == "completed")
-            return move(tx, ticket, Reported(words or results or tx.phrase("done")), by)
+            return move(tx, ticket, Reported(words or results or tx.phrase("done")), by, claim="done", elsewhere=True)
         case Answer(note=words):
             return move(tx, ticket, Failed(f"{ticket.position} rejected the task. {words}".strip()), by)
 

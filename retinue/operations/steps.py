@@ -14,12 +14,14 @@ from retinue.domain.ticket import Ticket, Work
 from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started
 from retinue.domain.usage import OverBudget
 from retinue.domain.values import RETINUE, clip_middle
-from retinue.operations import budgets, placing
+from retinue.operations import budgets, failures, placing
 from retinue.operations.advancing import advance, finish
 from retinue.operations.asking import ask, withdraw
+from retinue.operations.claims import take_report
 from retinue.operations.lifecycle import move, note
 from retinue.operations.outbox import say
 from retinue.operations.timeline import log
+from retinue.operations.waivers import deliver_anyway, standing_order
 
 LEASE_SECONDS = 15
 MAX_CRASHES = 5
@@ -62,16 +64,20 @@ def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
             move(tx, ticket, Paused("children"), owes_reply=False)
         case Report(state="dropped") if ticket.handed_back and ticket.report:
             move(tx, ticket, Reported(ticket.report), owes_reply=False)
-        case Report(summary=summary):
-            move(tx, ticket, Reported(summary), owes_reply=False)
+        case Report():
+            take_report(tx, ticket, report)
 
 
-def checked(tx: Transaction, ticket: Ticket, fault: str | None = None, **found: Any) -> None:
+def checked(
+    tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_person: bool = False, **found: Any
+) -> None:
     """`found` are the fields that the check has filled in: its evidence, and where the work now is."""
     ticket = ticket.but(**found)
     for result in ticket.evidence.checks:
         log(tx, ticket, "check passed" if result.passed else "check failed", result.command, by=RETINUE)
-    if fault:
+    if fault and for_a_person:
+        failures.ask_if_unproven(tx, ticket, fault)
+    elif fault:
         move(tx, ticket, Failed(fault), RETINUE)
     else:
         finish(tx, ticket)
@@ -79,6 +85,8 @@ def checked(tx: Transaction, ticket: Ticket, fault: str | None = None, **found: 
 
 def hindered(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
     match obstacle:
+        case OverBudget() if order := standing_order(tx, ticket, obstacle.account):
+            deliver_anyway(tx, ticket, order)
         case OverBudget():
             budgets.ask_for_more(tx, ticket, obstacle)
         case Hopeless():

@@ -40,6 +40,7 @@ from retinue.operations.searching import WebSearch
 from retinue.operations.timeline import log
 
 MAX_ARGUMENTS = 200_000
+UNSAID = ("title", "pattern", "minLength", "maxLength", "minimum", "maximum")
 HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*")
 
 
@@ -53,7 +54,7 @@ class Tool(Arguments):
 
 
 class Delegate(Tool):
-    """Give work to a position below you. Returns at once; end your turn to wait for the receipts."""
+    """Give work to a position below you."""
 
     name, invalid, needs_commit = "team_delegate", "BRIEF_INVALID", True
 
@@ -125,7 +126,7 @@ class Steer(Tool):
 
 
 class AskPerson(Tool):
-    """Ask the person who wanted this work, and wait for the answer. Only for what you cannot find out."""
+    """Ask the requester what you cannot find out, and wait."""
 
     name = "ask_person"
 
@@ -160,7 +161,7 @@ class RunAction(Tool):
 
 
 class OpenDomain(Tool):
-    """Ask an owner to let the sandbox reach one more domain. The usual package indexes are open already."""
+    """Ask an owner to let the sandbox reach a domain. Package indexes are open already."""
 
     name = "open_domain"
 
@@ -189,6 +190,14 @@ class DeliverFile(Tool):
         ask(tx, ticket, "file", tx.org.owners, reason, call=call, subject=warning.subject)
 
 
+class ViewDiff(Arguments):
+    """Show all changes against the base."""
+
+    name = "view_diff"
+
+    path: str | None = Field(None, max_length=4096)
+
+
 class MergeBase(Arguments):
     """Merge the latest base branch into your files. Conflicts are left as markers."""
 
@@ -196,12 +205,12 @@ class MergeBase(Arguments):
 
 
 class ProposeSetup(Arguments):
-    """If the repository's set-up or check is missing or cannot run, give a command for it. It is tried on the base."""
+    """Give a command to install or to test, if the repository's is missing or cannot run."""
 
     name = "propose_setup"
 
-    prepare: str | None = Field(None, max_length=2000, description="Installs the dependencies.")
-    verify: str | None = Field(None, max_length=2000, description="Runs the tests.")
+    prepare: str | None = Field(None, max_length=2000)
+    verify: str | None = Field(None, max_length=2000)
 
 
 class HandBack(Tool):
@@ -259,6 +268,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         AskPerson: True,
         RunAction: ticket.mandate.actions,
         OpenDomain: preset.tools == "write",
+        ViewDiff: commands,
         MergeBase: commands and (preset.tools == "write" or leads),
         ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
         DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
@@ -276,11 +286,17 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
 
 
 @cache
-def schema(tool: Offered) -> dict[str, Any]:
-    """Without titles and the description, which every model call would pay for twice."""
+def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
+    """Only what a model needs in order to call it, since every call pays for this. `parse` enforces the rest."""
     properties = (full := tool.model_json_schema()).get("properties", {})
-    lean = {name: {key: value for key, value in field.items() if key != "title"} for name, field in properties.items()}
+    lean = {name: _lean(field) for name, field in properties.items() if name != "verdict" or reviews}
     return {"type": "object", "properties": lean, "required": full.get("required", [])}
+
+
+def _lean(field: dict[str, Any]) -> dict[str, Any]:
+    kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
+    merged = {key: value for key, value in field.items() if key != "anyOf"} | kinds[0] if len(kinds) == 1 else field
+    return {key: value for key, value in merged.items() if key not in UNSAID and (key != "default" or value)}
 
 
 def use(tx: Transaction, id: str, tool: type[Tool] | type[Act], call: str, arguments: dict[str, Any]) -> str | None:

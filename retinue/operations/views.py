@@ -5,10 +5,14 @@ from datetime import datetime
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment
 from retinue.domain.brief import Brief
+from retinue.domain.cards import findings
 from retinue.domain.chat import Trigger
-from retinue.domain.checks import CheckResult, tests_among
+from retinue.domain.checks import CheckResult
 from retinue.domain.mandate import Mandate
+from retinue.domain.proof import Proof
+from retinue.domain.report import Outcome
 from retinue.domain.request import Kind, Purpose, Request
+from retinue.domain.suite import tests_among
 from retinue.domain.ticket import Event, State, Ticket, WaitingOn
 from retinue.domain.usage import Usage
 from retinue.domain.values import Value
@@ -24,6 +28,7 @@ class TicketView(Value):
     parent: str | None
     attempt: int
     waiting_on: WaitingOn | None
+    outcome: Outcome | None
     result: str | None
     branch: str | None
     """Set once the repository has it."""
@@ -55,6 +60,9 @@ class TicketDetail(TicketView):
     files: tuple[str, ...]
     test_files: tuple[str, ...]
     checks: tuple[CheckResult, ...]
+    proof: Proof
+    findings: tuple[str, ...]
+    """The proof and the warnings, in words."""
     warnings: tuple[str, ...]
     """What was left out or added, and anything else to know before trusting the result."""
     children: tuple[TicketView, ...]
@@ -142,6 +150,8 @@ def show(tx: Transaction, id: str) -> TicketDetail:
         brief=ticket.brief,
         repository=ticket.repository,
         base=ticket.work.base_branch if ticket.work else ticket.setup.base,
+        proof=ticket.evidence.proof,
+        findings=tuple(findings("en", ticket)),
         warnings=tuple(worded("en", ticket.warnings)),
         commit=ticket.work.published if ticket.work else None,
         files=ticket.evidence.files,

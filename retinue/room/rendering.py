@@ -18,7 +18,6 @@ from retinue.domain.phrases import Language
 from retinue.domain.scope import Sight
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, clip_middle
-from retinue.domain.warnings import worded
 
 CHINESE: dict[str, str] = yaml.load(Path(__file__).with_name("zh.yml").read_text("utf-8"), yaml.CBaseLoader)
 
@@ -34,7 +33,7 @@ def render(request: Request, name: str, usual: Language | None = None, **values:
     theme = request.cookies.get("theme")
     return _templates.get_template(f"{name}.html").render(
         _=partial(_translate, language),
-        worded=partial(worded, language),
+        proved=partial(cards.findings, language),
         label=partial(cards.label, language),
         link=partial(_link, request),
         language=language,

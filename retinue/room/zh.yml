@@ -83,7 +83,7 @@ Connect a chat or GitHub: 连接聊天工具或 GitHub
 Then your team can mention Retinue, and approve from cards.: 之后团队成员就能 @ Retinue，并在卡片上审批。
 Grow the team: 扩充团队
 Start from a template with a lead, a coder and a reviewer.: 从包含负责人、程序员和评审的模板开始。
-Done in 24 hours: "24 小时内完成"
+Completed in 24 hours: "24 小时内完成"
 Failed in 24 hours: "24 小时内失败"
 Under way: 正在进行
 Ended: 已结束
@@ -262,3 +262,9 @@ prepared: 已准备
 prepare failed: 准备失败
 proved: 已验证
 warning: 警告
+Completed: 已结束
+Answered: 已答复
+Nothing changed: 未作改动
+Delivered unchecked: 已交付，未通过检查
+waived: 人工放行
+corrected: 检查已更正

@@ -36,7 +36,7 @@ def test_only_the_coder_may_write(home):
         "assistant": "none",
         "coder": "write",
         "orchestrator": "read",
-        "reviewer": "read",
+        "reviewer": "run",
     }
 
 

@@ -303,16 +303,16 @@ async def test_lfs_files_have_their_content_and_new_ones_are_delivered_as_pointe
     assert (site.source / "new.bin").read_text() == "new content\n"
 
 
-async def test_checks_run_on_the_commit_alone_and_stop_at_the_first_failure(site):
+async def test_checks_run_on_the_commit_alone_and_go_on_after_a_failure(site):
     ticket = await site.ticket(prepare="touch prepared")
     (left := ticket.folder.with_suffix(".check") / "box/work").mkdir(parents=True)
     (left / "left-by-a-crash").touch()
-    commands = ["ls; echo warned >&2; echo end", "pytest --version", "seq 100000; exit 2", "echo never"]
+    commands = ["ls; echo warned >&2; echo end", "pytest --version", "seq 100000; exit 2", "echo last"]
 
-    listing, tool, failure = (await ticket.check(*commands)).results
+    listing, tool, failure, last = (await ticket.check(*commands)).results
 
     assert listing == CheckResult(command=commands[0], exit_code=0, output="a.txt\nb.txt\nprepared\nwarned\nend\n")
-    assert tool.passed
+    assert (tool.passed, last.output) == (True, "last\n")
     assert (failure.exit_code, failure.output[:2], failure.output[-7:]) == (2, "1\n", "100000\n")
     assert len(failure.output) < 8100
     assert not left.exists()

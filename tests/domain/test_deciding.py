@@ -4,9 +4,9 @@ import pytest
 
 from retinue.domain.brief import Brief
 from retinue.domain.checks import protected
-from retinue.domain.checks import tests_among as among_them_tests
 from retinue.domain.deciding import Verdict, revised_by_agent, revised_by_person
 from retinue.domain.phrases import PHRASES
+from retinue.domain.suite import tests_among as among_them_tests
 
 BRIEF = Brief(task="Work", acceptance=("Fast",), verification=("pytest",), protected_files=("tests",))
 

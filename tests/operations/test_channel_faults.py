@@ -78,4 +78,4 @@ async def test_a_ticket_does_not_overtake_its_threads_acknowledgement(desk, eith
             await delivering.deliver(runtime, workflow)
         await runtime.close()
 
-    assert [sent.text.partition(":")[0] for sent in telegram.sent] == ["On it", "Done"]
+    assert [sent.text.partition(":")[0] for sent in telegram.sent] == ["On it", "Nothing changed"]

@@ -73,7 +73,9 @@ def test_mail_follows_the_acl_is_read_once_and_starts_no_turn(desk, act):
     assert desk.do(lambda tx: tx.tickets.open_ids()) == []
     assert "Thanks" in desk.said(3)
     id = ask(desk, "web-1")
-    assert ["The logo is ready" in desk.do(brief_on_organisation, id) for _ in range(2)] == [True, True]
+    assert [desk.do(brief_on_organisation, id) for _ in range(2)] == ["", ""]
+    [notice] = desk.do(lambda tx: tx.inputs.unread(id, "notice")).values()
+    assert "The logo is ready" in notice.text
     assert act("web-1", "mail_recv") == act("data-1", "mail_recv", all=True) == []
     assert {letter.body for letter in act("web-lead", "mail_recv", all=True)} == {"(private)"}
     assert {letter.body for letter in act("head", "mail_recv", all=True)} == {"The logo is ready", "Thanks"}

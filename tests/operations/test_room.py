@@ -192,7 +192,7 @@ def test_a_lead_can_delegate_to_anyone_and_reviews_in_plain_words(desk):
         lambda tx: delegating.take_receipts(tx, parent := tx.tickets.get(id), delegating.unread_receipts(tx, parent))
     )
     desk.look(id)
-    assert "Conclusion: Made." in desk.inbox[0].text
+    assert "Its report:\nMade." in desk.inbox[0].text
     assert "team_status" not in desk.said(2)
     assert "/team TICKET" in desk.said(2)
 

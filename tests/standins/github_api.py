@@ -170,6 +170,7 @@ def create_pull(call: Call) -> Json:
     if not repo.git("rev-list", "-1", f"{base}..{branch}", "--"):
         raise Refusal(422, "Validation Failed", f"No commits between {base} and {branch}")
     pull = call.site.open(repo, call.login, call.fields["title"], call.fields["body"], branch=branch, base=base)
+    pull.draft = call.fields.get("draft", False)
     return call.site.show_pull(repo, pull)
 
 

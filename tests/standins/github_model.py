@@ -97,6 +97,7 @@ class Issue(Written):
     branch: str | None = None
     base: str = ""
     fork: bool = False
+    draft: bool = False
     head: str = ""
     url: str = ""
     reviews: list[Review] = field(default_factory=list)

@@ -38,10 +38,10 @@ def test_a_fix_arrives_as_a_branch_with_its_check_and_cost(retinue, model, repos
 
 
 def test_a_question_costs_one_model_call_and_starts_no_sandbox(retinue, model, repository):
-    model.script = steps("It subtracts.")
+    model.script = steps(report("answered", "It subtracts."))
     ticket = retinue.ended(retinue.ask("What does add do?", repo=str(repository)))
     assert (ticket["result"], ticket["branch"], len(model.prompts)) == ("It subtracts.", None, 1)
-    assert "none changed" in retinue.run("show", ticket["id"]).stdout
+    assert "No files changed" in retinue.run("show", ticket["id"]).stdout
     assert not list((retinue.home / "workspaces").glob(f"*{ticket['id']}*"))
 
 

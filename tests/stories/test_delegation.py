@@ -31,8 +31,7 @@ def test_children_run_in_parallel_and_their_commits_come_back_merged(retinue, mo
     ticket = retinue.ended(retinue.ask(repo=str(repository), verify="test -e a.txt -a -e b.txt"))
 
     receipts = "\n".join(model.prompts[-1].said("user")[1:])
-    assert receipts.count("Conclusion: Wrote it.") == receipts.count("lines: 1") == 2
-    assert "detail detail" not in receipts
+    assert receipts.count(long_report.strip()) == 2
     assert ticket["files"] == ["a.txt", "b.txt"]
     assert git(repository, "branch", "--format=%(refname:short)").split() == ["main", ticket["branch"]]
     assert ticket["usage"]["tokens"] > sum(child["usage"]["tokens"] for child in ticket["children"]) > 0

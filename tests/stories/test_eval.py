@@ -70,7 +70,7 @@ def test_auto_takes_up_a_strangers_remark_under_a_narrow_mandate(retinue, model,
     card = telegram.wait_for("Which banner?", chat=people.owner)
     telegram.say("The top one", user=people.owner, reply_to=card)
 
-    id = ticket_in(telegram.wait_for("Done: Fix the banner's typo", chat=people.group))
+    id = ticket_in(telegram.wait_for("Answered: Fix the banner's typo", chat=people.group))
     mandate, turn = retinue.call("GET", f"/tickets/{id}/why")["chain"][0]["mandate"], model.prompts[1]
     assert (mandate["strength"], mandate["rules"], mandate["actions"]) == ("inferred", ["copy"], [])
     assert "run_action" not in turn.tools
@@ -121,7 +121,7 @@ def test_a_row_can_let_anyone_ask(retinue, model, telegram, people):
     model.script = steps(Call("ask_person", {"question": "Sure?", "options": ["Yes"]}), "Done.")
     telegram.say("work", user=people.stranger, chat=people.group, mention=True)
     telegram.press(telegram.wait_for("Sure?", chat=people.group), "Yes", people.stranger)
-    telegram.wait_for("Done: work", chat=people.group)
+    telegram.wait_for("Answered: work", chat=people.group)
 
 
 def test_other_work_is_handed_back_and_the_model_picks_between_the_two_tickets(retinue, model, telegram, people):
@@ -177,7 +177,7 @@ def test_a_running_ticket_is_told_that_its_mandate_lapsed_and_then_cannot_be_wok
     assert f"telegram:{people.requester} is no longer admitted" in model.prompts[1].said("user")[-1]
     assert "cannot be woken" in retinue.run("reply", old, "More").stderr
     telegram.say("more", user=people.owner, **here)
-    assert ticket_in(telegram.wait_for("Done: more", chat=people.group)) != old
+    assert ticket_in(telegram.wait_for("Answered: more", chat=people.group)) != old
     assert len(events(retinue.show(old), "policy changed")) == 1
 
 

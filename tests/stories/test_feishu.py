@@ -90,7 +90,7 @@ def test_a_screenshot_reaches_the_model_under_its_true_type(retinue, model, feis
     retinue.configure(policy=OWNERS)
     Image.new("RGB", (4, 4)).save(picture := io.BytesIO(), "JPEG")
     feishu.say("why this error?", chat=GROUP, mention=True, photo=picture.getvalue())
-    feishu.wait_for("Done:")
+    feishu.wait_for("Answered:")
     assert f"data:image/jpeg;base64,{base64.b64encode(picture.getvalue()).decode()}" in str(model.prompts[0].body)
 
 
@@ -110,7 +110,7 @@ def test_a_quoted_log_reaches_the_agent_and_a_file_that_cannot_be_fetched_is_nam
     feishu.fail_next("download", 400, code=234003)
     feishu.say("read this", mention=True, reply_to=dump)
     feishu.wait_for("Could not read dump.sql")
-    feishu.wait_for("Done: read this")
+    feishu.wait_for("Answered: read this")
 
 
 def test_only_the_bots_own_id_wakes_it(retinue, model, feishu):
@@ -119,7 +119,7 @@ def test_only_the_bots_own_id_wakes_it(retinue, model, feishu):
     feishu.say("@_all lunch", chat=GROUP)
     feishu.say("@ou_9 lunch?", chat=GROUP, mentions={"ou_9": feishu.api.name})
     root = feishu.say("work", chat=GROUP, mention=True)
-    feishu.wait_for("Done: work")
+    feishu.wait_for("Answered: work")
     feishu.say("@ou_other_bot review that", topic=root, mentions={"ou_other_bot": "Reviewer"})
     eventually(lambda: retinue.call("GET", "/decisions")[-1]["decision"] == "context")
     in_group = [sent for sent in feishu.sent if sent.chat == GROUP]
@@ -135,7 +135,7 @@ def test_members_of_the_synced_chat_are_admitted_until_they_leave(retinue, feish
     eventually(admitted)
     retinue.configure(policy={"language": "en"})
     feishu.say("work", user="ou_7")
-    feishu.wait_for("Done: work")
+    feishu.wait_for("Answered: work")
     feishu.group("oc_staff", "ou_8")
     eventually(lambda: not admitted())
 
@@ -150,7 +150,7 @@ def test_doctor_tells_a_channel_that_is_connected_but_deaf(retinue, feishu):
     assert "hears nothing" in eventually(lambda: not (found := finding())["ok"] and found)["detail"]
     feishu.go_deaf(False)
     feishu.say("work", chat=GROUP, mention=True)
-    feishu.wait_for("Done: work")
+    feishu.wait_for("Answered: work")
     eventually(lambda: finding()["ok"])
 
 

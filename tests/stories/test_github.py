@@ -147,10 +147,11 @@ def test_a_forced_push_is_not_undone(retinue, model, github):
 def test_approvals_questions_and_decisions_work_by_comment(retinue, model, github, deploy):
     retinue.configure(**github.team, actions=deploy.action())
     run = Call("run_action", {"name": "deploy", "arguments": {"target": "staging"}})
+    deployed = report("done", "Deployed.")
     replies = steps(Call("ask_person", {"question": "Where to?"}), run, report("failed", "No smoke test."))
     model.script = by_position(
         decide=lambda prompt: Call("decide", {"choice": "pass_up", "guidance": "Unsure."}),
-        coder=lambda prompt: "Deployed." if "Skip the smoke test" in prompt.said("user")[-1] else replies(prompt),
+        coder=lambda prompt: deployed if "Skip the smoke test" in prompt.said("user")[-1] else replies(prompt),
     )
     number = github.open_issue("Deploy", mention=True, user="requester")
     github.wait_for("Where to?", number)
@@ -207,7 +208,7 @@ def test_a_repository_that_team_yml_lacks_works_and_is_the_mandates_only_one(ret
 
 def test_it_does_not_answer_itself_even_with_a_persons_token(retinue, model, github):
     retinue.configure(**github.team | {"policy": {"owners": [f"github:{github.login}"]}})
-    model.script = lambda prompt: f"You wrote '@{github.login} hello', reply {prompt.step}."
+    model.script = lambda prompt: report("answered", f"You wrote '@{github.login} hello', reply {prompt.step}.")
     number = github.open_issue("Greeting", "hello", user=github.login, mention=True)
     github.wait_for("reply 0.", number)
     github.wait_until_listening()
@@ -292,4 +293,4 @@ def test_a_stranger_is_admitted_on_the_spot_by_an_owner_who_is_only_on_github(re
     github.comment(number, re.search(r"/allow r-\w+", card.text)[0])
     github.wait_for("You have been admitted", number)
     github.comment(number, "now please", mention=True, user="newcomer")
-    github.wait_for("Done: now please", number)
+    github.wait_for("Answered: now please", number)

@@ -214,7 +214,7 @@ async def test_a_hundred_heavy_steps_leave_temporals_history_small(retinue, mode
     git(folder, "add", ".")
     git(folder, "commit", "-m", "Add a picture")
     reads = [Call("read_file", {"path": "noise.png" if n == 90 else f"{n}.txt"}) for n in range(100)]
-    model.script, model.answers_as = steps(*reads, "Read them all."), "gpt-4.1"
+    model.script, model.answers_as = steps(*reads, report("answered", "Read them all.")), "gpt-4.1"
     retinue.configure(policy={"budget": {"tokens": 10**9, "usd": 1000, "dailyTokens": 10**9, "dailyUsd": 1000}})
     try:
         ticket = retinue.ended(retinue.ask(repo=str(folder)))

@@ -155,7 +155,7 @@ def test_an_agent_cannot_replace_a_check_or_what_a_person_wrote(retinue, model, 
     ticket = retinue.ended(retinue.ask(repo=str(app), prepare="echo mine"))
 
     assert model.prompts[1].said("tool")[0].startswith("PERMISSION_DENIED")
-    assert (ticket["attempt"], [check["command"] for check in ticket["checks"]]) == (1, ["true", "npm test"])
+    assert (ticket["attempt"], [check["command"] for check in ticket["checks"]]) == (1, ["npm test", "true"])
 
 
 def test_a_found_check_that_cannot_run_is_said_to_be_missing(retinue, model, tmp_path):
@@ -169,8 +169,8 @@ def test_a_found_check_that_failed_before_costs_two_attempts_and_then_a_person_d
     model.script = by_position(coder=steps(write("README", "A typo less."), "Fixed the typo."))
     id = retinue.ask(repo=str(with_test_script(tmp_path / "app", "grep -q absent calc.py")))
 
-    request = retinue.request(id, "blocked")
-    assert "both with this change and without it" in request["text"]
+    request = retinue.request(id, "unproven")
+    assert "fails just as it does without this work" in request["text"]
     retinue.answer(request, "verify: none")
 
     ticket = retinue.ended(id)

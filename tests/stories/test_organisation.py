@@ -66,7 +66,7 @@ def test_six_flows_and_a_swap_on_twenty_eight_positions(retinue, model, telegram
     ticket = retinue.ended(id)
     tester = next(prompt for prompt in model.prompts if prompt.holds("qa-1")).instructions
     assert all(words in tester for words in ("The ledger is coming", "Load-test the ledger", "rounds to four places"))
-    assert any("Conclusion: Finished by hand." in "".join(prompt.said("user")) for prompt in model.prompts)
+    assert any("Its report:\nFinished by hand." in "".join(prompt.said("user")) for prompt in model.prompts)
     assert git(repository, "show", f"{ticket['branch']}:ledger.txt") == "half done"
     [task] = retinue.json("task", "list", "--as", "qa-1")
     assert retinue.json("task", "done", task["id"], "--as", "qa-1")["status"] == "done"
@@ -122,7 +122,7 @@ def test_recurring_work_is_raised_once_each_across_a_restart(retinue, model, tel
         ]
         return sorted(datetime.fromisoformat(each["at"]).timestamp() for each in made)
 
-    telegram.wait_for("Done: Report the news", chat=people.owner)
+    telegram.wait_for("Answered: Report the news", chat=people.owner)
     retinue.restart()
     restarted = time.time()
     times = eventually(lambda: (found := due()) and found[-1] > restarted and found)

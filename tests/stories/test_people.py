@@ -25,7 +25,7 @@ def test_a_person_accepts_a_task_gets_follow_ups_and_reports(retinue, model, tel
     telegram.press(telegram.wait_for("is still open", chat=people.other), "Done", people.other)
 
     retinue.ended(id)
-    assert "Conclusion: I sent it to Bob." in model.prompts[-1].said("user")[-1]
+    assert "Its report:\nI sent it to Bob." in model.prompts[-1].said("user")[-1]
 
 
 def test_silence_brings_a_reminder_then_the_lead_then_reassignment(retinue, model, telegram, people):
@@ -66,7 +66,7 @@ def test_a_person_who_leads_delegates_from_the_card_and_reviews(retinue, model, 
     telegram.wait_for("nobody", chat=people.other, after=card)
     telegram.press(card, "Delegate to coder", people.other)
     review = telegram.wait_for("The delegated work is back", chat=people.other)
-    assert "Conclusion: Drew it." in review.text
+    assert "Its report:\nDrew it." in review.text
     assert retinue.show(id)["waitingOn"] == "review"
     telegram.press(review, "Done", people.other)
 
@@ -87,7 +87,7 @@ def test_a_person_who_delegated_by_command_decides_on_a_card(retinue, model, tel
     card = telegram.wait_for("No pencil.", chat=people.other)
     telegram.press(card, "Reassign to spare", people.other)
 
-    telegram.wait_for("Conclusion: Drew it.", chat=people.other)
+    telegram.wait_for("Its report:\nDrew it.", chat=people.other)
     assert "keep it small" in model.prompts[0].said("user")[0]
     assert not any(prompt.deciding for prompt in model.prompts)
 

@@ -57,7 +57,7 @@ def test_the_agent_and_the_requester_are_told_what_is_held_back_and_an_owner_can
     ticket = retinue.ended(id)
     assert git(repository, "diff", "--name-only", "main", ticket["branch"]).split() == ["calc.py", "id_rsa"]
     assert ticket["warnings"] == ["Left out, as a likely secret: .env"]
-    assert "Warning Left out" in retinue.run("show", id).stdout
+    assert "Left out, as a likely secret: .env" in retinue.run("show", id).stdout
 
 
 def test_a_childs_warning_reaches_the_requester(retinue, model, repository):

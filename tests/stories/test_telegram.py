@@ -94,7 +94,7 @@ def test_a_file_that_cannot_be_fetched_is_named(retinue, telegram, people):
     telegram.fail_next("getFile", 400, description="Bad Request: file is too big")
     telegram.say("read this", user=people.requester, document=("dump.sql", b"x"))
     telegram.wait_for("Could not read dump.sql", chat=people.requester)
-    telegram.wait_for("Done:", chat=people.requester)
+    telegram.wait_for("Answered:", chat=people.requester)
 
 
 def test_a_model_that_takes_no_pictures_still_answers(retinue, model, telegram, people):
@@ -114,7 +114,7 @@ def test_a_stranger_is_told_once_and_an_owner_admits_them(retinue, model, telegr
     telegram.press(card, "Allow", people.owner)
     telegram.wait_for("You have been admitted", chat=people.stranger)
     telegram.say("now work", user=people.stranger)
-    telegram.wait_for("Done: now work", chat=people.stranger)
+    telegram.wait_for("Answered: now work", chat=people.stranger)
     assert sum("Ask an owner" in sent.text for sent in telegram.sent if sent.chat == people.stranger) == 1
     assert f"telegram:{people.stranger}" in (retinue.home / "team.yml").read_text()
 
@@ -125,7 +125,7 @@ def test_an_open_route_admits_its_chat_and_no_other(retinue, telegram, people):
     telegram.say("from a bot", user=99, chat=people.group, mention=True, is_bot=True)
     telegram.say("in the group", user=people.stranger, chat=people.group, mention=True)
     telegram.say("in private", user=people.stranger)
-    telegram.wait_for("Done: in the group", chat=people.group)
+    telegram.wait_for("Answered: in the group", chat=people.group)
     telegram.wait_for("Ask an owner", chat=people.stranger)
     assert sum(sent.chat == people.group for sent in telegram.sent) == 2
     telegram.press(telegram.wait_for("Admit", chat=people.owner), "Deny", people.owner)
@@ -173,7 +173,7 @@ def test_a_send_with_a_lost_response_is_repeated_once(retinue, telegram, people)
     for _ in range(2):
         telegram.drop_next_response("sendMessage")
     telegram.say("work", user=people.requester)
-    result = telegram.wait_for("Done:", chat=people.requester)
+    result = telegram.wait_for("Answered:", chat=people.requester)
     assert sum("On it" in sent.text for sent in telegram.sent if sent.chat == people.requester) == 2
     assert len(retinue.show(ticket_in(result))["undelivered"]) == 1
 
@@ -192,4 +192,4 @@ def test_retinue_speaks_chinese_when_told_to(retinue, telegram, people):
     retinue.configure(policy=people.policy(language="zh"))
     telegram.say("写一个总结", user=people.requester)
     telegram.wait_for("收到", chat=people.requester)
-    telegram.wait_for("已完成：写一个总结", chat=people.requester)
+    telegram.wait_for("已答复：写一个总结", chat=people.requester)

@@ -163,7 +163,14 @@ class Forge(Protocol):
         """The branch's open pull request, or else its latest."""
 
     async def propose(
-        self, peer: str, branch: str, title: str, body: Message, closes: Address | None, base: str | None = None
+        self,
+        peer: str,
+        branch: str,
+        title: str,
+        body: Message,
+        closes: Address | None,
+        base: str | None = None,
+        draft: bool = False,
     ) -> PullRequest:
         """Opens a pull request from `branch`, or gives the open one the new body. Safe to repeat.
 

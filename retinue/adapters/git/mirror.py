@@ -180,6 +180,16 @@ class Mirror:
         """A patch that `git apply` takes."""
         return await self._git("diff-tree", "-r", "-p", "-M", "--binary", old, new)
 
+    async def preview(self, old: str, new: str, limit: int, *paths: str) -> str:
+        """A summary of the changes and then their diff, for reading."""
+        options = ("-c", f"core.bigFileThreshold={READ_BYTES}", "--literal-pathspecs", "diff-tree", "-r", "-M")
+        patch = await self._git(*options, "--stat=100", "--stat-count=30", "-p", old, new, "--", *paths)
+        return clip(patch[: 4 * limit + 4].decode(errors="replace").replace("\0", ""), limit)
+
+    async def mentioning(self, old: str, new: str, pattern: str) -> list[str]:
+        """The files in which a changed line matches."""
+        return _names(await self._git("diff-tree", "-r", "-z", "--name-only", f"-G{pattern}", old, new))
+
     async def with_files(self, commit: str, other: str, paths: Sequence[str]) -> str:
         """A commit like the first, but with these paths as they are in the other."""
         fields, wanted = _names(await self._git("diff-tree", "-r", "-z", "--no-renames", commit, other)), set(paths)

@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -159,6 +159,14 @@ repositories = Table(
     "repositories",
     metadata,
     Column("url", Text, primary_key=True),
+    Column("data", Text, nullable=False),
+)
+runs = Table(
+    "runs",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("root", Text, nullable=False),
+    Column("at", Double, nullable=False, index=True),
     Column("data", Text, nullable=False),
 )
 drafts = Table(

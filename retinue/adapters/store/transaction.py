@@ -19,6 +19,7 @@ from retinue.adapters.store.ledger import Ledger
 from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
 from retinue.adapters.store.requests import Requests, Waits
+from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.domain.org import Org
 from retinue.domain.phrases import Language, phrase
@@ -47,6 +48,7 @@ class Transaction:
         self.calls = Calls(connection, now)
         self.bundles = Bundles(connection, now)
         self.repositories = Repositories(connection, now)
+        self.runs = Runs(connection, now)
         self.drafts = Drafts(connection, now)
         self.workers = Workers(connection, now)
         self.passes = Passes(connection, now)

@@ -32,7 +32,7 @@ class Workspace:
         *,
         private: Sequence[Path],
         domains: Sequence[str] = (),
-        project: tuple[Project, Keep] | None = None,
+        project: tuple[Project, Keep | None] | None = None,
     ) -> None:
         folder = folder.resolve()
         self.policy = Policy(folder, private, domains, readable={ATTACHMENTS: folder / "attachments"})

@@ -1,6 +1,7 @@
 """Running checks on one commit, in a view that is thrown away."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,22 +11,28 @@ from retinue.adapters.git import GitError
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
-from retinue.adapters.workspace import building
+from retinue.adapters.secrets import blank
+from retinue.adapters.workspace import building, junit
 from retinue.adapters.workspace.preparing import SetupFailed, run, start_services
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
 from retinue.adapters.workspace.view import View
-from retinue.domain.checks import CheckResult
+from retinue.domain.checks import TIMED_OUT, CheckResult
+from retinue.domain.proof import Run
 
 
 @dataclass(frozen=True)
 class Checked:
-    results: tuple[CheckResult, ...] = ()
-    """In order, up to the first that failed."""
+    runs: tuple[Run, ...] = ()
+    """In order. None follows one that ran out of time."""
     setup: SetupFailed | None = None
     """`prepare` or `start`, if one failed on this commit."""
     failed_before: bool = False
     """`prepare` fails on the trusted commit."""
+
+    @property
+    def results(self) -> tuple[CheckResult, ...]:
+        return tuple(run.result for run in self.runs)
 
     @property
     def failed(self) -> CheckResult | None:
@@ -40,14 +47,24 @@ class Checks:
     secrets: Mapping[str, str]
     needs_prepare: bool = True
     """If not, they are tried even though `prepare` fails on the trusted commit too."""
+    files: str | None = None
+    """A commit whose files replace the checked one's, once that has been prepared."""
 
-    async def run(self, sandbox: Sandbox) -> tuple[CheckResult, ...]:
-        results: list[CheckResult] = []
+    async def run(self, sandbox: Sandbox, env: Mapping[str, str]) -> tuple[Run, ...]:
+        runs: list[Run] = []
+        asking = {"PYTEST_ADDOPTS": f"{env.get('PYTEST_ADDOPTS', '')} {junit.PYTEST}"}
         for command in self.commands:
-            results.append(await run(sandbox, command, self.seconds, self.secrets))
-            if not results[-1].passed:
+            await sandbox.run(["/bin/bash", "-c", junit.BEGIN])
+            result = await run(sandbox, command, self.seconds, self.secrets, env=asking)
+            if f"unrecognized arguments: {junit.PYTEST}" in result.output:
+                result = await run(sandbox, command, self.seconds, self.secrets)
+            output = re.sub(rf"(?m)^.*generated xml file: {junit.FOLDER}.*\n", "", result.output)
+            found = await junit.collect(sandbox)
+            tests = found and {blank(name, self.secrets): status for name, status in found.items()}
+            runs.append(Run(result=result.but(output=output), tests=tests))
+            if result.exit_code == TIMED_OUT:
                 break
-        return tuple(results)
+        return tuple(runs)
 
 
 async def verify(policy: Policy, project: Project | None, checks: Checks) -> Checked:
@@ -62,7 +79,7 @@ async def verify(policy: Policy, project: Project | None, checks: Checks) -> Che
 async def _in_scratch(policy: Policy, checks: Checks) -> Checked:
     sandbox = await Sandbox.start(policy)
     try:
-        return Checked(await checks.run(sandbox))
+        return Checked(await checks.run(sandbox, {}))
     finally:
         await sandbox.close()
 
@@ -100,10 +117,12 @@ async def _in_view(
                 building.forget_failure(project, policy)
                 return Checked(setup=error, failed_before=bool(before))
             failure = error
+        if checks.files and checks.files != project.head:
+            await view.follow(project.at(checks.files))
         try:
             await start_services(view.sandbox, project)
         except SetupFailed as error:
             return Checked(setup=error)
-        return Checked(await checks.run(view.sandbox), failure, bool(before))
+        return Checked(await checks.run(view.sandbox, project.repository.env), failure, bool(before))
     finally:
         await view.close()

@@ -76,8 +76,9 @@ class Scratch(Place):
 class InRepository(Place):
     """Reading runs no `prepare`: while there is no prepared snapshot, it is served by a view of its own."""
 
-    def __init__(self, policy: Policy, project: Project, keep: Keep) -> None:
-        super().__init__(policy)
+    def __init__(self, policy: Policy, project: Project, keep: Keep | None) -> None:
+        """With nothing to `keep` its edits, the view is thrown away."""
+        super().__init__(policy if keep else replace(policy, folder=policy.folder / "copy"))
         self._project = project
         self._store = keep
         self._view: View | None = None
@@ -93,8 +94,8 @@ class InRepository(Place):
     async def for_working(self) -> Sandbox:
         self._uses += 1
         view = await self._once(self._set_up)
-        self.started = True
-        view.note(touched=True)
+        self.started = self._store is not None
+        view.note(touched=self.started)
         return view.sandbox
 
     def note_written(self, path: str) -> None:
@@ -103,8 +104,10 @@ class InRepository(Place):
 
     async def commit(self) -> None:
         """Commit and store whatever the agent has changed, in this turn or in one that was cut off."""
-        if State.of(self._policy.folder).is_ahead_of(self._project) and (
-            view := self._view or await self._once(self._open_warm)
+        if (
+            self._store
+            and State.of(self._policy.folder).is_ahead_of(self._project)
+            and (view := self._view or await self._once(self._open_warm))
         ):
             uses = self._uses
             async with self._changing:
@@ -132,16 +135,17 @@ class InRepository(Place):
                 self._view.note(touched=False)
         finally:
             await super().close()
-            await asyncio.to_thread(remove_tree, self._policy.folder / "reading")
+            await asyncio.to_thread(remove_tree, self._policy.folder / ("reading" if self._store else ""))
 
     async def _keep(self, edits: Edits) -> Project:
+        assert self._store
         self._project = await self._store(edits)
         return self._project
 
     async def _open_warm(self) -> View | None:
         """The Ticket's own view, if that takes no `prepare`."""
-        had_one = State.of(self._policy.folder).at
-        if view := await View.reopen(self._project, self._policy, self._keep):
+        had_one = self._store and State.of(self._policy.folder).at
+        if had_one and (view := await View.reopen(self._project, self._policy, self._keep)):
             return self._adopt(view)
         if had_one:
             await self._project.tell(prompts.MOVED)

@@ -38,10 +38,17 @@ class SetupFailed(Blocked):
 
 
 async def run(
-    sandbox: Sandbox, command: str, seconds: float, secrets: Mapping[str, str], limit: str = "time limit"
+    sandbox: Sandbox,
+    command: str,
+    seconds: float,
+    secrets: Mapping[str, str],
+    limit: str = "time limit",
+    env: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """Run a shell command for a person to read the outcome of."""
-    done = await sandbox.run(["/bin/bash", "-c", command], env=secrets, timeout=seconds, interleave=True)
+    done = await sandbox.run(
+        ["/bin/bash", "-c", command], env={**(env or {}), **secrets}, timeout=seconds, interleave=True
+    )
     output = blank(done.stdout + done.stderr, {**inline_secrets(command), **secrets})
     if done.timed_out:
         output += f"\nStopped at the {limit} of {seconds:g} s."

@@ -3,22 +3,30 @@
 from retinue.adapters.store import Transaction
 from retinue.domain import prompts
 from retinue.domain.scope import Caller
+from retinue.domain.ticket import Input
+from retinue.domain.values import RETINUE
 from retinue.operations.organisation.memory import recall
 
 LETTERS = 20
-MEMORIES = 5
+MEMORIES, SEARCHED = 5, 50
 
 
 def brief_on_organisation(tx: Transaction, id: str) -> str:
-    """Mail stays with the Ticket, so a crash loses none. Memory is looked up afresh, so deleting counts."""
+    """Mail joins the conversation. Memory is returned for the instructions, so that deleting one counts."""
     ticket = tx.tickets.get(id)
     if ticket.mandate.strength == "inferred":
         return ""
     unread = tx.inputs.unread(id, "message", "note")
     caller = Caller.of_ticket(tx.org, ticket)
     if unread and (letters := tx.mail.unread(ticket.position, LETTERS, mark=caller.reads_own_mail)):
-        shown = {letter.id: letter for letter in (*ticket.mail, *letters)}
-        ticket = tx.tickets.save(ticket.but(mail=tuple(shown.values())[-LETTERS:]))
-    subject = " ".join([*(entry.text for entry in unread.values() if entry.kind == "message"), ticket.brief.task])
-    memories = recall(tx, caller, subject[:2000], MEMORIES)
-    return prompts.organisation([letter for letter in ticket.mail if letter.recipient == ticket.position], memories)
+        tx.inputs.add(id, Input(kind="notice", sender=RETINUE, text=prompts.mail(letters)))
+    messages = [entry.text for entry in unread.values() if entry.kind == "message"]
+    # The instructions begin every request, so a change to them has the whole conversation paid for again.
+    if messages or ticket.recalled is None:
+        subject = " ".join([*messages, ticket.brief.task])[:2000]
+        memories = recall(tx, caller, subject, MEMORIES)
+        tx.tickets.save(ticket.but(recalled=(subject if memories else "", tuple(memory.id for memory in memories))))
+        return prompts.memories(memories)
+    subject, ids = ticket.recalled
+    still = {memory.id: memory for memory in recall(tx, caller, subject, SEARCHED)} if ids else {}
+    return prompts.memories([still[each] for each in ids if each in still])

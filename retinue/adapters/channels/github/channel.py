@@ -95,9 +95,16 @@ class GitHub:
         return await proposing.latest(self._client, self._peer(peer), branch)
 
     async def propose(
-        self, peer: str, branch: str, title: str, body: Message, closes: Address | None, base: str | None = None
+        self,
+        peer: str,
+        branch: str,
+        title: str,
+        body: Message,
+        closes: Address | None,
+        base: str | None = None,
+        draft: bool = False,
     ) -> PullRequest:
-        return await proposing.propose(self._client, self._peer(peer), branch, title, body, closes, base)
+        return await proposing.propose(self._client, self._peer(peer), branch, title, body, closes, base, draft)
 
     def _peer(self, name: str) -> str:
         if not (peer := self._options.peer(name)):

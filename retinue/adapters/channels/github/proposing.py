@@ -12,7 +12,14 @@ from retinue.domain.chat import Address, Message, PullRequest
 
 
 async def propose(
-    client: Client, peer: str, branch: str, title: str, message: Message, closes: Address | None, base: str | None
+    client: Client,
+    peer: str,
+    branch: str,
+    title: str,
+    message: Message,
+    closes: Address | None,
+    base: str | None,
+    draft: bool,
 ) -> PullRequest:
     channel, me = client.options.channel, await client.account()
     message = await asyncio.to_thread(rendering.shortened, channel, message)
@@ -23,13 +30,24 @@ async def propose(
         if not (pull := await _find(client, peer, repository, branch)):
             fields = {"title": rendering.title(title), "head": branch, "base": base or repository["default_branch"]}
             try:
-                pull = await client.write("POST", peer, "/pulls", **fields, body=body)
+                pull = await _open(client, peer, {**fields, "body": body}, draft)
             except (Invalid, OutcomeUnknown):
                 if not (pull := await _find(client, peer, repository, branch)):
                     raise
         if is_ours(me, pull) and pull["body"] != body:
             await client.write("PATCH", peer, f"/pulls/{pull['number']}", body=body)
         return pull_request(Address(channel=channel, peer=peer), pull)
+
+
+async def _open(client: Client, peer: str, fields: Json, draft: bool) -> Json:
+    try:
+        opened: Json = await client.write("POST", peer, "/pulls", **fields, draft=draft)
+    except Invalid as error:
+        # Not every plan has drafts. The description says that the work is unchecked all the same.
+        if not (draft and "draft" in str(error).lower()):
+            raise
+        return await _open(client, peer, fields, draft=False)
+    return opened
 
 
 async def latest(client: Client, peer: str, branch: str) -> PullRequest | None:

@@ -1,0 +1,22 @@
+"""The results of checks, kept so that the same files are not checked twice."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import delete
+
+from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.schema import runs
+from retinue.domain.proof import Run
+
+KEPT_SECONDS = 7 * 86_400
+
+
+class Runs(Rows):
+    def get(self, key: str, root: str | None) -> Run | None:
+        """With a `root`, only one that its tree of Tickets made."""
+        return self._one(Run, runs, key=key, **({} if root is None else {"root": root}))
+
+    def put(self, found: Mapping[str, Run], root: str) -> None:
+        self.sql.execute(delete(runs).where(runs.c.at < self.now - KEPT_SECONDS))
+        for key, run in found.items():
+            self._put(runs, {"key": key}, root=root, at=self.now, data=run.model_dump_json())

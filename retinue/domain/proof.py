@@ -1,0 +1,116 @@
+"""The proof: each check on the work beside the same check on the base. No model is involved."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from retinue.domain.checks import CheckResult
+from retinue.domain.phrases import Language, phrase
+from retinue.domain.values import Value, clip
+
+MAX_STORED, MAX_NAMED = 200, 5
+
+Result = Literal["passed", "failed"]
+Verdict = Literal["pass", "conditional", "fail"]
+
+
+class Run(Value):
+    """One check on one commit."""
+
+    result: CheckResult
+    tests: Mapping[str, Literal["passed", "failed", "skipped"]] | None = None
+    """Each test by its name, if the runner wrote JUnit XML."""
+
+    @property
+    def outcome(self) -> Result:
+        return "passed" if self.result.passed else "failed"
+
+    def having(self, *results: str) -> set[str]:
+        return {name for name, result in (self.tests or {}).items() if result in results}
+
+    @property
+    def failures(self) -> set[str]:
+        """What a person accepts in accepting this run: its failing tests, or else its exit code."""
+        failed = self.having("failed") or {f"exit code {self.result.exit_code}"}
+        return set() if self.result.passed else {f"{self.result.command}\n{name}" for name in failed}
+
+
+class CheckProof(Value):
+    command: str
+    work: Result
+    base: Result | None = None
+    """None if the base was not run: the check passes, and no test has changed."""
+    flaky: bool = False
+    """It failed, and then passed on the same files."""
+    accepted: bool = False
+    """It fails only as it did before, which a person has accepted."""
+    fixed: tuple[str, ...] = ()
+    newly_failing: tuple[str, ...] = ()
+    failing_before: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Tests that ran on the base, and now do not."""
+    gone: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, work: Run, base: Run | None) -> "CheckProof":
+        proof = cls(command=work.result.command, work=work.outcome, base=base and base.outcome)
+        if not (base and base.tests):
+            return proof
+        failed, failing = base.having("failed"), work.having("failed")
+        # A run that fails before any test starts says nothing of which there are.
+        complete = work.result.passed or work.having("passed")
+        lists = {
+            "fixed": failed & work.having("passed"),
+            "newly_failing": failing - failed,
+            "failing_before": failing & failed,
+            "skipped": base.having("passed", "failed") & work.having("skipped"),
+            # A module that could not be imported is listed as a test only while that lasts.
+            "gone": {name for name in base.tests.keys() - (work.tests or {}).keys() if complete and "::" in name},
+        }
+        return proof.but(**{key: tuple(sorted(names)[:MAX_STORED]) for key, names in lists.items()})
+
+
+class Review(Value):
+    ticket: str
+    position: str
+    verdict: Verdict
+    current: bool
+    """Nothing has changed since."""
+
+
+class Proof(Value):
+    commit: str | None = None
+    """What was checked. A delivery has the same files in another commit."""
+    base: str | None = None
+    checks: tuple[CheckProof, ...] = ()
+    tests_changed: tuple[str, ...] = ()
+    """Test files, and those that decide how tests run."""
+    original_tests: Result | None = None
+    """The work with those files as they were. None if none has changed, or the work fails anyway."""
+    new_tests_without_change: Result | None = None
+    """The base with the work's tests. None if there are none, or that cannot be told."""
+    reviews: tuple[Review, ...] = ()
+
+
+def lines(language: Language, proof: Proof) -> Iterator[str]:
+    """The proof in words, with whatever should make a reader careful first."""
+
+    def named(names: tuple[str, ...]) -> str:
+        more = [phrase(language, "and more", count=len(names) - MAX_NAMED)] if len(names) > MAX_NAMED else []
+        return ", ".join([*(clip(name, 150) for name in names[:MAX_NAMED]), *more])
+
+    if proof.original_tests == "failed":
+        yield phrase(language, "original failed", files=named(proof.tests_changed))
+    for review in proof.reviews:
+        verdict = phrase(language, f"verdict {review.verdict}")
+        yield phrase(language, "review" if review.current else "earlier review", who=review.position, verdict=verdict)
+    for check in proof.checks:
+        how = "flaky" if check.flaky else "accepted" if check.accepted else f"{check.work} after {check.base}"
+        yield phrase(language, f"proof {how}", command=clip(check.command, 300))
+        for key in ("newly_failing", "failing_before", "skipped", "gone", "fixed"):
+            if names := getattr(check, key):
+                yield phrase(language, f"tests {key}", names=named(names))
+    if proof.tests_changed and proof.original_tests != "failed":
+        key = "original passed" if proof.original_tests else "tests changed"
+        yield phrase(language, key, files=named(proof.tests_changed))
+    if proof.new_tests_without_change:
+        yield phrase(language, f"new tests {proof.new_tests_without_change}")

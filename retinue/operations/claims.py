@@ -1,0 +1,57 @@
+"""What an agent's last words count as. Only a report, or a change, claims that work was done."""
+
+import re
+
+from retinue.adapters.store import Transaction
+from retinue.domain import cards, prompts
+from retinue.domain.errors import Blocked
+from retinue.domain.report import Claim, PlainText, Report, verdict_in
+from retinue.domain.ticket import Ticket
+from retinue.domain.transitions import Reported, Requeued
+from retinue.operations.asking import ask
+from retinue.operations.lifecycle import move, note
+
+QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
+
+
+def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
+    """For a report that ends the work: done, answered, dropped or plain text."""
+    tools, elsewhere = _tools(tx, ticket), _children_did_work(tx, ticket)
+    can_change = tools == "write" or tx.org.leads(ticket.position)
+    claim: Claim = "dropped" if report.state == "dropped" else "done" if report.state == "done" else "answered"
+    verdict = None if can_change else report.verdict or verdict_in(report.summary)
+    if isinstance(report, PlainText) and not (elsewhere or (ticket.work and ticket.work.undelivered)):
+        claim = "answered"
+        if ticket.repository and tools != "none" and not verdict:
+            if not ticket.nudged:
+                note(tx, ticket, prompts.DECLARE)
+                move(tx, ticket, Requeued(), nudged=True)
+                return
+            if QUESTION.search(report.summary):
+                ask(tx, ticket, "question", ticket.requesters, cards.text(report.summary))
+                return
+            claim = "undeclared"
+    elif claim == "done" and not can_change and not _ran_an_action(tx, ticket):
+        claim = "answered"
+    elsewhere = claim == "done" and (elsewhere or _ran_an_action(tx, ticket))
+    summary = f"{tx.phrase('undeclared')}\n\n{report.summary}" if claim == "undeclared" else report.summary
+    move(tx, ticket, Reported(summary), claim=claim, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
+
+
+def _tools(tx: Transaction, ticket: Ticket) -> str:
+    position = tx.org.position(ticket.position)
+    try:
+        return tx.home.preset((position and position.occupant.preset) or "").tools
+    except Blocked:
+        return "write"
+
+
+def _children_did_work(tx: Transaction, ticket: Ticket) -> bool:
+    """Of a kind that does not show in this Ticket's files."""
+    children = (child for child in tx.tickets.children(ticket.id) if child.changed_at >= ticket.round_began)
+    return any(c.outcome == "changed" and (c.elsewhere or c.repository != ticket.repository) for c in children)
+
+
+def _ran_an_action(tx: Transaction, ticket: Ticket) -> bool:
+    runs = (tx.effects.get(request.action_key) for request in tx.requests.of_ticket(ticket.id) if request.action)
+    return any(run and run.state == "sent" and run.created_at >= ticket.round_began for run in runs)
