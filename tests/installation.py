@@ -20,6 +20,7 @@ from retinue.adapters.scripted_model import Call
 from retinue.adapters.store import Store, schema
 
 RETINUE = [sys.executable, "-m", "retinue"]
+PROGRAMS = Path(sys.executable).parent
 GUARD = Path(__file__).with_name("guard")
 ENDED = ("completed", "failed", "cancelled")
 # Nothing of the developer's own keys or home may reach a test.
@@ -40,6 +41,14 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def _plain_pytest(home):
+    """A folder with a `pytest` for checks to run. Loading this project's plugins would take it ten times as long."""
+    (folder := home.with_suffix(".bin")).mkdir(exist_ok=True)
+    (folder / "pytest").write_text(f'#!/bin/sh\nPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 exec "{PROGRAMS}/pytest" "$@"\n')
+    (folder / "pytest").chmod(0o755)
+    return folder
+
+
 class Installation:
     def __init__(self, home: Path, **environment):
         home.mkdir(parents=True, exist_ok=True)
@@ -47,7 +56,7 @@ class Installation:
         self.log = home.with_suffix(".log")
         self.environment = {name: value for name, value in os.environ.items() if not FOREIGN.search(name)}
         self.environment |= {"RETINUE_HOME": str(home), "PYTHONPATH": str(GUARD), **environment}
-        self.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{self.environment['PATH']}"
+        self.environment["PATH"] = os.pathsep.join([str(_plain_pytest(home)), str(PROGRAMS), self.environment["PATH"]])
         self.port = free_port()
         self.process = None
 

@@ -33,7 +33,7 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
     pull, bundle, setup = None, None, ticket.setup
     if commits:
         wanted = found.is_change or (commits.work.published and not commits.work.landed)
-        if wanted and ticket.claim != "dropped" and not found.fault and await _delivers(runtime, ticket):
+        if wanted and not ticket.dropped and not found.fault and await _delivers(runtime, ticket):
             pull, setup = await _deliver(runtime, ticket.but(evidence=found.evidence), commits)
         bundle = await commits.bundle()
 

@@ -37,14 +37,16 @@ async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> 
         return await _in_an_empty_folder(runtime, ticket)
     work, mirror = commits.work, commits.mirror
     # What a dropped Ticket has changed is not delivered, so it proves nothing either.
-    head = work.start if ticket.claim == "dropped" else work.head
+    head = work.start if ticket.dropped else work.head
     changes = await mirror.changes(work.start, head)
     files = tuple(map(printable, changes))
     # Bringing a pull request up to date changes no file of its own, and is a change all the same.
     updates = ticket.started_on and head == work.head and not await mirror.descends(work.public, work.base)
     is_change = bool(files or updates)
-    repeats = bool(work.published and not work.landed and not await mirror.changes(work.published, head))
-    evidence = Evidence(files=files, repeats=repeats, proof=Proof(commit=head, base=work.start))
+    follows = None if work.landed or ticket.dropped else work.published
+    repeats = bool(follows and not work.untold and not await mirror.changes(follows, head))
+    proof = Proof(commit=head, base=work.start)
+    evidence = Evidence(files=files, updates=bool(updates or follows), repeats=repeats, proof=proof)
     if work.head in ticket.setup.waived:
         return Examined(ticket.evidence if ticket.evidence.proof.commit == head else evidence, is_change=is_change)
     if fault := await _fault_in_files(ticket, commits, files):
@@ -114,7 +116,7 @@ class Examination:
         checked = await environment.check(self._commands, self._head, reuse="passed")
         if checked.setup and not checked.runs:
             return await self._broken(checked)
-        work, flaky = await self._with_reruns(checked)
+        work = await self._with_reruns(checked)
         touched = await self._touched_tests()
         await self._run_base(needed=bool(touched) or await self._is_doubtful(work))
         self._accepted.update((await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))).accepted)
@@ -122,31 +124,45 @@ class Examination:
         if found in work and found not in ticket.brief.verification and self._is_unusable(found, work[found], checked):
             self._warn("cannot verify", found)
             del work[found]
-        self._record(work, flaky, checked, touched)
+        self._record(work, checked, touched)
         for command, run in work.items():
             if run.result.could_not_start and (command not in self._base or self._base[command].result.could_not_start):
                 return _cannot_start(ticket, self._evidence, command, run, _after(checked))
         if failing := [command for command, run in work.items() if not self._holds(command, run)]:
             return self._failing(work, failing, _after(checked))
         await environment.remember_proposals()
-        return await self._against_the_tests(work, touched)
+        examined = await self._against_the_tests(work, touched)
+        if examined.for_a_person and await self._base_was_flaky():
+            self._record(work, checked, touched)
+            return await self._against_the_tests(work, touched)
+        return examined
 
-    async def _with_reruns(self, checked: Checked) -> tuple[dict[str, Run], set[str]]:
-        """Each command's run, and those of them that passed only the second time."""
+    async def _with_reruns(self, checked: Checked) -> dict[str, Run]:
         work = dict(zip(self._commands, checked.runs, strict=False))
-        failed = [number for number, run in enumerate(checked.runs, 1) if run.result.may_be_flaky]
-        again = (await self._environment.check(self._commands[: failed[-1]], self._head)).runs if failed else ()
-        passed = {command: run for command, run in zip(work, again, strict=False) if run.result.passed}
-        flaky = {command for command in passed if not work[command].result.passed}
-        return work | passed, flaky
+        return work | await self._passing_again(work, self._head)
+
+    async def _base_was_flaky(self) -> bool:
+        """Asked only before a person would be, as most bases that fail are why there is a Ticket."""
+        passed = await self._passing_again(self._base, self._start)
+        self._base |= passed
+        return any(run.flaky for run in passed.values())
+
+    async def _passing_again(self, runs: dict[str, Run], commit: str) -> dict[str, Run]:
+        failed = [
+            number for number, each in enumerate(self._commands, 1) if each in runs and runs[each].result.may_be_flaky
+        ]
+        again = (await self._environment.check(self._commands[: failed[-1]], commit)).runs if failed else ()
+        return {command: run for command, run in zip(self._commands, again, strict=False) if run.result.passed}
 
     async def _touched_tests(self) -> list[str]:
         async def settings(path: str, commit: str) -> object:
             return suite.runner_settings(path, await self._mirror.read(commit, path, 1_000_000))
 
-        # What `npm test` runs is as much the check as the command itself.
+        # What `npm test` or `make test` runs is as much the check as the command itself.
         scripts = suite.runner_settings("package.json", await self._mirror.read(self._start, "package.json"))
-        commands = [*self._commands, *suite.commands_in(scripts)] if self._changes else []
+        commands = [*self._commands, *suite.commands_in(scripts)]
+        if any("make" in command.split() for command in commands):
+            commands.append(await self._mirror.read(self._start, "Makefile") or "")
         touched = set(suite.tests_among(self._changes))
         for path in self._changes.keys() - touched:
             differs = suite.is_mixed(path) and await settings(path, self._start) != await settings(path, self._head)
@@ -180,13 +196,13 @@ class Examination:
     def _holds(self, command: str, run: Run) -> bool:
         return run.result.passed or (self._is_old(command, run) and run.failures <= self._accepted)
 
-    def _record(self, work: dict[str, Run], flaky: set[str], checked: Checked, touched: list[str]) -> None:
+    def _record(self, work: dict[str, Run], checked: Checked, touched: list[str]) -> None:
         commands = self._environment.commands
         self._warn("proposed", *commands.setup.proposed_checks, commands.prepare_is_proposed and commands.prepare)
         self._warn("not prepared", checked.setup.result.command if checked.setup else None)
         checks = (
             CheckProof.of(run, self._base.get(command)).but(
-                flaky=command in flaky, accepted=not run.result.passed and self._holds(command, run)
+                flaky=run.flaky, accepted=not run.result.passed and self._holds(command, run)
             )
             for command, run in work.items()
         )
@@ -204,18 +220,23 @@ class Examination:
 
     async def _against_the_tests(self, work: dict[str, Run], touched: list[str]) -> Examined:
         """The checks hold. Do they hold because the code was fixed, or because the tests were?"""
-        red = {command: run for command, run in self._base.items() if command in work and not self._holds(command, run)}
+        # Tests that were only added take nothing away, and a check that is of them alone had nothing to fail before.
+        added = all(self._changes[path] == "A" and not suite.RUNNER_FILE.search(path) for path in touched)
+        red = {
+            command: before
+            for command, before in self._base.items()
+            if command in work and before.failures - work[command].failures
+            if not (added and any(before.result.tests_nothing or path in command for path in touched))
+        }
         runs = work
         if touched:
-            # Tests that were only added take nothing away.
-            added = all(self._changes[path] == "A" and not suite.RUNNER_FILE.search(path) for path in touched)
             if not added or red:
                 original = await self._mirror.with_files(self._head, self._start, touched)
                 runs = await self._variant(work, self._head, original)
-            failed = runs.keys() != work.keys() or not all(self._holds(*each) for each in runs.items())
+            failed = any(each not in runs or runs[each].failures - run.failures for each, run in work.items())
             self._prove(original_tests="failed" if failed else "passed")
             self._prove(new_tests_without_change=await self._new_tests(work, touched))
-        unfixed = [command for command, before in red.items() if not self._fixes(command, runs.get(command), before)]
+        unfixed = [command for command, before in red.items() if not _fixes(runs.get(command), before, work[command])]
         edits = (
             await self._mirror.tree(await self._mirror.with_files(self._start, self._head, touched)) if unfixed else ""
         )
@@ -227,15 +248,6 @@ class Examination:
         if (run := runs.get(unfixed[0])) and not run.result.passed:
             fault += f" With the original tests:\n{run.result.output}"
         return Examined(self._evidence.but(test_edits=mark), fault, for_a_person=True)
-
-    def _fixes(self, command: str, run: Run | None, before: Run) -> bool:
-        """Whether the tests that failed on the base now really run, and pass."""
-        if not (run and self._holds(command, run)):
-            return False
-        if before.tests is None:
-            return True
-        failed = {name for name in before.having("failed") if "::" in name}
-        return bool(run.having("passed")) and failed <= run.having("passed", "failed")
 
     async def _new_tests(self, work: dict[str, Run], touched: list[str]) -> Result | None:
         tests = [path for path in suite.tests_among(touched) if self._changes[path] != "D"]
@@ -273,6 +285,16 @@ class Examination:
     def _warn(self, kind: Kind, *commands: str | Literal[False] | None) -> None:
         new = (WorkWarning(kind=kind, subject=shown(command)) for command in commands if command)
         self._evidence = self._evidence.but(warnings=(*self._evidence.warnings, *new))
+
+
+def _fixes(run: Run | None, before: Run, work: Run) -> bool:
+    """Whether, in a run with the original tests, those that the work seems to fix really run, and pass."""
+    if run is None or run.failures - work.failures:
+        return False
+    if before.tests is None:
+        return True
+    failed = {name for name in before.having("failed") if "::" in name}
+    return bool(run.having("passed")) and failed <= run.having("passed", "failed")
 
 
 def _failed(run: Run) -> str:

@@ -19,10 +19,15 @@ class Run(Value):
     result: CheckResult
     tests: Mapping[str, Literal["passed", "failed", "skipped"]] | None = None
     """Each test by its name, if the runner wrote JUnit XML."""
+    flaky: bool = False
+    """It passes, and has failed on the same files."""
 
     @property
     def outcome(self) -> Result:
         return "passed" if self.result.passed else "failed"
+
+    def after(self, earlier: "Run | None") -> "Run":
+        return self.but(flaky=bool(self.result.passed and earlier and (earlier.flaky or not earlier.result.passed)))
 
     def having(self, *results: str) -> set[str]:
         return {name for name, result in (self.tests or {}).items() if result in results}

@@ -12,10 +12,10 @@ Claim = Literal["done", "answered", "undeclared", "dropped"]
 """`undeclared` is plain text that changed nothing, from an agent that was asked what it meant and did not say."""
 Outcome = Literal["changed", "answered", "nothing"]
 
-STATED_VERDICT = re.compile(
-    r"(?:\A\W*|^\W*(?:verdict|结论)\W*)"
-    r"(pass|conditional|fail|不通过|有条件通过|通过)(?:ed|es|s)?(?=[ \t*_]*(?:[.:,;!(—–。，：-]|$))",
-    re.IGNORECASE | re.MULTILINE,
+_VERDICT = r"(pass|conditional|fail|不通过|有条件通过|通过)(?:ed|es|s)?"
+STATED_VERDICT = re.compile(rf"(?:verdict|结论)(?:\W{{0,9}}is|是|为)?\W{{0,9}}{_VERDICT}(?![a-z-])", re.IGNORECASE)
+OPENING_VERDICT = re.compile(
+    rf"\W*{_VERDICT}[*_]*(?: *(?:[.,;!(—–。，：]|:(?! *\d)|$)| - )", re.IGNORECASE | re.MULTILINE
 )
 VERDICTS: dict[str, Verdict] = {"不通过": "fail", "有条件通过": "conditional", "通过": "pass"}
 
@@ -41,8 +41,8 @@ class PlainText(Report):
 
 
 def verdict_in(review: str) -> Verdict | None:
-    """One that a review begins with, or gives on a line of its own, instead of in its report's field."""
-    found = STATED_VERDICT.search(review)
+    """One that a review states, or else begins with, instead of in its report's field."""
+    found = STATED_VERDICT.search(review) or OPENING_VERDICT.match(review)
     return (VERDICTS | {word: word for word in get_args(Verdict)})[found[1].lower()] if found else None
 
 

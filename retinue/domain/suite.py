@@ -8,8 +8,8 @@ from posixpath import basename, normpath
 from typing import Any
 
 TEST_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|__snapshots__|__mocks__|specs?|testdata|e2e)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](test|spec)\.\w+$|(Test|Tests|IT)\.(java|kt|cs)$"
+    r"(^|/)([Tt]ests?|__tests__|__snapshots__|__mocks__|specs?|testdata|e2e)/"
+    r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$|[._-](tests?|spec)\.\w+$|(Test|Tests|IT)\.(java|kt|cs|swift|php)$"
 )
 RUNNER_FILE = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|(site|user)customize\.py|[^/]*\.pth"
@@ -18,6 +18,7 @@ RUNNER_FILE = re.compile(
     # These would stand in for the runner itself.
     r"|^(_?pytest|unittest|pluggy)(\.py$|/)|^(\.venv|node_modules)/"
 )
+CHECK_SCRIPT = re.compile(r"(?<![a-z])((run|self)?tests?|checks?|verify|lint|smoke|ci)(?![a-z])", re.IGNORECASE)
 MIXED_FILES = (
     "pyproject.toml",
     "setup.cfg",
@@ -43,9 +44,9 @@ def tests_among(paths: Iterable[str]) -> list[str]:
 
 
 def runs_the_tests(path: str, commands: Iterable[str]) -> bool:
-    """Whether it is the runner's settings, or a script that a check runs."""
-    scripts = (found for command in commands for found in _SCRIPT.findall(command))
-    return bool(RUNNER_FILE.search(path)) or path in map(normpath, scripts)
+    """Whether it is the runner's settings, or a check's own script. A check may also run the product itself."""
+    words = (normpath(word) for command in commands for word in re.findall(r"[\w./-]+", command))
+    return bool(RUNNER_FILE.search(path) or (CHECK_SCRIPT.search(path) and path in words))
 
 
 def commands_in(package_settings: object) -> list[str]:
@@ -79,11 +80,6 @@ def runner_settings(path: str, text: str | None) -> object:
     except (ValueError, RecursionError):
         return text
     return [line.strip() for line in text.splitlines() if ABOUT_TESTS.search(line)]
-
-
-_SCRIPT = re.compile(
-    r"(?:^|[;&|(]\s*)(?:\w+=\S*\s+)*(?:(?:(?:ba|z)?sh|source|python[\d.]*|node|ruby)\s+|(?=\.?\w*/))([\w./-]+)"
-)
 
 
 def _at(data: Any, keys: str) -> Any:

@@ -38,6 +38,8 @@ class Work(Value):
     """The commit that the next delivery builds on, if that is not the last one or the start."""
     published: str | None = None
     """The last commit that reached the repository."""
+    untold: bool = False
+    """No result has told of that commit yet."""
     landed: bool = False
     """The base has taken that in, and the work has gone on from there."""
     conflicts: tuple[str, ...] = ()
@@ -71,6 +73,8 @@ class Evidence(Value):
 
     checks: tuple[CheckResult, ...] = ()
     files: tuple[str, ...] = ()
+    updates: bool = False
+    """It moves a branch that others can see, which is a change even with no files of its own."""
     repeats: bool = False
     """The files are those of its last delivery."""
     proof: Proof = Proof()
@@ -154,6 +158,8 @@ class Ticket(Value):
     report: str = ""
     """The occupant's word; it becomes the result only once checked."""
     claim: Claim = "answered"
+    dropped: str | None = None
+    """The head that its agent gave up. It is not delivered until it changes, or is reported as done."""
     elsewhere: bool = False
     """Its work is not in its files: it is an action's, a person's, or a child's in another repository."""
     verdict: Verdict | None = None
@@ -194,7 +200,7 @@ class Ticket(Value):
         if self.state != "completed" and (self.stage != "review" or self.ended):
             return None
         merged = self.pull is not None and self.pull.state == "merged"
-        if merged or self.elsewhere or (self.evidence.files and not self.evidence.repeats):
+        if merged or self.elsewhere or ((self.evidence.files or self.evidence.updates) and not self.evidence.repeats):
             return "changed"
         return "answered" if self.claim in ("answered", "undeclared") else "nothing"
 

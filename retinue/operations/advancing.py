@@ -85,7 +85,7 @@ def finish(tx: Transaction, ticket: Ticket) -> Ticket:
     if tx.inputs.unread(ticket.id, "message", "note"):
         note(tx, ticket, prompts.NOT_DELIVERED)
         return move(tx, ticket, Requeued())
-    ticket = with_reviews(tx, ticket)
+    ticket = with_reviews(tx, ticket).but(work=ticket.work and ticket.work.but(untold=False))
     if ticket.pull and ticket.pull.state == "open":
         return pulls.propose(tx, ticket)
     return move(tx, ticket, Passed(), RETINUE)

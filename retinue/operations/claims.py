@@ -17,10 +17,13 @@ QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
 def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     """For a report that ends the work: done, answered, dropped or plain text."""
     tools, elsewhere = _tools(tx, ticket), _children_did_work(tx, ticket)
-    can_change = tools == "write" or tx.org.leads(ticket.position)
+    can_change = _can_change(tx, ticket)
     claim: Claim = "dropped" if report.state == "dropped" else "done" if report.state == "done" else "answered"
     verdict = None if can_change else report.verdict or verdict_in(report.summary)
-    if isinstance(report, PlainText) and not (elsewhere or (ticket.work and ticket.work.undelivered)):
+    head, reports_done = ticket.work and ticket.work.head, claim == "done" and not isinstance(report, PlainText)
+    dropped = head if claim == "dropped" or (head == ticket.dropped and not reports_done) else None
+    has_changes = ticket.work and ticket.work.undelivered and not dropped
+    if isinstance(report, PlainText) and not (elsewhere or has_changes):
         claim = "answered"
         if ticket.repository and tools != "none" and not verdict:
             if not ticket.nudged:
@@ -35,7 +38,17 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
         claim = "answered"
     elsewhere = claim == "done" and (elsewhere or _ran_an_action(tx, ticket))
     summary = f"{tx.phrase('undeclared')}\n\n{report.summary}" if claim == "undeclared" else report.summary
-    move(tx, ticket, Reported(summary), claim=claim, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
+    ticket = ticket.but(claim=claim, dropped=dropped, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
+    move(tx, ticket, Reported(summary))
+
+
+def is_review(tx: Transaction, ticket: Ticket, report: Report) -> bool:
+    """A reviewer that reports `failed` with a verdict speaks of the work, not of its own attempt."""
+    return report.verdict is not None and not _can_change(tx, ticket)
+
+
+def _can_change(tx: Transaction, ticket: Ticket) -> bool:
+    return _tools(tx, ticket) == "write" or tx.org.leads(ticket.position)
 
 
 def _tools(tx: Transaction, ticket: Ticket) -> str:

@@ -128,6 +128,7 @@ class Commits:
         start = work.start
         if not await self.mirror.descends(commit, start):
             [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
+        work = work.but(untold=work.untold or commit != work.published)
         self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=(), landed=False)
 
 
@@ -180,7 +181,7 @@ async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str
     if await mirror.log("%T %ce", "-1", theirs) in ([f"{tree} {EMAIL}"] for tree in unpublished):
         # Our own delivery, made just before a crash.
         head = await mirror.commit(work.head, [work.head, theirs], "Merge the delivered commit")
-        commits.work = work.but(head=head, published=theirs, onto=None)
+        commits.work = work.but(head=head, published=theirs, onto=None, untold=True)
         return None
     published = theirs if work.published or not continues else None
     if await mirror.descends(theirs, work.public) or not (work.published or continues):

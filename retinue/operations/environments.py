@@ -116,6 +116,9 @@ class Environment:
             ticket, needs_prepare = self.ticket, bool(self.commands.written_prepare)
             checks = Checks(due, check_seconds(ticket), self._secrets(), needs_prepare, files)
             checked = await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
+            earlier = await self.known(due, commit, reuse="any", files=files)
+            runs = (run.after(earlier.get(each)) for each, run in zip(due, checked.runs, strict=False))
+            checked = replace(checked, runs=tuple(runs))
             ran = zip(await self._keys(due, commit, files), checked.runs, strict=False)
             # What the machine lacked, or had no time for, may be otherwise tomorrow.
             sound = {key: run for key, run in ran if run.result.passed or run.result.may_be_flaky}

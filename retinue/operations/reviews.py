@@ -15,8 +15,12 @@ def with_reviews(tx: Transaction, ticket: Ticket) -> Ticket:
 
 
 def reviews(tx: Transaction, ticket: Ticket, commit: str | None) -> tuple[Review, ...]:
-    """Each position's latest, in this Ticket or under it, since it was last woken."""
-    since = ticket.round_began
+    """Each position's latest, in this Ticket or under it, since it was last woken or of this very commit."""
+
+    def stands(review: Ticket) -> bool:
+        of_commit = review.work is not None and review.work.head == commit
+        return review.state == "completed" and (of_commit or review.changed_at >= ticket.round_began)
+
     family = sorted(tx.tickets.family(ticket), key=lambda member: member.created_at)
     latest = {
         member.position: Review(
@@ -26,6 +30,6 @@ def reviews(tx: Transaction, ticket: Ticket, commit: str | None) -> tuple[Review
             current=member.repository != ticket.repository or not member.work or commit == member.work.head,
         )
         for member in family
-        if member.verdict and (member.id == ticket.id or (member.state == "completed" and member.changed_at >= since))
+        if member.verdict and (member.id == ticket.id or stands(member))
     }
     return tuple(latest.values())

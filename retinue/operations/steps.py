@@ -17,7 +17,7 @@ from retinue.domain.values import RETINUE, clip_middle
 from retinue.operations import budgets, failures, placing
 from retinue.operations.advancing import advance, finish
 from retinue.operations.asking import ask, withdraw
-from retinue.operations.claims import take_report
+from retinue.operations.claims import is_review, take_report
 from retinue.operations.lifecycle import move, note
 from retinue.operations.outbox import say
 from retinue.operations.timeline import log
@@ -50,7 +50,7 @@ def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
     """No report means that a tool call waits for a person."""
     waits = tx.waits.of(ticket.id)
     match report:
-        case Report(state="failed", summary=reason):
+        case Report(state="failed", summary=reason) if not is_review(tx, ticket, report):
             withdraw(tx, ticket)
             move(tx, ticket, Failed(reason))
         case Report(state="blocked", summary=reason):

@@ -40,7 +40,7 @@ def test_a_protected_pattern_is_a_path_a_folder_or_a_glob(pattern, caught):
 
 
 def test_test_files_are_told_from_others():
-    tests = ["tests/a.py", "test_a.py", "a_test.go", "src/a.spec.ts", "conftest.py"]
+    tests = ["tests/a.py", "test_a.py", "a_test.go", "src/a.spec.ts", "conftest.py", "test-a.js", "a_tests.py"]
     assert among_them_tests([*tests, "contest.py", "src/latest/a.py"]) == tests
 
 

@@ -15,7 +15,7 @@ FILES = {
     "tests/test_calc.py": TESTS,
     "tests/expected.txt": "5\n",
     "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n',
-    "check.sh": "python -m pytest -q\n",
+    "check.sh": "python -m pytest -q --disable-plugin-autoload\n",
     "Makefile": "",
     "README": "Ads numbers.\n",
 }

@@ -204,6 +204,7 @@ def test_a_lead_corrects_its_own_mistyped_check_at_no_attempt_and_no_other(retin
     "review",
     [
         Call("report", {"state": "answered", "summary": "Wrong sign.", "verdict": "fail"}),
+        Call("report", {"state": "failed", "summary": "Wrong sign.", "verdict": "fail"}),
         "**Verdict: fail**\nWrong sign.",
     ],
 )
@@ -243,3 +244,52 @@ def test_a_short_report_travels_whole(retinue, model):
     model.script = by_position(lead=steps(delegate("analyst"), "Waiting.", "Summed up."), analyst=steps(findings))
     retinue.ended(retinue.ask())
     assert findings in model.prompts[-1].said("user")[-1]
+
+
+def test_an_accepted_failure_is_not_fixed_by_changing_its_test(retinue, model, repository):
+    check_with(retinue, repository)
+    model.script = by_position(coder=steps(write("README", "A typo less."), DONE))
+    retinue.answer(retinue.request(id := retinue.ask(), "unproven"), "deliver")
+    retinue.ended(id)
+
+    model.script = by_position(coder=steps(shell("sed -i 's/== 5/== -1/' test_calc.py"), DONE))
+
+    assert "passes only through its own changes" in retinue.request(retinue.ask(), "unproven")["text"]
+
+
+@pytest.mark.parametrize(
+    ("verify", "calls"),
+    [
+        ("pytest -q test_new.py", [write("test_new.py", "def test_new():\n    assert True\n")]),
+        ("python calc.py | grep 5", [shell("echo 'print(5)' >> calc.py")]),
+    ],
+)
+def test_a_check_may_name_what_the_work_is_to_write(retinue, model, repository, verify, calls):
+    model.script = steps(calls, DONE)
+    check_with(retinue, repository, "true")
+    ticket = retinue.ended(retinue.ask(verify=verify))
+    assert (ticket["outcome"], ticket["attempt"], ticket["warnings"]) == ("changed", 0, [])
+
+
+def test_a_question_about_dropped_work_does_not_deliver_it(retinue, model, repository):
+    check_with(retinue, repository)
+    model.script = steps(FIX, report("dropped", "Never mind."), report("answered", "It was meant so."), DONE)
+    retinue.ended(id := retinue.ask())
+
+    retinue.run("reply", id, "Why?")
+    ticket = retinue.until(id, lambda ticket: ticket["result"] == "It was meant so." and ticket)
+    assert (ticket["outcome"], ticket["branch"]) == ("answered", None)
+
+    retinue.run("reply", id, "I want it all the same")
+    assert retinue.until(id, lambda ticket: ticket["branch"] and ticket)["outcome"] == "changed"
+
+
+def test_work_is_done_although_a_message_came_while_it_was_checked(retinue, model, repository):
+    check_with(retinue, repository, "sleep 3")
+    model.script = steps(FIX, DONE, report("answered", "Yes, it is fixed."))
+    retinue.until(id := retinue.ask(), lambda ticket: events(ticket, "reported"))
+
+    retinue.call("POST", f"/tickets/{id}/reply", text="Is it fixed?")
+
+    ticket = retinue.ended(id)
+    assert (ticket["result"], ticket["outcome"]) == ("Yes, it is fixed.", "changed")
