@@ -174,7 +174,7 @@ def test_a_found_check_that_failed_before_costs_two_attempts_and_then_a_person_d
     retinue.answer(request, "verify: none")
 
     ticket = retinue.ended(id)
-    assert (ticket["attempt"], ticket["checks"], ticket["files"]) == (1, [], ["README"])
+    assert (ticket["attempt"], ticket["checks"], ticket["files"]) == (2, [], ["README"])
 
 
 def test_a_check_gets_its_named_secrets_and_nobody_sees_them(retinue, model, repository):
