@@ -134,11 +134,12 @@ class Installation:
     def answer(self, request, text):
         return self.call("POST", f"/requests/{request['id']}/answer", text=text)
 
-    def forget_spending(self):
-        """Or one story's costs would use up the day's budget of the next."""
+    def forget_leftovers(self):
+        """Or one story's costs would use up the day's budget of the next, whose agent would also get its mail."""
         store = Store(Home(self.home))
         with store.engine.begin() as connection:
             connection.execute(delete(schema.accounts))
+            connection.execute(delete(schema.mail))
         store.engine.dispose()
 
     def stop_everything(self):

@@ -51,7 +51,7 @@ def retinue(installation, model, telegram):
         installation.start()
     installation.connect(telegram)
     installation.configure()
-    installation.forget_spending()
+    installation.forget_leftovers()
     model.script = steps("Done.")
     model.prompts.clear()
     yield installation
