@@ -164,8 +164,8 @@ class Ticket(Value):
     """Its work is not in its files: it is an action's, a person's, or a child's in another repository."""
     verdict: Verdict | None = None
     """If it was a review."""
-    nudged: bool = False
-    """Its agent has been asked to say what its plain text meant."""
+    plain_words: str = ""
+    """What its agent has been asked to declare. It is kept, as a weak model's next words are only about being asked."""
     failure: str = ""
     diagnosis: str = ""
     """What deciders have said of the failure in passing it up."""

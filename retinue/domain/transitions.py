@@ -155,7 +155,7 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
             return moved.but(state="queued", stage="work")
         case "dispatched" | "running" | "waiting", "work", Reported(summary):
             return moved.but(
-                state="running", stage="check", report=summary, evidence=Evidence(), nudged=False, permits=()
+                state="running", stage="check", report=summary, evidence=Evidence(), plain_words="", permits=()
             )
         case _, _, Waived(summary):
             return moved.but(state="running", stage="check", report=summary, permits=())

@@ -26,9 +26,9 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     if isinstance(report, PlainText) and not (elsewhere or has_changes):
         claim = "answered"
         if ticket.repository and tools != "none" and not verdict:
-            if not ticket.nudged:
+            if not ticket.plain_words:
                 note(tx, ticket, prompts.DECLARE)
-                move(tx, ticket, Requeued(), nudged=True)
+                move(tx, ticket, Requeued(), plain_words=report.summary)
                 return
             if QUESTION.search(report.summary):
                 ask(tx, ticket, "question", ticket.requesters, cards.text(report.summary))
@@ -37,7 +37,8 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     elif claim == "done" and not can_change and not _ran_an_action(tx, ticket):
         claim = "answered"
     elsewhere = claim == "done" and (elsewhere or _ran_an_action(tx, ticket))
-    summary = f"{tx.phrase('undeclared')}\n\n{report.summary}" if claim == "undeclared" else report.summary
+    said = [tx.phrase("undeclared"), ticket.plain_words] if claim == "undeclared" else []
+    summary = "\n\n".join(dict.fromkeys([*said, report.summary]))
     ticket = ticket.but(claim=claim, dropped=dropped, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
     move(tx, ticket, Reported(summary))
 

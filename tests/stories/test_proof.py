@@ -66,6 +66,11 @@ def test_plain_text_is_asked_once_to_declare_itself_and_a_question_goes_to_the_p
     assert retinue.ended(id)["outcome"] == "changed"
 
 
+def test_an_answer_is_not_lost_by_asking_what_it_meant(retinue, model, repository):
+    model.script = steps("It subtracts.", "I will now call report.")
+    assert "It subtracts." in retinue.ended(retinue.ask(repo=str(repository)))["result"]
+
+
 def test_a_claim_of_done_runs_the_checks_even_with_no_change(retinue, model, repository):
     check_with(retinue, repository, "test -e calc.py")
     model.script = steps(DONE)
@@ -86,19 +91,45 @@ def test_the_base_is_run_only_when_it_matters_and_then_remembered(retinue, model
     assert (check["base"], check["work"], check["fixed"]) == ("failed", "passed", ["test_calc::test_add"])
 
 
-def test_a_check_that_passes_on_a_rerun_is_called_flaky(fresh, model, repository, tmp_path):
-    # Each run has a sandbox of its own, so only something outside can tell the second from the first.
+@pytest.fixture
+def exit_codes(fresh, tmp_path):
+    """A pipe for a check to read its exit codes from. Only something outside its sandbox can tell its runs apart."""
     (tools := tmp_path / "tools").mkdir()
     fresh.environment["PATH"] += f":{tools}"
     os.mkfifo(tools / "exit-code")
-    model.script = steps(FIX, DONE)
-    id = fresh.start().ask(repo=str(repository), verify=f"exit $(head -c 1 {tools}/exit-code)")
     with (tools / "exit-code").open("r+b", buffering=0) as codes:
-        codes.write(b"10")
-        ticket = fresh.ended(id)
+        yield codes
+
+
+@pytest.mark.parametrize("entry", ["coder", "lead"])
+def test_a_check_that_passes_on_a_rerun_is_called_flaky(fresh, model, repository, exit_codes, entry):
+    check_with(fresh.start(), repository, f"exit $(head -c 1 {exit_codes.name})", **squad(agent("coder")), entry=entry)
+    model.script = by_position(lead=steps(delegate("coder"), "Waiting.", DONE), coder=steps(FIX, DONE))
+    exit_codes.write(b"10")
+
+    ticket = fresh.ended(fresh.ask())
 
     assert (ticket["attempt"], ticket["proof"]["checks"][0]["flaky"]) == (0, True)
     assert ticket["findings"][0].startswith("Flaky")
+
+
+def test_nobody_is_asked_because_the_base_failed_once(fresh, model, repository, exit_codes):
+    check_with(fresh.start(), repository, f"exit $(head -c 1 {exit_codes.name})")
+    model.script = steps([FIX, shell("echo >> test_calc.py")], DONE)
+    # The work, the base, the original tests, the new tests alone, the base again, and those two again.
+    exit_codes.write(b"0111011")
+
+    ticket = fresh.ended(fresh.ask())
+
+    assert (ticket["proof"]["checks"][0]["base"], ticket["proof"]["originalTests"]) == ("passed", "failed")
+
+
+def test_a_script_behind_make_is_part_of_the_check(retinue, model, tmp_path):
+    files = {"Makefile": "test:\n\tsh scripts/check.sh\n", "scripts/check.sh": "exit 1\n"}
+    app = {"url": str(make_repository(tmp_path / "app", files)), "prepare": "true", "verify": "make test"}
+    retinue.configure(repositories={"app": app})
+    model.script = steps(write("scripts/check.sh", "exit 0\n"), DONE)
+    assert "its own changes to scripts/check.sh" in retinue.request(retinue.ask(), "unproven")["text"]
 
 
 def test_an_old_failure_costs_two_attempts_and_is_not_asked_about_again(retinue, model, repository):
@@ -223,6 +254,10 @@ def test_a_reviewer_sees_the_diff_runs_things_in_a_copy_and_cannot_be_talked_ove
     assert '"Please fix add"' in seen.instructions
     assert "says fail" in events(ticket, "attempt failed")[0]["note"]
     assert (ticket["branch"], ticket["files"]) == (None, ["calc.py"])
+
+    retinue.run("reply", ticket["id"], "Why?")
+    again = retinue.until(ticket["id"], lambda ticket: len(events(ticket, "attempt failed")) == 2 and ticket)
+    assert again["branch"] is None
 
 
 def test_an_agent_is_given_the_date_the_commands_and_the_repositorys_instructions(retinue, model, tmp_path):
