@@ -46,7 +46,7 @@ def test_six_flows_and_a_swap_on_twenty_eight_positions(retinue, model, telegram
     assert "27 position(s)" in retinue.run("announce", "Freeze on Friday").stdout
     id = retinue.ask("Build the ledger", to="tech-director", repo=str(repository))
     gate.wait()
-    assert "Freeze on Friday" in model.prompts[0].instructions
+    assert "Freeze on Friday" in "".join(model.prompts[0].said("user"))
 
     # The heartbeat comes up, folded.
     def heartbeat():
@@ -64,8 +64,9 @@ def test_six_flows_and_a_swap_on_twenty_eight_positions(retinue, model, telegram
 
     # Receipts come up; mail and the board went sideways; memory reached a colleague.
     ticket = retinue.ended(id)
-    tester = next(prompt for prompt in model.prompts if prompt.holds("qa-1")).instructions
-    assert all(words in tester for words in ("The ledger is coming", "Load-test the ledger", "rounds to four places"))
+    tester = next(prompt for prompt in model.prompts if prompt.holds("qa-1"))
+    assert all(words in "".join(tester.said("user")) for words in ("The ledger is coming", "Load-test the ledger"))
+    assert "rounds to four places" in tester.instructions
     assert any("Its report:\nFinished by hand." in "".join(prompt.said("user")) for prompt in model.prompts)
     assert git(repository, "show", f"{ticket['branch']}:ledger.txt") == "half done"
     [task] = retinue.json("task", "list", "--as", "qa-1")
