@@ -132,7 +132,7 @@ class RunningTurn:
             meter=self._meter,
             workspace=drafting.workspace,
             journal=journal,
-            tools=self._tools(org, preset, drafting),
+            tools=await self._tools(preset, drafting),
             permit=lambda call, shown: self._lease.write(permits.use, ticket.id, call, shown),
         )
 
@@ -150,16 +150,17 @@ class RunningTurn:
                 return Report(state="failed", summary=fault)
             if told := bool(fault):
                 await self._lease.write(note, self._ticket, f"{fault}\nThen give your whole report again.")
-            org = await self._lease.runtime.read(lambda tx: tx.org)
-            turn = replace(turn, tools=self._tools(org, turn.preset, drafting))
+            turn = replace(turn, tools=await self._tools(turn.preset, drafting))
 
-    def _tools(self, org: Org, preset: Preset, drafting: Drafting) -> list[TeamTool]:
+    async def _tools(self, preset: Preset, drafting: Drafting) -> list[TeamTool]:
+        runtime, ticket = self._lease.runtime, self._lease.ticket
+        org, after = await runtime.read(lambda tx: (tx.org, tools.useful_after(tx, ticket)))
         commands = self._repository.environment.commands if self._repository else None
-        offered = tools.offered(org, self._lease.ticket, preset, self._lease.runtime.home.settings(), commands)
+        offered = tools.offered(org, ticket, preset, runtime.home.settings(), commands)
         reviews = preset.tools != "write" and not org.leads(self._ticket.position)
-        return [self._team_tool(tool, drafting, reviews=reviews) for tool in offered]
+        return [self._team_tool(tool, drafting, after.get(tool), reviews=reviews) for tool in offered]
 
-    def _team_tool(self, tool: tools.Offered, drafting: Drafting, *, reviews: bool) -> TeamTool:
+    def _team_tool(self, tool: tools.Offered, drafting: Drafting, after: str | None, *, reviews: bool) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
             if issubclass(tool, tools.Tool) and tool.needs_commit and (fault := await _try_to_keep(drafting)):
                 return f"REFUSED: {fault}"
@@ -172,7 +173,7 @@ class RunningTurn:
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
-        return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool, reviews=reviews), run)
+        return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool, reviews=reviews), run, after)
 
     async def _act_on_repository(self, asked: Arguments, drafting: Drafting) -> str:
         """These tools are safe to repeat, so none stores its result."""

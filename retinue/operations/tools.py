@@ -285,6 +285,13 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
     return [tool for tool, wanted in available.items() if wanted and tool.name not in preset.without]
 
 
+def useful_after(tx: Transaction, ticket: Ticket) -> dict[Offered, str]:
+    """The tools that have nothing to act on until the agent calls another, each with the name of that other."""
+    if board.tasks_in_view(tx, Caller.of_ticket(tx.org, ticket), only_live=False):
+        return {}
+    return dict.fromkeys((board.List, board.Claim, board.Complete, board.Cancel, board.Remove), board.Create.name)
+
+
 @cache
 def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
     """Only what a model needs in order to call it, since every call pays for this. `parse` enforces the rest."""
@@ -296,7 +303,8 @@ def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
 def _lean(field: dict[str, Any]) -> dict[str, Any]:
     kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
     merged = {key: value for key, value in field.items() if key != "anyOf"} | kinds[0] if len(kinds) == 1 else field
-    return {key: value for key, value in merged.items() if key not in UNSAID and (key != "default" or value)}
+    lean = {key: value for key, value in merged.items() if key not in UNSAID and (key != "default" or value)}
+    return lean | {"items": _lean(lean["items"])} if "items" in lean else lean
 
 
 def use(tx: Transaction, id: str, tool: type[Tool] | type[Act], call: str, arguments: dict[str, Any]) -> str | None:

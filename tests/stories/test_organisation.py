@@ -190,3 +190,18 @@ def test_an_agent_searches_the_web_through_the_configured_provider(retinue, mode
             settings.write(f"search: {{provider: searxng, baseUrl: '{service.url}'}}\n")
         retinue.ended(retinue.ask())
     assert "About tea" in model.prompts[-1].said("tool")[0]
+
+
+def test_the_boards_tools_are_sent_to_the_model_once_there_is_a_task(retinue, model):
+    def script(prompt):
+        if prompt.step == 1:
+            return Call("team_task_complete", {"taskId": json.loads(prompt.said("tool")[0])["id"]})
+        return "Noted." if prompt.step else Call("team_task_create", {"title": "Tidy up", "assignee": "planner"})
+
+    retinue.configure(**squad(agent("planner"), agent("other")), entry="planner")
+    model.script = script
+    for _ in range(2):
+        retinue.ended(retinue.ask("Plan it"))
+
+    assert ["team_task_complete" in prompt.tools for prompt in model.prompts] == [False, *[True] * 5]
+    assert json.loads(model.prompts[2].said("tool")[1])["status"] == "done"

@@ -27,6 +27,8 @@ class TeamTool:
     schema: dict[str, Any]
     run: Callable[[str, dict[str, Any]], Awaitable[str | None]]
     """Takes the call's id and its arguments, and stores its own result. No result means that a person is asked."""
+    useful_after: str | None = None
+    """A tool that must be called before this one has anything to act on."""
 
 
 class Journal(Protocol):

@@ -12,6 +12,7 @@ from retinue.adapters.config import Preset
 from retinue.adapters.executors.base import TeamTool
 from retinue.adapters.executors.builtin.file_tools import DESCRIPTIONS, file_tools
 from retinue.adapters.executors.builtin.shell import SHELL
+from retinue.adapters.executors.builtin.unlisted import Unlisted
 from retinue.adapters.models import Metered, settings_of
 
 DEAR_CONTEXT = 200_000
@@ -38,7 +39,7 @@ def build_agent(
         instructions=instructions,
         model_settings=settings_of(preset),
         tools=[*([SHELL] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
-        capabilities=[*abilities, *files, *_compaction(model)],
+        capabilities=[*abilities, Unlisted(team_tools), *files, *_compaction(model)],
         retries={"tools": FAILURES_IN_A_ROW, "output": EMPTY_REPLIES},
     )
 
