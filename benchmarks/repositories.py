@@ -100,4 +100,5 @@ def _by_hand(source: Path, files: dict[str, str], broken: str, number: int) -> R
 
 
 def _kilobytes(*folders: Path) -> float:
-    return float(subprocess.check_output(["du", "-skc", *folders]).split()[-2])
+    # The kernel keeps an empty folder there, which only root may list.
+    return float(subprocess.check_output(["du", "-skc", "--exclude=overlay/work", *folders]).split()[-2])
