@@ -3,10 +3,8 @@
 import asyncio
 import itertools
 import os
-import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -24,6 +22,7 @@ from retinue.adapters import programs
 from retinue.adapters.config import Home
 from retinue.adapters.embedded import HOST, START_SECONDS, TUNING
 from retinue.adapters.sandbox.tether import Tether
+from tests.installation import free_port
 
 # None on the PATH will do, since `initdb` need not be beside it.
 POSTGRES = programs.Program("postgres", "postgresql", "17.10", oldest=(sys.maxsize, 0))
@@ -41,20 +40,12 @@ async def postgres_programs():
     return (await programs._ensure(POSTGRES, print)).parent
 
 
-def _free_port():
-    """Below the ports that the kernel hands out, so that no connection takes it while its server is down."""
-    while True:
-        port = 10_000 + secrets.randbelow(20_000)
-        with suppress(OSError), socket.create_server((HOST, port)):
-            return port
-
-
 class Server:
     def __init__(self, folder):
         self.folder = Path(folder).resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
         self.log = self.folder / "server.log"
-        self.port = _free_port()
+        self.port = free_port()
         self._tether = None
 
     def __enter__(self):
