@@ -62,13 +62,14 @@ def test_cargo_is_found_behind_rustups_proxy_and_opens_only_its_own_domain(tmp_p
 
 def test_maven_names_its_repositories_in_the_files_that_it_ships(tmp_path):
     install(tmp_path, "mvn", f"echo Maven home: {tmp_path}")
-    write(tmp_path / "conf/settings.xml", "<!--\n<url>https://sample.example/</url> --><url>https://m.example</url>")
+    mirrors = "<url>https://m.example</url><url>http://nexus.example:8081/all</url><url>http://0.0.0.0/</url>"
+    write(tmp_path / "conf/settings.xml", f"<!--\n<url>https://sample.example/</url> -->{mirrors}")
     write(tmp_path / "lib/maven-model-builder-0.jar", "damaged")
     with zipfile.ZipFile(tmp_path / "lib/maven-model-builder-3.jar", "w") as jar:
         pom = '<project xmlns="https://schema.example/"><url>https://jars.example/all</url></project>'
         jar.writestr("org/apache/maven/model/pom-4.0.0.xml", pom)
 
-    assert beyond_python(tmp_path) == ("m.example", "jars.example")
+    assert beyond_python(tmp_path) == ("m.example", "nexus.example", "jars.example")
 
 
 def test_a_client_is_asked_again_only_once_it_has_changed(tmp_path):

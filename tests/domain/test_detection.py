@@ -1,5 +1,7 @@
 import json
+import os
 import shlex
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -11,7 +13,7 @@ VENV = "uv venv --seed --allow-existing"
 PROJECT = '[build-system]\n[project]\nname = "a"\n'
 POETRY = '[tool.poetry]\nname = "a"\n[tool.poetry.group.dev.dependencies]\npytest = "^8"\n'
 NPM = "(npm install --no-save || npm install --no-save --legacy-peer-deps)"
-GET_BERRY = "npm install -g @yarnpkg/cli-dist"
+EVEN_WITH_NO_TEST = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
 BERRY = "yarn install --no-immutable"
 
 
@@ -19,6 +21,11 @@ def found(texts, paths=""):
     """As the caller does it: only the files asked for are read."""
     tracked = [*texts, *paths.split()]
     return detect(tracked, {path: texts.get(path, "") for path in files_to_read(tracked)})
+
+
+def get(tool, *versions):
+    installed = f"""grep -qs '"version": "{versions[0]}[."]' ~/.local/lib/node_modules/{tool}/package.json"""
+    return f"({installed}{''.join(f' || npm install -g {tool}@{version}' for version in versions)})"
 
 
 def package(test="jest", **fields):
@@ -121,18 +128,32 @@ def test_the_tests_are_run_as_the_project_runs_them(texts, paths, verify):
     [
         (package(), "package-lock.json", NPM),
         (package(packageManager="npm@10.0.0"), "yarn.lock", NPM),
-        (package(), "pnpm-lock.yaml", "npm install -g pnpm@10 && pnpm install --no-frozen-lockfile"),
-        (package(packageManager="pnpm@9.1.0+sha1.0"), "", "npm install -g pnpm@9.1.0 && pnpm install --no-lockfile"),
-        (package(), "yarn.lock", "npm install -g yarn@1 && yarn install --pure-lockfile"),
-        (package(packageManager="yarn@4.1.0"), "yarn.lock", f"({GET_BERRY}@4.1.0 || {GET_BERRY}@4) && {BERRY}"),
-        (package() | {".yarnrc.yml": "yarnPath: y.cjs"}, "yarn.lock", f"npm install -g yarn@1 && {BERRY}"),
+        (package(), "pnpm-lock.yaml", f"{get('pnpm', '10')} && pnpm install --no-frozen-lockfile"),
+        (package(packageManager="pnpm@9.1.0+sha1.0"), "", f"{get('pnpm', '9.1.0')} && pnpm install --no-lockfile"),
+        (package(), "yarn.lock", f"{get('yarn', '1')} && yarn install --pure-lockfile"),
+        (package(packageManager="yarn@4.1.0"), "yarn.lock", f"{get('@yarnpkg/cli-dist', '4.1.0', '4')} && {BERRY}"),
+        (package() | {".yarnrc.yml": "yarnPath: y.cjs"}, "yarn.lock", f"{get('yarn', '1')} && {BERRY}"),
         ({}, "go.mod", "go mod download && (go test -exec true ./... || true)"),
         ({}, "Cargo.toml", "cargo fetch && (cargo test --no-run || true)"),
-        ({}, "pom.xml", "mvn -B -q test -DskipTests --fail-never"),
+        ({}, "pom.xml", f"mvn -B -q test '-Dtest=*#noSuchTest' {EVEN_WITH_NO_TEST} --fail-never"),
     ],
 )
 def test_other_projects_are_installed_by_their_own_tools(texts, paths, prepare):
     assert found(texts, paths).prepare == prepare
+
+
+@pytest.mark.parametrize(
+    ("wanted", "there", "installs"),
+    [("9", "9.1.0", False), ("9.1.0", "9.1.0", False), ("9.1.1", "9.1.10", True), ("1", "10.0.0", True)],
+)
+def test_a_package_manager_is_installed_only_if_that_version_is_missing(tmp_path, wanted, there, installs):
+    (folder := tmp_path / ".local/lib/node_modules/pnpm").mkdir(parents=True)
+    (folder / "package.json").write_text(json.dumps({"version": there}, indent=2))
+    script = f"npm() {{ echo installed; }}; pnpm() {{ :; }}; {found(package(packageManager=f'pnpm@{wanted}')).prepare}"
+
+    said = subprocess.check_output(["bash", "-c", script], env={"HOME": str(tmp_path), "PATH": os.defpath})
+
+    assert bool(said) == installs
 
 
 @pytest.mark.parametrize(

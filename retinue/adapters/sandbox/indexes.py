@@ -84,7 +84,8 @@ def _maven(environment: Environment) -> list[str]:
         with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(library) as jar:
             xml += jar.read("org/apache/maven/model/pom-4.0.0.xml")
     settings = re.sub(r"<!--.*?-->", "", xml.decode(errors="replace"), flags=re.DOTALL)
-    return [host for address in re.findall(r"<url>(.*?)</url>", settings) for host in HOST.findall(address)]
+    # A company's mirror often has a port of its own, or no TLS.
+    return re.findall(rf"<url>\s*https?://({DOMAIN})[:/<\s]", settings)
 
 
 def _gem(environment: Environment) -> list[str]:

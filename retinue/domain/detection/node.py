@@ -52,9 +52,15 @@ def _declared(package: dict[str, object]) -> tuple[str, str] | None:
     return (found[1], found[2] or "") if found else None
 
 
-def _get(tool: str, version: str) -> str:
-    """Through npm, since corepack is not in every Node and takes Yarn from a host that is no package index."""
-    return f"npm install -g {shlex.quote(f'{tool}@{version}')}"
+def _get(tool: str, version: str, *fallbacks: str) -> str:
+    """Through npm, since corepack is not in every Node and takes Yarn from a host that is no package index.
+
+    Only if it is missing: npm takes a second to install it again, and `prepare` may run for every check.
+    """
+    wanted = shlex.quote(f'"version": "{version}[."]')
+    installed = f"grep -qs {wanted} ~/.local/lib/node_modules/{tool}/package.json"
+    installs = (f"npm install -g {shlex.quote(f'{tool}@{each}')}" for each in dict.fromkeys([version, *fallbacks]))
+    return f"({' || '.join([installed, *installs])})"
 
 
 def _get_berry(files: Files, version: str) -> str:
@@ -62,8 +68,7 @@ def _get_berry(files: Files, version: str) -> str:
         # Any Yarn hands over to the release that a project keeps in its own tree.
         return _get("yarn", "1")
     # Some releases were never published to npm.
-    exact, major = (_get("@yarnpkg/cli-dist", wanted) for wanted in (version, version.partition(".")[0]))
-    return exact if exact == major else f"({exact} || {major})"
+    return _get("@yarnpkg/cli-dist", version, version.partition(".")[0])
 
 
 def _own_test(manager: str, package: dict[str, object]) -> str | None:

@@ -34,9 +34,10 @@ def maven(files: Files) -> Found | None:
     if not (sources := files.present("pom.xml")):
         return None
     # Maven cannot download alone: modules that depend on each other resolve only as they are built.
-    return Found(
-        prepare="mvn -B -q test -DskipTests --fail-never", verify="mvn -B test", sources=sources, only_warms=True
-    )
+    # Surefire fetches its runner only when it has classes to run, so it is given all of them and no method.
+    no_test = "'-Dtest=*#noSuchTest' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
+    prepare = f"mvn -B -q test {no_test} --fail-never"
+    return Found(prepare=prepare, verify="mvn -B test", sources=sources, only_warms=True)
 
 
 def bundler(files: Files) -> Found | None:
