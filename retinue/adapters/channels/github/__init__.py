@@ -1,4 +1,4 @@
-"""GitHub, on githubkit's transport and raw JSON: its typed models reject many real payloads."""
+"""The GitHub channel, on httpx and raw JSON: models made from GitHub's schema reject many real payloads."""
 
 from retinue.adapters.channels.github.channel import GitHub
 

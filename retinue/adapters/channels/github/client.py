@@ -6,17 +6,15 @@ from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
+
+from httpx import Response
 
 from retinue.adapters.channels.base import OutcomeUnknown, TryLater
 from retinue.adapters.channels.github.errors import MALFORMED, Forbidden, Gone, RateLimited, Unauthorized
 from retinue.adapters.channels.github.options import Options
-
-if TYPE_CHECKING:
-    from httpx import Response
-
-    from retinue.adapters.channels.github.wire import Wire
+from retinue.adapters.channels.github.wire import Wire
 
 Json = dict[str, Any]
 
@@ -50,9 +48,9 @@ class Client:
         self._pages: dict[str, _Page] = {}
         self._cached_bytes = 0
 
-    async def wire(self) -> "Wire":
+    async def wire(self) -> Wire:
         async with self._opening:
-            self._wire = self._wire or await asyncio.to_thread(_open, self.options)
+            self._wire = self._wire or await asyncio.to_thread(Wire, self.options)  # Loads certificates.
             return self._wire
 
     async def close(self) -> None:
@@ -116,8 +114,8 @@ class Client:
 
     async def request(
         self, method: str, peer: str | None, path: str, headers: Mapping[str, str] | None = None, **request: Any
-    ) -> "Response":
-        async def attempt() -> "Response":
+    ) -> Response:
+        async def attempt() -> Response:
             signed = {**(headers or {}), "Authorization": f"Bearer {await self._token(peer)}"}
             url = f"/repos/{peer}{path}" if peer else path
             return await (await self.wire()).ask(method, url, signed, repeatable=method == "GET" or not peer, **request)
@@ -171,14 +169,8 @@ class Client:
         return self._tokens[peer][0]
 
 
-def _open(options: Options) -> "Wire":
-    from retinue.adapters.channels.github.wire import Wire
-
-    return Wire(options)
-
-
 def _sign(options: Options, now: datetime) -> str:
-    """The SDK would date this by our clock, and GitHub refuses one that is two minutes fast."""
+    """The App's JSON Web Token. `now` is GitHub's time, because it refuses a token from a clock two minutes fast."""
     import jwt
 
     claims = {"iss": options.app_id, "iat": now - timedelta(minutes=1), "exp": now + timedelta(minutes=5)}

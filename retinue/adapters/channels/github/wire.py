@@ -1,16 +1,14 @@
-"""One request through githubkit, and what its answer means. Importing this is slow, so it is done in a thread."""
+"""One HTTP request to GitHub, and what its answer means."""
 
 import re
 import time
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from githubkit import GitHubCore, UnauthAuthStrategy
-from githubkit.exception import RequestError, RequestFailed
 
 from retinue.adapters.channels.base import ChannelError, OutcomeUnknown, Rejected, TryLater
 from retinue.adapters.channels.github.errors import Forbidden, Gone, Invalid, RateLimited, Unauthorized
@@ -20,16 +18,16 @@ from retinue.domain.values import clip
 
 _SLOW_DOWN = re.compile("rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
 _MAX_LOG = 32 * 2**20
+_HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "Retinue", "Cache-Control": "no-cache"}
 
 
-class Wire(GitHubCore[UnauthAuthStrategy]):
+class Wire:
     """Each request brings its own authorization, because an App has one for every repository."""
 
     def __init__(self, options: Options) -> None:
-        # The SDK's retry would post a comment twice, and its cache is shared between credentials.
-        super().__init__(base_url=options.api_url, user_agent="Retinue", timeout=20, auto_retry=False, http_cache=False)
         try:
-            self.http = httpx.AsyncClient(**self._get_client_defaults())
+            # Logs and renamed repositories are redirects. httpx does not take `Authorization` to another origin.
+            self.http = httpx.AsyncClient(base_url=options.api_url, headers=_HEADERS, timeout=20, follow_redirects=True)
         except (ImportError, ValueError):
             raise Rejected("GitHub cannot use this proxy. Set HTTPS_PROXY and ALL_PROXY to an HTTP one.") from None
         self._options = options
@@ -37,28 +35,31 @@ class Wire(GitHubCore[UnauthAuthStrategy]):
         self.poll_seconds = 0.0
         """The shortest interval that GitHub has asked for."""
 
-    @asynccontextmanager
-    async def get_async_client(self) -> AsyncGenerator[httpx.AsyncClient, None]:
-        """The SDK would load the certificates and connect afresh for each request."""
-        yield self.http
-
     def now(self) -> datetime:
         """GitHub's time, as of its last answer. It is never ahead."""
         then, at = self._clock
         return then + timedelta(seconds=time.monotonic() - at)
 
     async def ask(
-        self, method: str, path: str, headers: Mapping[str, str], *, repeatable: bool, **request: Any
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        *,
+        repeatable: bool,
+        stream: bool = False,
+        **request: Any,
     ) -> httpx.Response:
+        """Sends the request once. A retry here could post a comment twice."""
         unsure = TryLater if repeatable else OutcomeUnknown
+        built = self.http.build_request(method, path, headers=headers, **request)
         try:
-            response = (await self.arequest(method, path, headers=headers, **request)).raw_response
-        except RequestFailed as failure:
-            response = failure.response.raw_response
-        except (RequestError, httpx.HTTPError) as failure:
-            cause = getattr(failure, "exc", failure)
-            detail = _redact(f"{type(cause).__name__}: {cause}", headers).removesuffix(": ")
-            if isinstance(cause, NEVER_SENT):
+            response = await self.http.send(built, stream=stream)
+            if response.is_error:
+                await response.aread()
+        except Exception as error:  # httpx lets some errors of TLS and of a bad redirect through unwrapped.
+            detail = _redact(f"{type(error).__name__}: {error}", headers).removesuffix(": ")
+            if isinstance(error, NEVER_SENT):
                 reason = f"Could not connect to GitHub ({detail}). Check the network and the channel's baseUrl."
                 raise TryLater(reason) from None
             raise unsure(f"GitHub's answer did not arrive ({detail}).") from None
