@@ -202,7 +202,7 @@ class Examination:
         self._warn("not prepared", checked.setup.result.command if checked.setup else None)
         checks = (
             CheckProof.of(run, self._base.get(command)).but(
-                flaky=run.flaky, accepted=not run.result.passed and self._holds(command, run)
+                accepted=not run.result.passed and self._holds(command, run)
             )
             for command, run in work.items()
         )

@@ -57,7 +57,7 @@ class CheckProof(Value):
 
     @classmethod
     def of(cls, work: Run, base: Run | None) -> "CheckProof":
-        proof = cls(command=work.result.command, work=work.outcome, base=base and base.outcome)
+        proof = cls(command=work.result.command, work=work.outcome, base=base and base.outcome, flaky=work.flaky)
         if not (base and base.tests):
             return proof
         failed, failing = base.having("failed"), work.having("failed")

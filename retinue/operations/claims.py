@@ -17,7 +17,8 @@ QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
 def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     """For a report that ends the work: done, answered, dropped or plain text."""
     tools, elsewhere = _tools(tx, ticket), _children_did_work(tx, ticket)
-    can_change = _can_change(tx, ticket)
+    can_change = _can_change(tx, ticket, tools)
+    acted = report.state == "done" and _ran_an_action(tx, ticket)
     claim: Claim = "dropped" if report.state == "dropped" else "done" if report.state == "done" else "answered"
     verdict = None if can_change else report.verdict or verdict_in(report.summary)
     head, reports_done = ticket.work and ticket.work.head, claim == "done" and not isinstance(report, PlainText)
@@ -34,9 +35,9 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
                 ask(tx, ticket, "question", ticket.requesters, cards.text(report.summary))
                 return
             claim = "undeclared"
-    elif claim == "done" and not can_change and not _ran_an_action(tx, ticket):
+    elif claim == "done" and not (can_change or acted):
         claim = "answered"
-    elsewhere = claim == "done" and (elsewhere or _ran_an_action(tx, ticket))
+    elsewhere = claim == "done" and (elsewhere or acted)
     said = [tx.phrase("undeclared"), ticket.plain_words] if claim == "undeclared" else []
     summary = "\n\n".join(dict.fromkeys([*said, report.summary]))
     ticket = ticket.but(claim=claim, dropped=dropped, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
@@ -45,11 +46,11 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
 
 def is_review(tx: Transaction, ticket: Ticket, report: Report) -> bool:
     """A reviewer that reports `failed` with a verdict speaks of the work, not of its own attempt."""
-    return report.verdict is not None and not _can_change(tx, ticket)
+    return report.verdict is not None and not _can_change(tx, ticket, _tools(tx, ticket))
 
 
-def _can_change(tx: Transaction, ticket: Ticket) -> bool:
-    return _tools(tx, ticket) == "write" or tx.org.leads(ticket.position)
+def _can_change(tx: Transaction, ticket: Ticket, tools: str) -> bool:
+    return tools == "write" or tx.org.leads(ticket.position)
 
 
 def _tools(tx: Transaction, ticket: Ticket) -> str:
