@@ -5,8 +5,10 @@ import json
 
 import pytest
 
+from retinue.adapters.config import Preset
 from retinue.adapters.executors.builtin import agent
 from retinue.adapters.executors.judge import judge
+from retinue.adapters.models import settings_of
 from retinue.adapters.scripted_model import Call
 from retinue.domain.deciding import Verdict
 from tests.installation import shell, write
@@ -126,8 +128,21 @@ async def test_cached_tokens_are_counted_in_full_and_weighed_by_price(rig, provi
     ],
 )
 async def test_a_presets_effort_and_output_limit_reach_the_provider(rig, provider, expected):
-    await rig.play(provider, DONE).turn(effort="low", max_output_tokens=2345)
-    assert [each for each in expected if each not in json.dumps(rig.requests[0]).lower()] == []
+    limits = {"effort": "low", "max_output_tokens": 2345}
+    await rig.play(provider, DONE, Said(calls=[Call("decide", {"choice": "pass_up", "guidance": "Hard."})])).turn(
+        **limits
+    )
+    settings = settings_of(Preset(id="lead", instructions="Lead.", **limits))
+    assert await judge(rig.model(), "decide", Verdict, "Decide.", "It failed.", settings)
+    for request in rig.requests:
+        assert [each for each in expected if each not in json.dumps(request).lower()] == []
+
+
+async def test_a_decider_can_reason_on_a_model_that_then_cannot_be_made_to_call_a_tool(rig):
+    rig.play("anthropic", Said(calls=[Call("decide", {"choice": "pass_up", "guidance": "Hard."})]))
+    rig.home.set_secret("RETINUE_MODEL", "anthropic:claude-haiku-4-5")
+    assert await judge(rig.model(), "decide", Verdict, "Decide.", "It failed.", {"thinking": "low"})
+    assert (rig.requests[0]["thinking"]["type"], rig.requests[0]["tool_choice"]["type"]) == ("enabled", "auto")
 
 
 def _unstated(said):

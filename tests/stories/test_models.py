@@ -44,6 +44,24 @@ def test_a_decider_that_answers_in_prose_is_asked_again(retinue, model):
     assert "It cannot be done." in retinue.ended(retinue.ask(), "failed")["result"]
 
 
+def test_a_decider_has_its_presets_settings(retinue, model):
+    (retinue.home / "presets" / "terse.yml").write_text("{instructions: Lead., effort: low, maxOutputTokens: 2345}")
+    retinue.configure(**squad(agent("coder"), lead=agent("lead", "terse")), entry="lead")
+    verdict = Call("decide", {"choice": "give_up", "guidance": "It cannot be done."})
+    lead = steps(delegate("coder"), "Waiting.")
+    model.script = by_position(decide=steps(verdict), lead=lead, coder=steps(report("failed", "No.")))
+    retinue.ask()
+    asked = eventually(lambda: next((prompt.body for prompt in model.prompts if prompt.deciding), None))
+    assert asked.get("max_completion_tokens") == 2345
+
+
+def test_a_report_that_was_made_before_the_answer_came_is_not_the_result(retinue, model):
+    hasty = [Call("ask_person", {"question": "Is it Paris?"}), report("answered", "It is Paris.")]
+    model.script = steps(hasty, report("answered", "It is Rome."))
+    retinue.answer(retinue.request(id := retinue.ask(), "question"), "No, Rome")
+    assert retinue.ended(id)["result"] == "It is Rome."
+
+
 def test_a_fault_of_retinues_own_blocks_and_uses_no_attempt(fresh, model, tmp_path):
     plugin = tmp_path / "plugin" / "faulty-1.0.dist-info"
     plugin.mkdir(parents=True)

@@ -16,12 +16,19 @@ BRIEFLY = "Answer briefly, and only by calling `{tool}`."
 SETTINGS = ModelSettings(cache={"messages": False})
 
 
-async def judge(model: Metered, tool: str, answer: type[Answer], instructions: str, material: str) -> Answer | None:
+async def judge(
+    model: Metered,
+    tool: str,
+    answer: type[Answer],
+    instructions: str,
+    material: str,
+    settings: ModelSettings | None = None,
+) -> Answer | None:
     """Nothing when the answer stays unusable. Some models cannot be made to call a tool, so prose is asked again."""
     agent = Agent(model, instructions=instructions, output_type=ToolOutput(answer, name=tool), retries=ASKED_AGAIN)
     for prompt in material, f"{material}\n\n{BRIEFLY.format(tool=tool)}":
         try:
-            return (await agent.run(prompt, model_settings=SETTINGS)).output
+            return (await agent.run(prompt, model_settings=SETTINGS | (settings or {}))).output
         except UnfinishedReply as fault:
             if fault.kind == "refused":
                 break

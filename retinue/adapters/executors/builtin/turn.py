@@ -26,6 +26,7 @@ DISCARDED = (
     "{fault} It was discarded, and none of its calls ran. Go on in smaller steps: make one call at a time, write a "
     "long file in parts, and keep your answer short."
 )
+OVERTAKEN = "You reported before these results came, so that was not taken. Read them, and then report again."
 
 
 async def run_turn(turn: Turn) -> Report | None:
@@ -76,7 +77,9 @@ async def _persist(
 
 
 async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once: Once, loops: Loops) -> Report | None:
-    history = list(conversation.messages)
+    history, last = list(conversation.messages), conversation.last_reply
+    # A report that was made beside other calls knows nothing of a person's answer to them, or of their interruption.
+    resumes_several = bool(conversation.calls_pending and last and len(last.tool_calls) > 1)
     async with agent.iter(message_history=history, workspace=TextFiles(turn.workspace), usage_limits=UNLIMITED) as run:
         async for node in run:
             if Agent.is_call_tools_node(node):
@@ -86,8 +89,11 @@ async def _run(turn: Turn, agent: TicketAgent, conversation: Conversation, once:
                 once.earlier.clear()
                 reply = run.all_messages()[-1:]
                 report = report_in([*reply, node.request])
+                warning = OVERTAKEN if report and resumes_several else None
+                report, resumes_several = None if warning else report, False
                 readings = [] if report else await turn.journal.unread()
-                warning = None if report or readings else loops.note(reply, node.request)
+                if not (report or readings or warning):
+                    warning = loops.note(reply, node.request)
                 node.request.parts = [
                     *(clipped(part, turn.workspace) for part in node.request.parts),
                     *prompts(readings),
