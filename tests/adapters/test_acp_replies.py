@@ -149,3 +149,51 @@ async def test_an_agent_that_ends_in_plain_text_can_be_asked_to_declare_itself(o
     outside.inputs[2] = "Declare yourself"
     report = await outside.turn(code, model=APIS["chat"][0])
     assert (isinstance(report, PlainText), report.state, report.summary) == (False, "dropped", "Declare yourself")
+
+
+async def test_an_agent_that_dies_of_a_broken_reply_is_started_again(outside, monkeypatch):
+    monkeypatch.setattr(outage, "BACKOFF_SECONDS", (0.01,))
+    in_turn(outside, Said("Half", change=lambda events: events[:1]), Said("Whole"))
+    assert "Whole" in await outside.said(**calling("chat", then="say(reply); assert 'finish_reason' in reply"))
+
+
+async def test_an_agent_that_stops_waiting_for_a_slow_model_has_neither_failed_nor_reported(outside, monkeypatch):
+    monkeypatch.setattr(outage, "LONG_SECONDS", 0.05)
+    in_turn(outside, Raw(b"", trickles=True))
+    code = f"""
+import socket; socket.setdefaulttimeout(1)
+try: think(tools={TOOLS})
+except OSError: say('Request timed out')
+"""
+    with pytest.raises(Blocked, match="stopped waiting"):
+        await outside.turn(code, model=APIS["chat"][0])
+
+
+@pytest.mark.parametrize(
+    ("api", "empty"),
+    [
+        ("chat", Raw(b'data: {"choices": []}\n\ndata: [DONE]\n\n', headers={"Content-Type": "text/event-stream"})),
+        *((api, Raw({"id": "1"})) for api in APIS),
+    ],
+)
+async def test_a_reply_with_nothing_in_it_is_waited_out(outside, monkeypatch, api, empty):
+    monkeypatch.setattr(outage, "BACKOFF_SECONDS", (0.01,))
+    in_turn(outside, empty, Said("Whole"))
+    assert "Whole" in await outside.said(**calling(api))
+
+
+@pytest.mark.parametrize("usage", [{"prompt_tokens": 0, "completion_tokens": 1}, "unknown"])
+async def test_a_reply_that_does_not_count_its_input_is_estimated(outside, usage):
+    in_turn(outside, Said("Whole", change=lambda body: body | {"usage": usage}))
+    await outside.said("say(think(messages=['word ' * 4000]))", model=APIS["chat"][0])
+    assert outside.charged[0].tokens > 4000
+
+
+async def test_half_an_emoji_is_replaced(outside):
+    code = r"step('head', output='\ud83d'); say('\ud83d'); team('report', state='done', summary='Cut \ud83d')"
+    assert await outside.said(code, model=APIS["chat"][0]) == "Cut \ufffd"
+
+
+async def test_a_team_tool_that_the_agent_itself_keeps_refusing_is_a_loop(outside):
+    code = "for _ in range(12): step('mcp__retinue__report', 'failed', 'summary is required')\nsay('Went on')"
+    assert "kept repeating" in (await outside.turn(code, model=APIS["chat"][0])).summary

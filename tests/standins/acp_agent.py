@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -58,6 +59,30 @@ def may(**call):
     options = [{"optionId": kind, "kind": kind} for kind in ("reject_once", "allow_always", "allow_once")]
     send(id="may", method="session/request_permission", params={"toolCall": call, "options": options})
     return hear()["result"]["outcome"]["optionId"]
+
+
+def work(text):
+    """What real agents do: offer the model a shell and the team tools, run its calls, and pass on whatever it says."""
+    listed = json.loads(post("/mcp", {"id": 1, "method": "tools/list"}))["result"]["tools"]
+    schemas = {"shell": {"type": "object"}} | {tool["name"]: tool["inputSchema"] for tool in listed}
+    tools = [{"type": "function", "function": {"name": name, "parameters": each}} for name, each in schemas.items()]
+    messages = [*json.loads(SESSION.read_text() or "[]"), {"role": "user", "content": text}]
+    while isinstance(reply := think(messages=messages, tools=tools), str):
+        messages.append(message := json.loads(reply)["choices"][0]["message"])
+        SESSION.write_text(json.dumps(messages))
+        if not message.get("tool_calls"):
+            return say(message["content"])
+        for call in message["tool_calls"]:
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            result = shell(**arguments) if name == "shell" else team(name, **arguments)
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    return say(f"API error {reply}")
+
+
+def shell(command):
+    ran = subprocess.run(["sh", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    step(command, "failed" if ran.returncode else "completed", ran.stdout + ran.stderr)
+    return ran.stdout + ran.stderr
 
 
 def answer(method, params):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
+from retinue.adapters.models.replies import encodable
 from retinue.adapters.sandbox.client import Process
 from retinue.domain.values import clip
 
@@ -74,7 +75,7 @@ class Connection:
 
     async def _hear(self, line: bytes, handle: Handler) -> None:
         try:
-            message = json.loads(line.decode(errors="replace"))
+            message = encodable(json.loads(line.decode(errors="replace")))
         except (ValueError, RecursionError):
             message = None
         match message:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import h11
 
+from retinue.adapters.models.replies import encodable
 from retinue.adapters.sandbox.stream import Stream
 
 LARGEST_BODY = 32 * 2**20
@@ -45,7 +46,7 @@ class Exchange:
                     body += event.data
                 else:
                     raise ValueError
-            exchange.body = {**json.loads(body or "{}")}
+            exchange.body = {**encodable(json.loads(body or "{}"))}
         except (h11.ProtocolError, ValueError, TypeError, RecursionError):
             exchange.refuse(400, f"Send one JSON object of at most {LARGEST_BODY >> 20} MiB.")
             return None

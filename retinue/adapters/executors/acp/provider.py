@@ -73,7 +73,8 @@ class Provider:
             # Anthropic and Responses wrap theirs, and Anthropic gives it in two parts.
             inner = event.get("message") or event.get("response") or event
             if isinstance(inner, dict):
-                counts |= {name: count for name, count in (inner.get(key) or {}).items() if count is not None}
+                if isinstance(stated := inner.get(key), dict):
+                    counts |= {name: count for name, count in stated.items() if count is not None}
                 model = inner.get("model") or model
         usage = RequestUsage()
         if counts:
@@ -85,8 +86,8 @@ class Provider:
                 provider_fallback=fallback,
                 api_flavor=flavor,
             )
-        if not usage.total_tokens:
-            written = answered.count(b"\ndata:") or len(answered) // 4
+        if not usage.input_tokens:
+            written = usage.output_tokens or answered.count(b"\ndata:") or len(answered) // 4
             usage = RequestUsage(input_tokens=len(asked) // 4, output_tokens=written)
         reply = ModelResponse([], usage=usage, model_name=model, provider_name=self.system, provider_url=self.url)
         used = usage_of(reply)

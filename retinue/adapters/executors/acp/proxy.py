@@ -33,6 +33,7 @@ LASTING = re.compile(r"invalid_(request|prompt)|context_length|context_window|_p
 RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 """Gemini's Retry-After."""
 NO_FETCHING = "The provider may fetch nothing for the sandbox; send the content itself."
+TOO_SLOW = "The agent stopped waiting for {model}, which is slow to reply: retry, or raise the agent's own time limit."
 TIMEOUT = httpx.Timeout(None, connect=20)
 
 
@@ -101,7 +102,7 @@ class Proxy:
 
     async def _call(self, api: Api, request: httpx.Request, exchange: Exchange) -> None:
         """The clock covers the whole reply. A client's own timeout starts again with each byte that trickles in."""
-        slow = asyncio.create_task(self._outage.show_if_slow(self._provider.model, self._reply_seconds))
+        slow = asyncio.create_task(self._if_slow(exchange))
         try:
             async with asyncio.timeout(self._reply_seconds):
                 response = await self._client.send(request, stream=True)
@@ -122,6 +123,12 @@ class Proxy:
         finally:
             slow.cancel()
             await asyncio.gather(slow, return_exceptions=True)
+
+    async def _if_slow(self, exchange: Exchange) -> None:
+        """An agent may have less patience than Retinue. This stands only until the reply, or a later one, has come."""
+        await self._outage.show_if_slow(self._provider.model, self._reply_seconds)
+        if self.trouble is None:
+            self._record(exchange, Blocked(TOO_SLOW.format(model=self._provider.model)))
 
     async def _relay(self, api: Api, response: httpx.Response, exchange: Exchange) -> None:
         """Words pass as they come. Calls and the ending are held until the reply is charged, and known to be whole."""

@@ -10,8 +10,11 @@ from pydantic_ai.messages import ModelResponse
 
 from retinue.adapters.config.agents import Api
 from retinue.adapters.models import UnfinishedReply, unfinished
+from retinue.adapters.models.replies import NO_CHOICES
 
 GEMINI_BLOCKS = ("RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "IMAGE_SAFETY")
+CONTENT = ("choices", "output", "content", "candidates")
+"""Where each format keeps what the model wrote."""
 GEMINI_ENDS = ("STOP", "MAX_TOKENS")
 
 
@@ -26,12 +29,13 @@ class Reply:
     """What the provider sent in place of the rest."""
     reason: str | None = None
     refusal: str = ""
+    _has_content: bool = False
     _call_blocks: list[Any] = field(default_factory=list)
 
     def read(self, data: bytes, *, streamed: bool) -> None:
         """Takes one line of a stream, or a whole reply that is not one."""
         if streamed and data.removeprefix(b"data:").strip() == b"[DONE]":
-            self._end("stop")
+            self._end("stop" if self._has_content else NO_CHOICES)
         for event in events(data) if data.startswith(b"data:") or not streamed else ():
             if event.get("error") or event.get("type") == "error":
                 self.error, self.holding = json.dumps(event.get("error") or event), True
@@ -39,7 +43,8 @@ class Reply:
             {"chat": self._chat, "responses": self._responses, "anthropic": self._anthropic, "gemini": self._gemini}[
                 self.api
             ](event)
-            if not streamed and (self.api != "chat" or event.get("choices")):
+            self._has_content |= any(map(event.get, CONTENT))
+            if not streamed and self._has_content:
                 self._end("stop")
 
     def fault(self) -> UnfinishedReply | None:

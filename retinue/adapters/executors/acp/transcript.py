@@ -159,8 +159,9 @@ class Transcript:
         return result
 
     def _note(self, done: dict[str, Any]) -> None:
-        if any(self._team_title.match(str(done.get(key))) for key in ("name", "title")):
-            return  # It was stored when it ran.
+        is_team_tool = any(self._team_title.match(str(done.get(key))) for key in ("name", "title"))
+        if is_team_tool and done["status"] == "completed":
+            return  # It was stored when it ran. One that failed was turned down by the agent itself.
         given = done.get("rawInput")
         arguments = given if isinstance(given, dict) else {"title": done.get("title")}
         if len(text := json.dumps(arguments)) > MAX_RESULT:

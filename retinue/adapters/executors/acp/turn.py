@@ -5,6 +5,7 @@ import hashlib
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import httpx
@@ -32,6 +33,8 @@ STILL_RUNNING = (
     "Your words were not taken as a report, because this command is still running: {command}\n"
     "Nothing will wake you when it ends. Wait for its result now, or stop it, and then call `report`."
 )
+CANCEL_SECONDS = 3
+"""How long a model call is held while its prompt is cancelled. Some agents hear nothing until the call returns."""
 UNFINISHED: dict[str, Kind] = {"max_tokens": "cut off", "refusal": "refused"}
 """By the protocol's reasons for stopping."""
 
@@ -70,7 +73,7 @@ async def run_turn(turn: Turn) -> Report | None:
 async def _persist(
     turn: Turn, launch: Launch, transcript: Transcript, proxy: Proxy, readings: list[Reading]
 ) -> Report | None:
-    """After a reply that was cut off, the agent is started again: not every agent would go on by itself."""
+    """After a reply that was cut off or broken, the agent is started again: not every agent would go on by itself."""
     note, discarded, steps = None, 0, None
     while True:
         try:
@@ -83,17 +86,21 @@ async def _persist(
                 return cause.report
             case Fault() if isinstance(proxy.trouble, Blocked):
                 raise proxy.trouble
+            case Fault() if isinstance(proxy.trouble, Passing):
+                # The provider's fault brought the agent down. The outage's clock limits how often.
+                note = None
             case Fault():
                 return Report(state="failed", summary=f"The agent {launch.agent.label} {cause}".strip())
             case UnfinishedReply():
                 discarded, steps = discarded + 1 if transcript.steps == steps else 1, transcript.steps
                 if cause.kind == "refused" or discarded == UNFINISHED_IN_A_ROW:
                     return Report(state="failed", summary=str(cause))
-                transcript.cut_short()
-                transcript.running.clear()
-                note, readings = DISCARDED.format(fault=cause), await turn.journal.unread()
+                note = DISCARDED.format(fault=cause)
             case _:
                 raise cause
+        transcript.cut_short()
+        transcript.running.clear()
+        readings, proxy.trouble = await turn.journal.unread(), None
 
 
 class Run:
@@ -225,12 +232,15 @@ class Run:
     async def _serve(self, stream: Stream) -> None:
         if exchange := await Exchange.receive(stream, self._token):
             if exchange.target != mcp.PATH:
-                await self._may_call.wait()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._may_call.wait(), CANCEL_SECONDS)
             self._served += 1
             if exchange.target == mcp.PATH:
                 await mcp.serve(exchange, self._turn.tools, self._transcript.use)
-            else:
+            elif self._may_call.is_set():
                 await self._proxy.serve(exchange)
+            else:
+                exchange.refuse(400, "This prompt has been cancelled.")
             self._served -= 1
             self._connection.heard = time.monotonic()
         stream.close()
