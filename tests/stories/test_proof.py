@@ -91,6 +91,23 @@ def test_the_base_is_run_only_when_it_matters_and_then_remembered(retinue, model
     assert (check["base"], check["work"], check["fixed"]) == ("failed", "passed", ["test_calc::test_add"])
 
 
+def test_the_proof_names_each_test_that_fares_differently_and_comes_first(retinue, model, tmp_path):
+    tests = "def test_fixed(): assert {}\ndef test_broken(): assert {}\ndef test_old(): assert 0\ndef test_shy(): {}\n"
+    app = make_repository(tmp_path / "app", {"test_a.py": tests.format(0, 1, "pass") + "def test_lost(): pass\n"})
+    check_with(retinue, app)
+    changed = write("test_a.py", tests.format(1, 0, "__import__('pytest').skip()"))
+    passing_up = Call("decide", {"choice": "pass_up", "guidance": "Unsure."})
+    model.script = by_position(coder=steps(changed, report("done", "All is well.")), decide=lambda _: passing_up)
+    retinue.answer(retinue.request(id := retinue.ask(), "failure"), "deliver")
+
+    [check] = retinue.ended(id)["proof"]["checks"]
+
+    expected = {"fixed": "fixed", "newlyFailing": "broken", "failingBefore": "old", "skipped": "shy", "gone": "lost"}
+    assert {key: check[key] for key in expected} == {key: [f"test_a::test_{name}"] for key, name in expected.items()}
+    shown = retinue.run("show", id).stdout
+    assert shown.index("Unchecked") < shown.index("Newly failing: test_a::test_broken") < shown.index("All is well.")
+
+
 @pytest.fixture
 def exit_codes(fresh, tmp_path):
     """A pipe for a check to read its exit codes from. Only something outside its sandbox can tell its runs apart."""

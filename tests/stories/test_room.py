@@ -87,6 +87,7 @@ def test_ask_watch_approve_and_read_the_result(retinue, model, deploy, repositor
     expect(page.locator(".remark strong").last).to_have_text("deployed")
     page.goto(ticket)
     expect(page.locator("#result")).to_contain_text("Fixed, and deployed.")
+    expect(page.locator("#proof:has(+ #result)")).to_contain_text("Passed: echo all well")
     expect(page.locator("#tab")).to_contain_text("all well")
     expect(page.locator("#facts")).to_contain_text(re.compile(r"Allow · you"))
     temporal = page.get_by_role("link", name="Open in the Temporal UI").get_attribute("href")
