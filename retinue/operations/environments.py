@@ -10,6 +10,7 @@ from uuid import uuid4
 from retinue.adapters.git import Mirror
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.secrets import SHORTEST
+from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Checked, Checks, Project, verify
 from retinue.domain.checks import shown
 from retinue.domain.detection import Found, detect, files_to_read
@@ -123,9 +124,14 @@ class Environment:
             # What the machine lacked, or had no time for, may be otherwise tomorrow.
             sound = {key: run for key, run in ran if run.result.passed or run.result.may_be_flaky}
             if sound and not checked.setup:
-                await self.runtime.write(lambda tx: tx.runs.put(sound, ticket.root if ticket else ""))
+                await self.runtime.write(partial(self._keep, sound))
         rest = tuple(known[each] for each in commands[len(due) :]) if len(checked.runs) == len(due) else ()
         return replace(checked, runs=checked.runs + rest)
+
+    def _keep(self, runs: dict[str, Run], tx: Transaction) -> None:
+        tx.runs.put(runs, self.ticket.root if self.ticket else "")
+        # So that it is listed even if every check was given with a request, and none had to be proved.
+        tx.repositories.remember(self.url)
 
     async def known(
         self, commands: tuple[str, ...], commit: str, *, reuse: Reuse, files: str | None = None
