@@ -10,6 +10,7 @@ import pytest
 from retinue.adapters import programs
 from retinue.adapters.scripted_model import Call
 from tests.installation import (
+    Installation,
     add_commit,
     agent,
     by_position,
@@ -22,6 +23,8 @@ from tests.installation import (
     steps,
     write,
 )
+from tests.servers import POSTGRES
+from tests.standins.maven import MavenMirror
 
 FIX = shell("sed -i 's/a - b/a + b/' $(git grep -l 'a - b')")
 CALC = "def add(a, b):\n    return a - b\n"
@@ -42,7 +45,71 @@ GO = {
     "calc.go": "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
     "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) { if Add(2,3) != 5 {t.Fail()} }\n',
 }
-TOOLCHAINS = {"node": programs.NODE, "go": programs.Program("go", "go-nocgo", "1.26.3", oldest=(sys.maxsize, 0))}
+RUST = {
+    "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+    "src/lib.rs": "pub fn add(a: i32, b: i32) -> i32 { a - b }\n",
+    "tests/add.rs": "#[test]\nfn adds() { assert_eq!(calc::add(2, 3), 5) }\n",
+}
+# The lock files are stale, as a whole one would record where each package was downloaded.
+UV = PYTHON | {
+    "pyproject.toml": PYTHON["pyproject.toml"].replace("project.optional-dependencies", "dependency-groups"),
+    "uv.lock": 'version = 1\nrequires-python = ">=3.11"\n',
+}
+POETRY = PYTHON | {
+    "pyproject.toml": '[tool.poetry]\nname = "calc"\nversion = "1"\n'
+    '[tool.poetry.dependencies]\npython = "^3.11"\nsix = "*"\n'
+    '[tool.poetry.group.test]\noptional = true\ndependencies = {pytest = "*", mdurl = "*"}\n'
+    '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n',
+}
+PNPM = NODE | {"pnpm-lock.yaml": "lockfileVersion: '9.0'\n"}
+YARN = NODE | {"yarn.lock": "# yarn lockfile v1\n"}
+MAVEN = {
+    ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
+    "src/main/java/Calc.java": "class Calc { static int add(int a, int b) { return a - b; } }\n",
+    "src/test/java/CalcTest.java": "public class CalcTest {\n"
+    "  @org.junit.Test public void adds() { org.junit.Assert.assertEquals(5, Calc.add(2, 3)); }\n}\n",
+}
+POM = """<project>
+  <modelVersion>4.0.0</modelVersion><groupId>calc</groupId><artifactId>calc</artifactId><version>1</version>
+  <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+  <dependencies><dependency><groupId>junit</groupId>{junit}<scope>test</scope></dependency></dependencies>
+  <build><plugins><plugin>{resources}</plugin><plugin>{compiler}</plugin><plugin>{surefire}</plugin></plugins></build>
+</project>
+"""
+TOOLCHAINS = (
+    programs.NODE,
+    programs.Program("go", "go-nocgo", "1.26.3", oldest=(sys.maxsize, 0)),
+    programs.Program("cargo", "rust", "1.95.0", oldest=(1, 70)),
+    POSTGRES,
+)
+ORDINARY = {
+    "pip": (PYTHON, "uv pip install", "pytest -q"),
+    "uv": (UV, "uv sync", "pytest -q"),
+    "poetry": (POETRY, "poetry install", "pytest -q"),
+    "npm": (NODE, "npm install", "npm test"),
+    "pnpm": (PNPM, "pnpm install", "pnpm test"),
+    "yarn": (YARN, "yarn install", "yarn test"),
+    "go": (GO, "go mod download", "go test"),
+    "rust": (RUST, "cargo fetch", "cargo test"),
+}
+
+
+@pytest.fixture(scope="module")
+def mirror():
+    with MavenMirror() as mirror:
+        yield mirror
+
+
+@pytest.fixture(scope="module")
+def equipped(tmp_path_factory, model, mirror):
+    """A Retinue that began with an empty home, on a machine that has every toolchain."""
+    folder = tmp_path_factory.mktemp("equipped")
+    retinue = Installation(folder / "home", **model.environment)
+    toolchains = [str(asyncio.run(programs._ensure(program, print)).parent) for program in TOOLCHAINS]
+    path = os.pathsep.join([retinue.environment["PATH"], *toolchains])
+    retinue.environment |= mirror.install_maven(folder / "maven", path)
+    yield retinue.start()
+    retinue.stop()
 
 
 def with_test_script(folder, script, **scripts):
@@ -52,27 +119,50 @@ def with_test_script(folder, script, **scripts):
     )
 
 
-@pytest.mark.parametrize(
-    ("language", "files", "check"), [("python", PYTHON, "pytest -q"), ("node", NODE, "npm test"), ("go", GO, "go test")]
-)
-def test_an_ordinary_project_needs_no_configuration(fresh, model, tmp_path, language, files, check):
-    if program := TOOLCHAINS.get(language):
-        folder = asyncio.run(programs._ensure(program, print)).parent
-        fresh.environment["PATH"] += f"{os.pathsep}{folder}"
-    app = make_repository(tmp_path / "app", files)
+def fix_with_no_configuration(retinue, model, app, install, check):
     model.script = steps(FIX, "Fixed.")
-    fresh.start()
 
-    first = fresh.run("ask", "fix the failing test", "--repo", app, "--wait")
-    second = fresh.ended(fresh.ask(repo=str(app)))
+    first = retinue.run("ask", "fix the failing test", "--repo", app, "--wait")
 
     assert first.returncode == 0, first.stderr
+    assert install in first.stderr
     assert f"verify: {check}" in first.stderr
     assert "runs, but fails" in first.stderr
+
+
+def fix_again_from_the_snapshot(retinue, app):
+    second = retinue.ended(retinue.ask(repo=str(app)))
+
     assert (len(second["files"]), second["warnings"], second["checks"][0]["exitCode"]) == (1, [], 0)
     assert not events(second, "preparing") + events(second, "proved")
-    [known] = fresh.json("repo", "list")
-    assert (known["url"], known["verify"]) == (str(app), second["checks"][0]["command"])
+    [known] = [each for each in retinue.json("repo", "list") if each["url"] == str(app)]
+    assert known["verify"] == second["checks"][0]["command"]
+    return second
+
+
+@pytest.mark.parametrize(("files", "install", "check"), ORDINARY.values(), ids=ORDINARY)
+def test_an_ordinary_project_needs_no_configuration(equipped, model, tmp_path, files, install, check):
+    app = make_repository(tmp_path / "app", files)
+
+    fix_with_no_configuration(equipped, model, app, install, check)
+    fix_again_from_the_snapshot(equipped, app)
+
+
+def test_a_maven_project_needs_no_configuration_and_downloads_only_once(equipped, mirror, model, tmp_path):
+    artifacts = {name: f"maven-{name}-plugin" for name in ("resources", "compiler", "surefire")}
+    pinned = {
+        name: f"<artifactId>{artifact}</artifactId><version>{mirror.version(artifact)}</version>"
+        for name, artifact in (artifacts | {"junit": "junit"}).items()
+    }
+    app = make_repository(tmp_path / "app", MAVEN | {"pom.xml": POM.format(**pinned)})
+
+    fix_with_no_configuration(equipped, model, app, "mvn -B", "mvn -B test")
+    assert any("/junit/" in address for address in mirror.fetched)
+    mirror.fetched.clear()
+    second = fix_again_from_the_snapshot(equipped, app)
+
+    assert "Tests run: 1, Failures: 0" in second["checks"][0]["output"]
+    assert mirror.fetched == []
 
 
 def test_the_readmes_command_finds_the_dependencies_and_uses_only_the_given_check(retinue, model, tmp_path):
@@ -84,6 +174,27 @@ def test_the_readmes_command_finds_the_dependencies_and_uses_only_the_given_chec
     assert "1 failed" in model.prompts[1].said("tool")[0]
     assert [(check["command"], check["exitCode"]) for check in ticket["checks"]] == [("pytest -q tests", 0)]
     assert ticket["files"] == ["src/calc/__init__.py"]
+    assert str(app) in [each["url"] for each in retinue.call("GET", "/repositories")]
+
+
+def test_a_prepare_on_the_command_line_wins_over_the_repositorys(retinue, model, repository):
+    retinue.configure(repositories={"app": {"url": str(repository), "prepare": "echo team > ~/by"}})
+    model.script = steps(FIX, "Fixed.")
+    ticket = retinue.json("ask", "Fix it", "--prepare", "echo request > ~/by", "--verify", "cat ~/by", "--wait")
+    assert ticket["checks"][0]["output"] == "request\n"
+
+
+def test_the_agent_and_the_check_each_get_a_database_of_their_own(equipped, model, repository):
+    start = "initdb --no-sync -D /tmp/db && pg_ctl -D /tmp/db -l /tmp/db.log start && createdb shop"
+    verify = "psql -c 'create table orders ()'"
+    app = {"url": str(repository), "start": start, "env": {"PGDATABASE": "shop"}, "verify": verify}
+    equipped.configure(repositories={"shop": app})
+    model.script = steps([FIX, shell(verify)], "Fixed.")
+
+    ticket = equipped.ended(equipped.ask())
+
+    assert "CREATE TABLE" in model.prompts[-1].said("tool")[-1]
+    assert (ticket["attempt"], ticket["checks"][0]["output"]) == (0, "CREATE TABLE\n")
 
 
 def test_a_question_runs_no_prepare(retinue, model, repository):
