@@ -1,4 +1,8 @@
-"""Edits to YAML text that rewrite only the characters of one value. Comments inside it move to the lines above."""
+"""Edits to YAML text that rewrite only the characters of one value. Comments inside it move to the lines above.
+
+ruamel.yaml would need less code, but it writes the whole file anew, which changes the spacing and indentation of lines
+that were not edited. It also refuses a tab after a colon, and takes six times as long on a large team.
+"""
 
 import re
 from collections.abc import Callable, Iterator
