@@ -12,7 +12,7 @@ from functools import partial
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from retinue.activities import Activities
+from retinue.activities import WorkerActivities
 from retinue.activities.shift import Shift
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.schedules import sync_schedules
@@ -39,7 +39,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
     client = await runtime.temporal.client()
     await runtime.temporal.register_search_attributes()
     shift = Shift(runtime.home, labels)
-    activities = Activities(runtime.patient(), shift)
+    activities = WorkerActivities(runtime.patient(), shift)
     # A transaction gives up the interpreter at every query, and by default may wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
     # Or every full collection would walk all that has been imported, which takes longer than a whole request.
@@ -68,11 +68,12 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             for queue in (worker_queue(shift.worker), *map(label_queue, [None, *shift.labels]))
         ),
     ]
+    # First, so that no worker is handed a run that an older release began.
+    await reconcile(runtime)
     async with AsyncExitStack() as stack:
         for each in workers:
             await stack.enter_async_context(each)
         stack.push_async_callback(_drain, runtime, shift, workers)
-        await reconcile(runtime)
         await client.start_workflow(
             ReconcileWorkflow.run,
             id="reconcile",

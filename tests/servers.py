@@ -140,10 +140,11 @@ class Postgres(Server):
 class TemporalServer(Server):
     """Stands for a cluster: it has the namespace `default`, and `namespace` too."""
 
-    def __init__(self, folder, namespace="default"):
+    def __init__(self, folder, namespace="default", settings=None):
         super().__init__(folder)
         self.address = f"{HOST}:{self.port}"
         self.namespace = namespace
+        self._settings = settings or {}
 
     def _ask(self):
         async def describe():
@@ -154,6 +155,7 @@ class TemporalServer(Server):
 
     def _command(self):
         options = [f"--ip={HOST}", f"--port={self.port}", f"--db-filename={self.folder / 'temporal.db'}", *TUNING]
+        options += [f"--dynamic-config-value={name}={value}" for name, value in self._settings.items()]
         if self.namespace != "default":
             options.append(f"--namespace={self.namespace}")
         temporal = _run(programs.ensure_temporal(print))

@@ -19,7 +19,7 @@ from retinue.operations.steps import Ending
 
 async def act(runtime: Runtime, id: str) -> Plan:
     # A stop waits for it: half a deployment is worse than a whole one.
-    return await run_step(runtime, id, "act", partial(_act, runtime), stoppable=False)
+    return await run_step(runtime, id, "action", partial(_act, runtime), stoppable=False)
 
 
 async def _act(runtime: Runtime, ticket: Ticket) -> Ending:

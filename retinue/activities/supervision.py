@@ -21,7 +21,7 @@ from retinue.operations.advancing import advance
 from retinue.operations.model_waits import show_wait
 from retinue.operations.runtime import Runtime
 from retinue.operations.steps import Ending
-from retinue.workflows.steward import HEARTBEAT
+from retinue.workflows.calls import HEARTBEAT
 
 Result = TypeVar("Result")
 
@@ -33,13 +33,8 @@ class Interrupted(Exception):
         self.ending = ending
 
 
-async def heartbeating(work: Coroutine[Any, Any, Result]) -> Result:
-    """For the whole of an activity, its cleaning up included."""
-
-    async def beat() -> None:
-        activity.heartbeat()
-
-    beating = asyncio.create_task(_each_second(beat))
+async def blameless(work: Coroutine[Any, Any, Result]) -> Result:
+    """Mark an outage or a worker's shutdown as such, so that the workflow counts it against nobody."""
     try:
         return await work
     except Outage as outage:
@@ -48,6 +43,17 @@ async def heartbeating(work: Coroutine[Any, Any, Result]) -> Result:
         if activity.is_worker_shutdown():
             raise ApplicationError("The worker was stopped.", type=BLAMELESS) from None
         raise
+
+
+async def heartbeating(work: Coroutine[Any, Any, Result]) -> Result:
+    """Heartbeat for the whole of an activity, its cleaning up included."""
+
+    async def beat() -> None:
+        activity.heartbeat()
+
+    beating = asyncio.create_task(_each_second(beat))
+    try:
+        return await blameless(work)
     finally:
         beating.cancel()
 

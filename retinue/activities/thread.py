@@ -13,10 +13,11 @@ from retinue.adapters.store import Outage, Transaction
 from retinue.domain.assessment import Question
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.plan import THREAD_PREFIX, Errands
+from retinue.domain.plan import Pending
+from retinue.domain.signals import THREAD_PREFIX
 from retinue.domain.usage import OverBudget
 from retinue.operations import evaluating
-from retinue.operations.advancing import errands
+from retinue.operations.advancing import pending
 from retinue.operations.evaluating import Judgement
 from retinue.operations.runtime import Result, Runtime
 
@@ -26,7 +27,7 @@ MAX_CRASHES = 3
 logger = logging.getLogger(__name__)
 
 
-async def evaluate(runtime: Runtime, workflow: str) -> Errands:
+async def evaluate(runtime: Runtime, workflow: str) -> Pending:
     """Stops at the first Trigger that needs a model."""
     while True:
         if done := await _guarded(runtime, workflow, partial(_evaluate_next, workflow=workflow)):
@@ -81,10 +82,10 @@ def _next(tx: Transaction, workflow: str) -> Trigger | None:
     return None if tx.paused else tx.triggers.next_pending(workflow.removeprefix(THREAD_PREFIX))
 
 
-def _evaluate_next(tx: Transaction, workflow: str) -> Errands | None:
+def _evaluate_next(tx: Transaction, workflow: str) -> Pending | None:
     if _question(tx, workflow):
-        return errands(tx, workflow).but(assess=True)
-    return None if _next(tx, workflow) else errands(tx, workflow)
+        return pending(tx, workflow).but(assessment=True)
+    return None if _next(tx, workflow) else pending(tx, workflow)
 
 
 def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Question, int] | None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,8 @@ from retinue.adapters.config import Home, read_text
 from retinue.adapters.config.settings import Tls
 from retinue.adapters.secrets import redact
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import QUEUE, Wake
+from retinue.domain.plan import QUEUE
+from retinue.domain.signals import FORMAT, FORMAT_MEMO, Signal, WorkflowRef
 from retinue.domain.values import clip
 
 if TYPE_CHECKING:
@@ -106,12 +108,12 @@ class Temporal:
         said = clip(redact(said, self._home.environment(), self._home.settings().variables()), 400)
         return Blocked(f"Temporal cannot be used at {address}: {fix} in retinue.yml. ({said})")
 
-    async def wake(self, wakes: Sequence[Wake]) -> None:
+    async def wake(self, wakes: Sequence[tuple[WorkflowRef, Signal]]) -> None:
         """Never fails: each wake-up is in the store, where the reconciler finds those that were not heeded."""
         try:
             for start in range(0, len(wakes), SIGNALS_AT_ONCE):
                 client = await self.client()
-                await asyncio.gather(*(_signal(client, wake) for wake in wakes[start : start + SIGNALS_AT_ONCE]))
+                await asyncio.gather(*(_signal(client, *wake) for wake in wakes[start : start + SIGNALS_AT_ONCE]))
         except NotRunning:
             pass
         except Exception as error:
@@ -131,8 +133,19 @@ class Temporal:
             raise self._trouble(client.service_client.config.target_host, said) from None
 
     async def running(self) -> set[str]:
-        listed = (await self.client()).list_workflows("ExecutionStatus = 'Running'")
-        return {workflow.id async for workflow in listed}
+        """The ids of the running workflows, after ending each Ticket's and Thread's run that an older release began."""
+        from temporalio.service import RPCError
+
+        client, ids = await self.client(), set()
+        async for run in client.list_workflows("ExecutionStatus = 'Running'"):
+            if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
+                ids.add(run.id)
+                continue
+            # It may have ended since it was listed.
+            with suppress(RPCError):
+                handle = client.get_workflow_handle(run.id, run_id=run.run_id)
+                await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
+        return ids
 
     async def register_search_attributes(self) -> None:
         from retinue.adapters.search_attributes import register
@@ -141,13 +154,14 @@ class Temporal:
         await register(await self.client())
 
 
-async def _signal(client: "Client", wake: Wake) -> None:
+async def _signal(client: "Client", wake: WorkflowRef, signal: Signal) -> None:
     await client.start_workflow(
         wake.type,
         wake.workflow,
         id=wake.workflow,
         task_queue=QUEUE,
-        start_signal="look",
+        start_signal=signal,
+        memo={FORMAT_MEMO: FORMAT},
         static_summary=wake.shown,
         rpc_timeout=PATIENCE,
     )

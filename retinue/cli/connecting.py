@@ -101,7 +101,7 @@ def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
 
 
 async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
-    from retinue.domain.plan import Wake
+    from retinue.domain.signals import WorkflowRef
     from retinue.operations import team
     from retinue.operations.delivering import deliver
     from retinue.operations.listening import listen
@@ -125,5 +125,5 @@ async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
         await asyncio.gather(listening, return_exceptions=True)
     say(f"{owner} is now an owner.")
     if is_down(runtime):
-        await deliver(runtime, Wake.thread(direct_chats([owner])[0].thread).workflow)
+        await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
         say("Run `retinue up`, and tell the bot what you need.")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from retinue.domain.chat import Address, Message
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.values import Value
 
 
@@ -12,7 +12,7 @@ class Effect(Value):
     """A message to deliver, or, with no address, the record that an action was started."""
 
     key: str
-    performer: Wake
+    performer: WorkflowRef
     """The workflow that performs it, in order."""
     ticket: str | None = None
     request: str | None = None

@@ -1,25 +1,25 @@
-"""All that a workflow is ever told: small frozen values, with the content left in the store."""
+"""What activities tell workflows: small frozen values. The content stays in the store."""
 
-import re
 from datetime import datetime, timedelta
 from typing import Literal
 
-from retinue.domain.ticket import Ticket
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.ticket import State, WaitingOn
 from retinue.domain.values import Value
 
-THREAD_PREFIX = "thread:"
 QUEUE = "retinue"
 TURN_QUEUE = "retinue-turns"
-"""Long sandboxed steps queue apart, so that a busy worker still delivers messages."""
+"""Long sandboxed steps have their own queue, so that a busy worker still sends messages."""
 SEARCH_ATTRIBUTES = ("RetinueTitle", "RetinueState", "RetinuePosition", "RetinueWaitingOn", "RetinueRoot")
 
-Step = Literal["turn", "check", "decide", "act", "merge"]
-
+Step = Literal["turn", "check", "decide", "action", "merge"]
+"""What a Ticket runs as an activity."""
+Next = Step | Literal["wait for slot", "wait for person", "wait for children", "wait for review", "paused", "end"]
 
 UNCLAIMED = "Unclaimed"
-"""The type of failure of a step that no worker took."""
+"""The failure type of a step that no worker took."""
 BLAMELESS = "Blameless"
-"""That of one that an outage or a worker's shutdown cut off."""
+"""The failure type of a step that was cut off by an outage or by a worker's shutdown."""
 
 
 def label_queue(label: str | None) -> str:
@@ -30,77 +30,67 @@ def worker_queue(worker: str) -> str:
     return f"{TURN_QUEUE}@{worker}"
 
 
-def literal(text: str) -> str:
-    """The Temporal UI reads summaries as Markdown, where a title could otherwise become a link or a picture."""
-    return re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", text)
+class Pending(Value):
+    """What is stored for a workflow to do beside its main work."""
 
-
-class Wake(Value):
-    """A workflow that should look at the store, and be started if it is not running."""
-
-    workflow: str
-    summary: str
-
-    @classmethod
-    def thread(cls, key: str) -> "Wake":
-        return cls(workflow=THREAD_PREFIX + key, summary=key)
-
-    @classmethod
-    def ticket(cls, ticket: Ticket) -> "Wake":
-        return cls(workflow=ticket.id, summary=ticket.title)
-
-    @property
-    def shown(self) -> str:
-        return literal(self.summary)
-
-    @property
-    def type(self) -> str:
-        return "Thread" if self.workflow.startswith(THREAD_PREFIX) else "Ticket"
-
-
-class Errands(Value):
-    """What a workflow sees to alongside its main work."""
-
-    start: tuple[Wake, ...] = ()
-    deliver: bool = False
-    stopping: bool = False
-    assess: bool = False
+    children: tuple[WorkflowRef, ...] = ()
+    messages: bool = False
+    stop: bool = False
+    assessment: bool = False
 
 
 class Status(Value):
-    """What the Temporal UI shows of a Ticket."""
+    """Where a Ticket stands: the answer to its `status` query, and what the Temporal UI shows."""
 
     title: str
     root: str
     position: str
-    state: str
+    state: State
     attempt: int
-    waiting_on: str | None
-    waiting_for: tuple[str, ...]
+    """Counted from 0, over the Ticket's whole life."""
+    retries: int
+    """Attempts used since it was opened or last woken."""
+    escalated: bool
+    """Its retries are used up, or a decider has passed the decision up."""
+    decider: str | None
+    """The position that decides on a failed attempt; none once that is for the owners."""
+    action: str | None = None
+    """The action that is approved and about to run."""
+    waiting_on: WaitingOn | None = None
+    waiting_for: tuple[str, ...] = ()
 
 
-class Place(Value):
-    """Where a step is queued, and how long it waits there for a worker."""
+class Deadline(Value):
+    """When a wait for a person ends by itself."""
 
-    queue: str = QUEUE
-    patience: timedelta | None = None
+    at: datetime
+    request: str
+    """A few words for the Request, such as "approval of deploy"."""
+    then: Literal["expires", "remind", "tell the lead"] = "expires"
+
+
+class TaskQueue(Value):
+    """Where a step is queued, and how long it may wait there for a worker."""
+
+    name: str = QUEUE
+    timeout: timedelta | None = None
 
 
 class Plan(Value):
     """What a Ticket does next."""
 
-    step: Step | Literal["wait", "end"]
-    until: datetime | None = None
-    place: Place = Place()
+    step: Next
     status: Status
-    errands: Errands
+    deadline: Deadline | None = None
+    queue: TaskQueue = TaskQueue()
+    pending: Pending = Pending()
 
 
 class Crash(Value):
-    """A step that did not come to its end."""
+    """An activity of a Ticket that failed instead of returning."""
 
     ticket: str
-    step: Step
+    step: Step | Literal["next step"]
     reason: str
     type: str | None
 

@@ -50,6 +50,16 @@ FORMS: dict[Purpose, Form] = {
 }
 HANDS_ON: dict[Purpose, str] = {"task": "delegate", "review": "delegate", "failure": "reassign"}
 """The choice that names a position, where a Request has one."""
+NAMES: dict[Purpose, str] = {
+    "domain": "approval of a domain",
+    "tool": "approval of a tool call",
+    "setup": "approval of a change to the team",
+    "fork": "approval of a fork's commits",
+    "file": "approval of a held-back file",
+    "blocked": "request to unblock it",
+    "budget": "request for more budget",
+}
+"""What a Request is called, where its kind says too little."""
 
 
 class ActionCall(Value):
@@ -96,6 +106,11 @@ class Request(Value):
     @property
     def form(self) -> Form:
         return FORMS[self.purpose]
+
+    @property
+    def name(self) -> str:
+        """A few words for it that hold nothing private, such as "approval of deploy"."""
+        return f"approval of {self.action.name}" if self.action else NAMES.get(self.purpose, self.form.kind)
 
     @property
     def text(self) -> str:

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from retinue.domain.audit import PRIVATE
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Attachment, PullRequest
 from retinue.domain.checks import CheckResult
@@ -233,6 +234,11 @@ class Ticket(Value):
     def confidant(self) -> str | None:
         """The person whose direct chat it comes from. What it holds is for nobody else."""
         return next((chat.confidant for chat in self.home), None)
+
+    @property
+    def public_title(self) -> str:
+        """The title for places that the whole team can read, such as the Temporal UI."""
+        return PRIVATE if self.confidant else self.title
 
     @property
     def conversation(self) -> Address | None:

@@ -125,10 +125,17 @@ class Woken:
     """An ended Ticket has something new to do."""
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """A completed child's work keeps conflicting with its parent's."""
+
+    reason: str
+
+
 Move = (
     Dispatched | Started | Paused | Resumed | Requeued | Reported | Waived | Corrected | Passed
     | Proposed | Revisited | Merged | Closed | Reopened
-    | Failed | PassedUp | Retried | GaveUp | Stopped | Woken
+    | Failed | PassedUp | Retried | GaveUp | Stopped | Woken | LeftOut
 )  # fmt: skip
 
 
@@ -139,6 +146,8 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
         case "completed" | "failed", _, Woken():
             fresh = moved.but(wakings=ticket.wakings + 1, retries=0, level=0, result=None, evidence=Evidence())
             return fresh.but(state="queued", stage="work", permits=(), inherited=())
+        case "completed", _, LeftOut(reason) if ticket.parent:
+            return moved.but(state="failed", result=reason)
         case "cancelled", _, Reopened() if ticket.pull and ticket.pull.state == "closed":
             return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.told, final=False)
         case "completed" | "failed" | "cancelled", _, _:
@@ -186,7 +195,7 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
 
 
 def name_of(move: Move) -> str:
-    return {PassedUp: "passed up", GaveUp: "given up"}.get(type(move), type(move).__name__.lower())
+    return {PassedUp: "passed up", GaveUp: "given up", LeftOut: "left out"}.get(type(move), type(move).__name__.lower())
 
 
 def _active(ticket: Ticket) -> State:

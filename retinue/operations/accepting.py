@@ -12,7 +12,7 @@ from retinue.domain.errors import Refused
 from retinue.domain.gate import listed
 from retinue.domain.git_text import same_repository
 from retinue.domain.mandate import Mandate
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.operations import pulls
 from retinue.operations.choosing import NO_REPOSITORY, ask_which_repository, chosen, spelled
@@ -69,7 +69,9 @@ def mandate(
     )
 
 
-def open_root(tx: Transaction, granted: Mandate, brief: Brief, starter: Wake | None = None, **fields: Any) -> Ticket:
+def open_root(
+    tx: Transaction, granted: Mandate, brief: Brief, starter: WorkflowRef | None = None, **fields: Any
+) -> Ticket:
     return open_ticket(
         tx,
         granted.sender,
@@ -93,14 +95,14 @@ def _from_channel(tx: Transaction, trigger: Trigger, brief: Brief, granted: Mand
     asked = granted.strength == "explicit" and listed(tx.org, trigger)
     if on and not (asked and all(owner.ended for owner in pulls.owners(tx, trigger))):
         on = on.but(branch=None)
-    ticket = open_root(tx, granted, brief, Wake.thread(thread), thread=thread, started_on=on, **fields)
+    ticket = open_root(tx, granted, brief, WorkflowRef.thread(thread), thread=thread, started_on=on, **fields)
     if trigger.attachments:
         tx.inputs.add(
             ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
         )
     # The Thread is awake already, so it acknowledges sooner than the Ticket could.
     accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
-    say(tx, ticket, accepted, through=Wake.thread(thread))
+    say(tx, ticket, accepted, through=WorkflowRef.thread(thread))
     return ticket
 
 

@@ -3,8 +3,8 @@
 from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.effect import Effect
-from retinue.domain.plan import Wake
 from retinue.domain.request import ActionCall, Wait
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, clip
 from retinue.operations.asking import ask, settle
@@ -41,7 +41,9 @@ def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bo
     if tx.org.team.actions.get(action.name) != action.definition:
         close(tx, ticket, wait, f"{action.name} did not run: it has changed since it was approved. Ask again.")
         return False
-    start = Effect(key=wait.request.action_key, performer=Wake.ticket(ticket), state="unknown", created_at=tx.now)
+    start = Effect(
+        key=wait.request.action_key, performer=WorkflowRef.ticket(ticket), state="unknown", created_at=tx.now
+    )
     tx.effects.add(start.but(ticket=ticket.id, request=wait.request.id))
     log(tx, ticket, "action started", f"{action.name}, allowed by {wait.request.answered_by}", by=RETINUE)
     return True

@@ -1,12 +1,12 @@
 """Looking at a Ticket: make every move that needs only the store, then say what the workflow does next."""
 
-from typing import Literal
+from collections.abc import Sequence
 
 from retinue.adapters.store import Transaction
 from retinue.domain import prompts
 from retinue.domain.deciding import is_agent
-from retinue.domain.plan import Errands, Place, Plan, Status, Step
-from retinue.domain.request import Wait
+from retinue.domain.plan import Deadline, Next, Pending, Plan, Status, TaskQueue
+from retinue.domain.request import Request, Wait
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
@@ -15,7 +15,7 @@ from retinue.operations.asking import expire_if_due, withdraw
 from retinue.operations.lifecycle import move, next_in_queue, note, stop_children
 from retinue.operations.reviews import with_reviews
 
-Next = Ticket | Step | Literal["wait", "end"]
+Moved = Ticket | Next
 """A Ticket means that it moved, and is to be looked at again."""
 
 
@@ -23,33 +23,48 @@ def advance(tx: Transaction, id: str, *, anywhere: bool = False) -> Plan:
     ticket = tx.tickets.get(id)
     while isinstance(step := _next(tx, ticket), Ticket):
         ticket = step
-    requests = [wait.request for wait in tx.waits.of(id)]
-    people_asked = (who for request in requests for who in request.responders)
+    queue = placing.place(tx, ticket, anywhere=anywhere) if step in ("turn", "check") else TaskQueue()
+    return plan(tx, ticket, step, [wait.request for wait in tx.waits.of(id)]).but(queue=queue)
+
+
+def plan(tx: Transaction, ticket: Ticket, step: Next, requests: Sequence[Request]) -> Plan:
+    unanswered = [request for request in requests if request.state == "open"]
+    people_asked = tuple(dict.fromkeys(who for request in unanswered for who in request.responders))
+    approved = (request.action.name for request in requests if request.action and request.choice == "allow")
     status = Status(
-        title=ticket.title,
+        title=ticket.public_title,
         root=ticket.root,
         position=ticket.position,
         # The workflow hears nothing more until the turn ends.
         state="running" if step == "turn" else ticket.state,
         attempt=ticket.attempt,
+        retries=ticket.retries,
+        escalated=ticket.level > 0,
+        decider=ticket.decider,
+        action=next(approved, None),
         waiting_on=ticket.waiting_on,
-        waiting_for=tuple(dict.fromkeys(people_asked)) or (ticket.requesters if ticket.stage == "review" else ()),
+        waiting_for=people_asked or (ticket.requesters if ticket.stage == "review" else ()),
     )
-    until = min(filter(None, (request.chase_at or request.expires_at for request in requests)), default=None)
-    place = placing.place(tx, ticket, anywhere=anywhere) if step in ("turn", "check") else Place()
-    return Plan(step=step, until=until, place=place, status=status, errands=errands(tx, id))
+    deadline = min(filter(None, map(_deadline, unanswered)), key=lambda each: each.at, default=None)
+    return Plan(step=step, status=status, deadline=deadline, pending=pending(tx, ticket.id))
 
 
-def errands(tx: Transaction, workflow: str) -> Errands:
+def pending(tx: Transaction, workflow: str) -> Pending:
     tx.wakes.clear(workflow)
-    return Errands(
-        start=tuple(tx.wakes.children(workflow)),
-        deliver=bool(tx.effects.having("pending", workflow)) and not tx.paused,
-        stopping=bool(tx.inputs.unread(workflow, "stop")),
+    return Pending(
+        children=tuple(tx.wakes.children(workflow)),
+        messages=bool(tx.effects.having("pending", workflow)) and not tx.paused,
+        stop=bool(tx.inputs.unread(workflow, "stop")),
     )
 
 
-def _next(tx: Transaction, ticket: Ticket) -> Next:
+def _deadline(request: Request) -> Deadline | None:
+    if request.chase_at:
+        return Deadline(at=request.chase_at, request=request.name, then="tell the lead" if request.chased else "remind")
+    return Deadline(at=request.expires_at, request=request.name) if request.expires_at else None
+
+
+def _next(tx: Transaction, ticket: Ticket) -> Moved:
     if ticket.ended:
         return "end"
     if stops := tx.inputs.unread(ticket.id, "stop"):
@@ -62,7 +77,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Next:
         return move(tx, ticket, Resumed())
     match ticket.stage:
         case "review":
-            return pulls.await_review(tx, ticket) or "wait"
+            return pulls.await_review(tx, ticket) or "wait for review"
         case "decide":
             return failures.refer(tx, ticket) or "decide"
         case "check":
@@ -73,7 +88,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Next:
             if not (changed or claimed or ticket.brief.verification):
                 return finish(tx, ticket)
             # A check ends in a push.
-            return "wait" if tx.paused else "check"
+            return "paused" if tx.paused else "check"
         case "work":
             return _dispatch(tx, ticket) if ticket.state == "queued" else "turn"
 
@@ -91,17 +106,17 @@ def finish(tx: Transaction, ticket: Ticket) -> Ticket:
     return move(tx, ticket, Passed(), RETINUE)
 
 
-def _dispatch(tx: Transaction, ticket: Ticket) -> Next:
+def _dispatch(tx: Transaction, ticket: Ticket) -> Moved:
     if tx.org.position(ticket.position) is None:
         return move(tx, ticket, Failed(f"team.yml no longer has the position {ticket.position}."), RETINUE)
     if tx.inputs.unread(ticket.id, "receipt") and not tx.tickets.open_children(ticket.id):
         return move(tx, ticket, Paused("children"))
     if tx.paused or ticket.id not in {queued.id for queued in next_in_queue(tx, ticket.position)}:
-        return "wait"
+        return "paused" if tx.paused else "wait for slot"
     return move(tx, ticket, Dispatched()) if is_agent(tx.org, ticket.position) else people.hand_over(tx, ticket)
 
 
-def _wait_for_people(tx: Transaction, ticket: Ticket, waits: list[Wait]) -> Next:
+def _wait_for_people(tx: Transaction, ticket: Ticket, waits: list[Wait]) -> Moved:
     for wait in waits:
         if people.replaced(tx, ticket, wait):
             return people.start_over(tx, ticket)
@@ -113,24 +128,25 @@ def _wait_for_people(tx: Transaction, ticket: Ticket, waits: list[Wait]) -> Next
         people.forward(tx, ticket)
     elif ticket.waiting_on != form.waiting_on:
         return move(tx, ticket, Paused(form.waiting_on))
-    return "act" if any(wait.request.state != "open" for wait in waits) and not tx.paused else "wait"
+    approved = any(wait.request.state != "open" for wait in waits)
+    return "action" if approved and not tx.paused else "wait for person"
 
 
-def _wait_for_children(tx: Transaction, ticket: Ticket) -> Next:
+def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
     if not tx.tickets.open_children(ticket.id):
         return "merge"
     if not is_agent(tx.org, ticket.position):
         people.forward(tx, ticket)
     if tx.inputs.unread(ticket.id, "message"):
         return move(tx, ticket, Resumed(), owes_reply=ticket.parent is None)
-    return "wait"
+    return "wait for children"
 
 
-def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Next:
+def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
     """A stop is reported once it is true: the cards are withdrawn and every child has stopped."""
     withdraw(tx, ticket)
     if stop_children(tx, ticket, stop.sender):
-        return "wait" if ticket.waiting_on == "children" else move(tx, ticket, Paused("children"))
+        return "wait for children" if ticket.waiting_on == "children" else move(tx, ticket, Paused("children"))
     if stop.pull:
         return pulls.conclude(tx, ticket, stop.pull, stop.sender)
     return move(tx, ticket, Stopped(tx.phrase("stopped by", who=stop.sender, reason=stop.text)), stop.sender)

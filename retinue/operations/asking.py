@@ -8,9 +8,9 @@ from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM, Address, Block
-from retinue.domain.plan import Wake
 from retinue.domain.policy import among
 from retinue.domain.request import FORMS, PATIENCE, Answer, Purpose, Request
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, RETINUE
 from retinue.operations.ids import new_id
@@ -60,12 +60,12 @@ def ask(
         if "deliver" in request.form.choices:
             request = _with_the_work(tx, ticket, request, private=title == PRIVATE)
         addresses = _addresses(ticket, request)
-        send(tx, request, Wake.ticket(ticket), addresses)
+        send(tx, request, WorkflowRef.ticket(ticket), addresses)
         shown_at_origin = ticket.conversation in addresses
         if request.form.waiting_on == "blocked":
             raise_anomaly(tx, ticket, "blocked", told=request.responders)
     tx.waits.add(ticket.id, request.id, call)
-    tx.wakes.add(Wake.ticket(ticket))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
     # Not the card's own text, since a shared one names another Ticket.
     asked = "\n".join(block.text for block in (heading, *body))
     log(tx, ticket, "asked", f"{request.id}, for {cards.people(request.responders)}\n{asked}")
@@ -100,12 +100,12 @@ def _title(ticket: Ticket, purpose: Purpose, responders: Sequence[str]) -> str:
     return ticket.title if all(among(who, [ticket.confidant, OPERATOR]) for who in responders) else PRIVATE
 
 
-def send(tx: Transaction, request: Request, performer: Wake, addresses: Sequence[Address]) -> None:
+def send(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
     tx.requests.add(request)
     show(tx, request, performer, addresses)
 
 
-def show(tx: Transaction, request: Request, performer: Wake, addresses: Sequence[Address]) -> None:
+def show(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
     for address in addresses:
         post(tx, performer, address, cards.card(tx.org.team.policy, request), ticket=request.ticket, request=request.id)
 
@@ -134,7 +134,7 @@ def settle(tx: Transaction, request: Request, **outcome: Any) -> Request:
     for waiter in map(tx.tickets.get, tx.waits.on(request.id)):
         note = settled.answer and " ".join(filter(None, dict(settled.answer).values()))
         log(tx, waiter, settled.state, f"{request.id} {note or ''}".strip(), by=settled.answered_by or RETINUE)
-        tx.wakes.add(Wake.ticket(waiter))
+        tx.wakes.add(WorkflowRef.ticket(waiter), "answered" if settled.answer else "request_closed")
         if request.form.kind in ("approval", "decision"):
             outcome_line = f"{waiter.id} {request.purpose}: {settled.choice or settled.state}"
             tx.audit.add(request.form.kind, settled.answered_by or RETINUE, waiter.position, outcome_line)

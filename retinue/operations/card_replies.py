@@ -5,8 +5,8 @@ from retinue.domain import cards, prompts
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import Trigger
 from retinue.domain.plain_words import asks, may_be_an_answer, plain_answer, says_stop
-from retinue.domain.plan import Wake
 from retinue.domain.request import Request
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.operations import answering, commands, people
 from retinue.operations.asking import open_requests
@@ -38,7 +38,7 @@ def hear(tx: Transaction, trigger: Trigger, card: str | None, tickets: list[Tick
         respond(tx, trigger, tx.phrase("noted", ticket=request.ticket))
     else:
         which = cards.asking_which(tx.org.team.policy, request)
-        thread = Wake.thread(trigger.address.thread)
+        thread = WorkflowRef.thread(trigger.address.thread)
         post(tx, thread, trigger.address, which, ticket=request.ticket, request=request.id)
     return Decision(
         "follow-up" if request.ticket else "ignore", f"the words do not plainly answer {request.id}", request.ticket

@@ -9,9 +9,9 @@ from retinue.domain import cards
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM, Message, Trigger
 from retinue.domain.errors import Refused
-from retinue.domain.plan import Wake
 from retinue.domain.request import Request
 from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.operations import answering, steering
 from retinue.operations.organisation import chat, oversight
@@ -104,7 +104,7 @@ def _offer_room(tx: Transaction, trigger: Trigger) -> None:
         raise Refused("ALREADY_SIGNED_IN", tx.phrase("in the room"))
     link = cards.link(entering.offer_link(tx, trigger.sender))
     message = Message(blocks=(cards.text(tx.phrase("room link", minutes=entering.LINK_MINUTES)), link))
-    post(tx, Wake.thread(trigger.address.thread), trigger.address, message, secret=True)
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, secret=True)
 
 
 def _stop(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | None) -> str | None:

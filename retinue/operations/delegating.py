@@ -6,10 +6,10 @@ from retinue.adapters.store import Transaction
 from retinue.domain import prompts
 from retinue.domain.brief import Brief
 from retinue.domain.deciding import is_agent, union
-from retinue.domain.plan import Wake
 from retinue.domain.setup import Setup
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket, Work
-from retinue.domain.transitions import Failed, Resumed
+from retinue.domain.transitions import Failed, LeftOut, Resumed
 from retinue.domain.values import RETINUE
 from retinue.operations.lifecycle import move, note, open_ticket, wake_ended
 from retinue.operations.timeline import log
@@ -24,7 +24,7 @@ def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repos
     child = open_ticket(
         tx,
         parent.position,
-        Wake.ticket(parent),
+        WorkflowRef.ticket(parent),
         root=parent.root,
         parent=parent.id,
         parent_round=parent.round,
@@ -66,11 +66,13 @@ def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: byte
     """A conflict is the child's to resolve. `work` is its branch with the parent's merged in, markers and all."""
     files = ", ".join(work.conflicts)
     log(tx, child, "conflict", files, by=RETINUE)
+    tx.inputs.mark_read([seq])
     if child.wakings >= MAX_CONFLICTS:
         reason = f"After {MAX_CONFLICTS} tries its work still conflicts in {files}, so it was left out."
-        log(tx, tx.tickets.save(child.but(state="failed", result=reason)), "failed", reason, by=RETINUE)
+        move(tx, child, LeftOut(reason), RETINUE)
+        # Its last run closed as Completed, and Temporal should show how it really ended.
+        tx.wakes.add(WorkflowRef.ticket(child), "merge_conflicted")
         return
-    tx.inputs.mark_read([seq])
     tx.bundles.put(child.id, bundle)
     note(tx, child, f"Your work conflicts with work merged before it. Resolve the conflict markers in: {files}")
     wake_ended(tx, child.but(work=work), Input(kind="note", sender=RETINUE))

@@ -57,7 +57,7 @@ def confirm(tx: Transaction, channel: str, key: str, message_id: str, failure: C
             refused(tx, effect, address, failure)
         else:
             postpone(tx, effect.but(state="pending", error=str(failure)), None)
-            tx.wakes.add(effect.performer)
+            tx.wakes.add(effect.performer, "message_queued")
 
 
 def refused(tx: Transaction, effect: Effect, address: Address, error: Rejected) -> Effect:
@@ -76,7 +76,7 @@ def release(tx: Transaction, address: Address) -> None:
             outcome = cards.settled(tx.language, request)
             effect = effect.but(message=outcome.but(blocks=(*effect.message.blocks[:-1], *outcome.blocks)), sent=())
         tx.effects.save(effect.but(state="pending", doubts=0, tries=0, not_before=None, error="", created_at=tx.now))
-        tx.wakes.add(effect.performer)
+        tx.wakes.add(effect.performer, "message_queued")
 
 
 def _held(address: Address) -> str:

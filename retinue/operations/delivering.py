@@ -11,7 +11,7 @@ from retinue.domain import cards
 from retinue.domain.chat import Address, Message
 from retinue.domain.effect import Effect
 from retinue.domain.errors import RetinueError
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.operations import deliveries
 from retinue.operations.deliveries import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
 from retinue.operations.runtime import Runtime
@@ -30,7 +30,7 @@ def _due(tx: Transaction, workflow: str) -> tuple[list[Effect], dict[str, dateti
     return pending, {
         thread: max(ahead.not_before or tx.now, tx.now + min(tx.now - ahead.created_at, timedelta(seconds=10)))
         for thread in threads
-        for ahead in tx.effects.having("pending", Wake.thread(thread).workflow)
+        for ahead in tx.effects.having("pending", WorkflowRef.thread(thread).workflow)
         if ahead.ticket == workflow
     }
 

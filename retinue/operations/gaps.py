@@ -6,7 +6,7 @@ from datetime import timedelta
 from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.chat import Message
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.values import RETINUE
 from retinue.operations.outbox import direct_chats, post
 
@@ -24,4 +24,4 @@ def heard(tx: Transaction, channel: str, keeps_seconds: float) -> None:
     logger.warning(words)
     tx.audit.add("gap", RETINUE, None, words)
     for chat in direct_chats(tx.org.owners):
-        post(tx, Wake.thread(chat.thread), chat, Message(blocks=(cards.text(words),)))
+        post(tx, WorkflowRef.thread(chat.thread), chat, Message(blocks=(cards.text(words),)))

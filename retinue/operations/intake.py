@@ -11,9 +11,9 @@ from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.deciding import union
 from retinue.domain.errors import Refused
-from retinue.domain.plan import Wake
 from retinue.domain.repository import Branch
 from retinue.domain.setup import Setup
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations import accepting, team
@@ -45,7 +45,7 @@ def receive(tx: Transaction, trigger: Trigger) -> None:
     if team.pair(tx, trigger):
         tx.triggers.decide(trigger.id, Decision("paired", "the code from `retinue connect`"), tx.teams.version())
     else:
-        tx.wakes.add(Wake.thread(trigger.address.thread))
+        tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")
 
 
 def ask(tx: Transaction, asked: Ask) -> Ticket:

@@ -8,7 +8,7 @@ from retinue.adapters.store import Transaction
 from retinue.domain import cards, prompts
 from retinue.domain.brief import Brief
 from retinue.domain.deciding import deciders, union
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket, title_of
 from retinue.domain.transitions import Dispatched, Failed, Move, Started, Woken, name_of, transition
 from retinue.domain.usage import Spent, tree_account
@@ -22,7 +22,7 @@ from retinue.operations.timeline import log
 logger = logging.getLogger("retinue.tickets")
 
 
-def open_ticket(tx: Transaction, by: str, starter: Wake | None, **fields: Any) -> Ticket:
+def open_ticket(tx: Transaction, by: str, starter: WorkflowRef | None, **fields: Any) -> Ticket:
     id = new_id("t")
     ticket = Ticket(
         **{"id": id, "root": id, **fields},
@@ -40,9 +40,9 @@ def open_ticket(tx: Transaction, by: str, starter: Wake | None, **fields: Any) -
         "delegation" if ticket.parent else "inbound", by, ticket.position, f"{id} {ticket.title}", ticket.confidant
     )
     if starter:
-        tx.wakes.add_child(Wake.ticket(ticket), starter)
+        tx.wakes.add_child(WorkflowRef.ticket(ticket), starter)
     else:
-        tx.wakes.add(Wake.ticket(ticket))
+        tx.wakes.add(WorkflowRef.ticket(ticket), "opened")
     return ticket
 
 
@@ -72,7 +72,7 @@ def log_revision(tx: Transaction, ticket: Ticket, brief: Brief, by: str | None) 
 
 
 def wake_ended(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
-    tx.wakes.add(Wake.ticket(ticket))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "followed_up" if cause.kind == "message" else "merge_conflicted")
     return move(tx, ticket, Woken(), cause.sender, **renew(tx, ticket, cause))
 
 
@@ -94,7 +94,7 @@ def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
         message = cards.result(tx.language, ticket, tx.tickets.usage(ticket.id))
         here = [ticket.conversation] if ticket.conversation else []
         for address in ticket.everywhere if ticket.state in ("failed", "cancelled") else here:
-            post(tx, Wake.ticket(ticket), address, message, ticket=ticket.id)
+            post(tx, WorkflowRef.ticket(ticket), address, message, ticket=ticket.id)
     return tx.tickets.save(ticket.but(told=ticket.result if not ticket.final else ticket.told, handed_back=False))
 
 
@@ -112,7 +112,7 @@ def wake_queue(tx: Transaction, position: str, besides: str = "") -> None:
     unstarted = tx.wakes.unstarted() if (waiting := next_in_queue(tx, position)) else set()
     for ticket in waiting:
         if ticket.id != besides and ticket.id not in unstarted:
-            tx.wakes.add(Wake.ticket(ticket))
+            tx.wakes.add(WorkflowRef.ticket(ticket), "slot_freed")
 
 
 def stop_children(tx: Transaction, ticket: Ticket, by: str) -> list[Ticket]:
@@ -126,7 +126,7 @@ def stop_children(tx: Transaction, ticket: Ticket, by: str) -> list[Ticket]:
 def request_stop(tx: Transaction, ticket: Ticket, by: str, reason: str = "") -> None:
     if not tx.inputs.unread(ticket.id, "stop"):
         tx.inputs.add(ticket.id, Input(kind="stop", sender=by, text=reason))
-        tx.wakes.add(Wake.ticket(ticket))
+        tx.wakes.add(WorkflowRef.ticket(ticket), "stop_requested")
 
 
 def _kind(change: Move) -> str:
@@ -145,5 +145,5 @@ def _end(tx: Transaction, ticket: Ticket) -> Ticket:
     parent = tx.tickets.get(ticket.parent)
     if not parent.ended:
         tx.inputs.add(parent.id, Input(kind="receipt", sender=ticket.id))
-        tx.wakes.add(Wake.ticket(parent))
+        tx.wakes.add(WorkflowRef.ticket(parent), "child_ended")
     return ticket

@@ -8,9 +8,9 @@ from retinue.domain import cards
 from retinue.domain.chat import Message
 from retinue.domain.deciding import is_agent, people_at
 from retinue.domain.letter import Letter
-from retinue.domain.plan import Wake
 from retinue.domain.policy import among
 from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.operations.ids import new_id
 from retinue.operations.outbox import direct_chats, post
@@ -24,7 +24,7 @@ def send(tx: Transaction, sender: str, recipient: str, kind: str, body: str, **m
     heading = cards.title(tx.phrase("mail", kind=tx.phrase(f"mail {kind}"), sender=sender))
     message = Message(blocks=(heading, cards.text("\n".join([body, *letter.refs]))))
     for chat in chats:
-        post(tx, Wake.thread(chat.thread), chat, message)
+        post(tx, WorkflowRef.thread(chat.thread), chat, message)
     return letter
 
 

@@ -7,13 +7,13 @@ from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.chat import Address, Block, Message, Trigger
 from retinue.domain.effect import Effect
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR
 from retinue.operations.ids import new_id
 
 
-def post(tx: Transaction, performer: Wake, address: Address, message: Message, **about: Any) -> None:
+def post(tx: Transaction, performer: WorkflowRef, address: Address, message: Message, **about: Any) -> None:
     key = new_id("e", 16)
     # A conversation may be public. Code stays exact, since it shows what is being approved.
     blocks = (
@@ -22,21 +22,25 @@ def post(tx: Transaction, performer: Wake, address: Address, message: Message, *
     )
     message = message.but(blocks=tuple(blocks))
     tx.effects.add(Effect(key=key, performer=performer, address=address, message=message, created_at=tx.now, **about))
-    tx.wakes.add(performer)
+    tx.wakes.add(performer, "message_queued")
 
 
 def say(
-    tx: Transaction, ticket: Ticket, *blocks: Block, to: Iterable[Address] | None = None, through: Wake | None = None
+    tx: Transaction,
+    ticket: Ticket,
+    *blocks: Block,
+    to: Iterable[Address] | None = None,
+    through: WorkflowRef | None = None,
 ) -> None:
     """Speak for a Ticket, by default where its present work was asked for."""
     for address in filter(None, [ticket.conversation]) if to is None else to:
-        post(tx, through or Wake.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
+        post(tx, through or WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
 
 
 def respond(tx: Transaction, trigger: Trigger, words: str) -> None:
     """Answer a message on behalf of its Thread."""
     message = Message(blocks=(cards.text(words),))
-    post(tx, Wake.thread(trigger.address.thread), trigger.address, message)
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message)
 
 
 def direct_chats(identities: Iterable[str]) -> list[Address]:

@@ -1,7 +1,7 @@
 """Pause holds Evals, new turns, checks, actions and messages. Requests are still stored, and running turns finish."""
 
 from retinue.adapters.store import Transaction
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 
 
 def pause(tx: Transaction) -> None:
@@ -11,7 +11,7 @@ def pause(tx: Transaction) -> None:
 def resume(tx: Transaction) -> None:
     tx.switches.set("paused", False)
     unstarted = tx.wakes.unstarted()
-    tickets = (Wake.ticket(tx.tickets.get(id)) for id in tx.tickets.open_ids() if id not in unstarted)
-    threads = map(Wake.thread, tx.triggers.pending_threads())
+    tickets = (WorkflowRef.ticket(tx.tickets.get(id)) for id in tx.tickets.open_ids() if id not in unstarted)
+    threads = map(WorkflowRef.thread, tx.triggers.pending_threads())
     for wake in (*tickets, *threads, *(effect.performer for effect in tx.effects.pending())):
-        tx.wakes.add(wake)
+        tx.wakes.add(wake, "resumed")

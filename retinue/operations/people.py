@@ -8,9 +8,9 @@ from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import Attachment
 from retinue.domain.deciding import is_agent, people_at, revised_by_person
 from retinue.domain.delegation import check_delegation, targets
-from retinue.domain.plan import Wake
 from retinue.domain.policy import among
 from retinue.domain.request import HANDS_ON, Answer, Purpose, Request, Wait
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.transitions import Dispatched, Failed, Paused, Reported, Requeued, Resumed, Started
 from retinue.domain.values import RETINUE, clip_middle
@@ -102,7 +102,7 @@ def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
         )
         # A card of its own, so that it can be answered where it is read.
         reminder = request.but(card=(cards.text(tx.phrase(kind, **about)),))
-        show(tx, reminder, Wake.ticket(ticket), direct_chats(told))
+        show(tx, reminder, WorkflowRef.ticket(ticket), direct_chats(told))
     else:
         leads = (people_at(tx.org, above) for above in tx.org.superiors(ticket.position))
         kind, told = "stalled", next(filter(None, leads), tx.org.owners)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.fleet import StoredDraft
 from retinue.domain import cards, prompts
-from retinue.domain.plan import Place, label_queue, worker_queue
+from retinue.domain.plan import TaskQueue, label_queue, worker_queue
 from retinue.domain.request import Answer
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE
@@ -19,13 +19,13 @@ BRIEFLY = timedelta(seconds=10)
 AT_LENGTH = timedelta(minutes=10)
 
 
-def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> Place:
+def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
     label = _label(tx, ticket)
     able = _able(tx, label) if label or ticket.worker else []
     if ticket.worker and ticket.worker in able and len(able) > 1 and (ticket.pinned or not anywhere):
-        return Place(queue=worker_queue(ticket.worker), patience=BRIEFLY)
+        return TaskQueue(name=worker_queue(ticket.worker), timeout=BRIEFLY)
     # The last worker with a label may go while the step is queued, and that must not go unnoticed.
-    return Place(queue=label_queue(label), patience=(AT_LENGTH if able else BRIEFLY) if label else None)
+    return TaskQueue(name=label_queue(label), timeout=(AT_LENGTH if able else BRIEFLY) if label else None)
 
 
 def ask_if_unstaffed(tx: Transaction, ticket: Ticket) -> None:

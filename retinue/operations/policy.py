@@ -4,8 +4,8 @@ from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.gate import lapse
 from retinue.domain.org import Org
-from retinue.domain.plan import Wake
 from retinue.domain.request import HANDS_ON
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE
 from retinue.operations.asking import settle
@@ -37,7 +37,7 @@ def announce_change(tx: Transaction, before: Org) -> None:
     # Any of these cards may have gone to a person who no longer holds the position.
     for request in tx.requests.open():
         if request.ticket and request.purpose in HANDS_ON:
-            tx.wakes.add(Wake.ticket(tx.tickets.get(request.ticket)))
+            tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(request.ticket)), "team_changed")
 
 
 def reconsider_caps(tx: Transaction, before: Org) -> None:

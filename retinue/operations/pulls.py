@@ -5,7 +5,7 @@ from retinue.domain import cards
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import PullRequest, Trigger
 from retinue.domain.gate import trusted_machine
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.transitions import Closed, Merged, Paused, Proposed, Reopened, Revisited
 from retinue.domain.values import RETINUE, clip_middle
@@ -45,7 +45,7 @@ def hear(tx: Transaction, trigger: Trigger) -> Decision | None:
     text = clip_middle(trigger.text, 12_000)
     tx.inputs.add(ticket.id, Input(kind="feedback", sender=trigger.sender, text=text, address=trigger.address))
     log(tx, ticket, "feedback", text, by=trigger.sender)
-    tx.wakes.add(Wake.ticket(ticket))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
     return Decision("follow-up", "a machine wrote on the Ticket's pull request", ticket.id)
 
 
@@ -56,7 +56,7 @@ def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequ
             note(tx, ticket, "The pull request was closed while you worked, and is open again. Finish that work.")
         ticket = move(tx, ticket, Reopened(), trigger.sender, pull=pull.but(state="open"))
         say(tx, ticket, cards.text(tx.phrase("reopened", who=trigger.sender)), cards.link(pull.url), to=ticket.home)
-        tx.wakes.add(Wake.ticket(ticket))
+        tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
     if pull.state == "open":
         # A close that the Ticket has not seen yet is void.
         tx.inputs.mark_read([seq for seq, stop in tx.inputs.unread(ticket.id, "stop").items() if stop.pull])
@@ -71,7 +71,7 @@ def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequ
 def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
     """A merge or close ends the Ticket the way a stop does: once everything under it has stopped."""
     tx.inputs.add(ticket.id, Input(kind="stop", sender=by, pull=pull))
-    tx.wakes.add(Wake.ticket(ticket))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
 
 
 def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:

@@ -2,7 +2,7 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain.org import Org
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 
 
 def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
@@ -22,7 +22,7 @@ def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
 def rehome_work(tx: Transaction, before: Org) -> None:
     for position in tx.tickets.load():
         for ticket in tx.tickets.open_at(position) if tx.org.position(position) != before.position(position) else ():
-            tx.wakes.add(Wake.ticket(ticket))
+            tx.wakes.add(WorkflowRef.ticket(ticket), "team_changed")
     for task in tx.tasks.listed(only_live=True):
         if tx.org.position(task.assignee) is None:
             heir = _heir(before, tx.org, task.assignee)

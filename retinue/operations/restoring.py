@@ -14,7 +14,7 @@ from retinue.adapters.config.files import replacing
 from retinue.adapters.store import Outage, Store, Transaction, archive, copying
 from retinue.adapters.store.archive import Manifest
 from retinue.domain.errors import Refused, RetinueError
-from retinue.domain.plan import Wake
+from retinue.domain.signals import Signal, WorkflowRef
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations import pausing
 from retinue.operations.doubting import doubt
@@ -50,7 +50,7 @@ async def restore(runtime: Runtime, path: Path, *, moved: bool = False) -> Resto
     return restored
 
 
-def _restore(store: Store, path: Path, moved: bool) -> tuple[Restored, list[Wake]]:
+def _restore(store: Store, path: Path, moved: bool) -> tuple[Restored, list[tuple[WorkflowRef, Signal]]]:
     home = store.home.path
     with store.read() as tx:
         _require_empty(tx)

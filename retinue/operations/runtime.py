@@ -15,7 +15,7 @@ from retinue.adapters.config import ChannelSettings, Home
 from retinue.adapters.store import Outage, Store, Transaction
 from retinue.adapters.temporal import Temporal
 from retinue.domain.chat import ROOM
-from retinue.domain.plan import Wake
+from retinue.domain.signals import Signal, WorkflowRef
 
 PATIENCE_SECONDS = 600
 
@@ -53,7 +53,7 @@ class Runtime:
     async def write(
         self, operation: Operation[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        def run() -> tuple[Result, list[Wake]]:
+        def run() -> tuple[Result, list[tuple[WorkflowRef, Signal]]]:
             with self.store.write() as tx:
                 return operation(tx, *args, **kwargs), list(tx.wakes.to_signal.values())
 

@@ -5,10 +5,10 @@ import re
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused
-from retinue.domain.plan import Wake
 from retinue.domain.policy import among
 from retinue.domain.request import Answer
 from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.operations.asking import expire_if_due, open_requests, settle
 from retinue.operations.lifecycle import request_stop, wake_ended
@@ -54,7 +54,7 @@ def follow_up(tx: Transaction, id: str, by: str, text: str, trigger: Trigger | N
         settle(tx, question, state="answered", answer=Answer(choice="answer", note=text), answered_by=by)
     if entry.attachments or not question:
         tx.inputs.add(question.ticket if question and question.ticket else id, entry)
-    tx.wakes.add(Wake.ticket(ticket))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "followed_up")
     return wake_ended(tx, ticket, entry) if ticket.ended else ticket
 
 

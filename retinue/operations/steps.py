@@ -10,13 +10,14 @@ from retinue.domain.deciding import is_agent
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
 from retinue.domain.report import Hopeless, Report
+from retinue.domain.request import Request
 from retinue.domain.ticket import Ticket, Work
-from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started
+from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started, Stopped
 from retinue.domain.usage import OverBudget
 from retinue.domain.values import RETINUE, clip_middle
-from retinue.operations import budgets, failures, placing
-from retinue.operations.advancing import advance, finish
-from retinue.operations.asking import ask, withdraw
+from retinue.operations import budgets, failures, outcomes, placing
+from retinue.operations.advancing import advance, finish, plan
+from retinue.operations.asking import ask, expire_if_due, withdraw
 from retinue.operations.claims import is_review, take_report
 from retinue.operations.lifecycle import move, note
 from retinue.operations.outbox import say
@@ -128,13 +129,36 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
     elif ticket.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.but(crashes=ticket.crashes + 1))
     elif crash.type not in MAY_BE_THE_AGENTS:
-        fault = f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}"
-        hindered(tx, tx.tickets.save(ticket.but(crashes=0)), Blocked(fault))
+        hindered(tx, tx.tickets.save(ticket.but(crashes=0)), _own_fault(crash))
     else:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"
         move(tx, ticket, PassedUp() if ticket.stage == "decide" else Failed(reason), RETINUE, crashes=0)
     return advance(tx, ticket.id, anywhere=crash.type == UNCLAIMED)
+
+
+def faulted(tx: Transaction, crash: Crash) -> Plan:
+    """Block a Ticket for which `advance` keeps raising. It can still be retried, stopped or given up."""
+    ticket = tx.tickets.get(crash.ticket)
+    for wait in tx.waits.of(ticket.id):
+        if wait.request.purpose == "blocked" and (request := expire_if_due(tx, wait.request)).state != "open":
+            ticket = outcomes.act_on(tx, ticket, wait.but(request=request))
+    if not ticket.ended and (stop := next(iter(tx.inputs.unread(ticket.id, "stop").values()), None)):
+        ticket = move(tx, ticket, Stopped(tx.phrase("stopped by", who=stop.sender, reason=stop.text)), stop.sender)
+    if ticket.ended:
+        return plan(tx, ticket, "end", ())
+
+    def blocking() -> list[Request]:
+        return [wait.request for wait in tx.waits.of(ticket.id) if wait.request.purpose == "blocked"]
+
+    if not blocking():
+        hindered(tx, ticket, _own_fault(crash))
+        ticket = move(tx, ticket, Paused("blocked"), RETINUE)
+    return plan(tx, ticket, "wait for person", blocking())
+
+
+def _own_fault(crash: Crash) -> Blocked:
+    return Blocked(f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}")
 
 
 def renew_lease(tx: Transaction, id: str, lease: str, ran: float) -> float:

@@ -3,7 +3,7 @@
 from retinue.adapters.store import Transaction
 from retinue.domain import cards
 from retinue.domain.chat import Trigger
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.values import clip
 from retinue.operations.asking import draft, send
 from retinue.operations.outbox import direct_chats, respond
@@ -25,4 +25,4 @@ def knock(tx: Transaction, trigger: Trigger) -> None:
     respond(tx, trigger, tx.phrase("stranger", people=cards.people(here)))
     # A repository has no direct chats, so owners who are nowhere else are asked on the spot.
     only_here = trigger.repository and here and len(here) == len(direct_chats(owners))
-    send(tx, request, Wake.thread(address.thread), [address] if only_here else direct_chats(owners))
+    send(tx, request, WorkflowRef.thread(address.thread), [address] if only_here else direct_chats(owners))

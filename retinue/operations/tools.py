@@ -19,11 +19,11 @@ from retinue.domain.deciding import union
 from retinue.domain.delegation import check_brief, check_delegation, choose
 from retinue.domain.errors import Refused
 from retinue.domain.org import Org
-from retinue.domain.plan import Wake
 from retinue.domain.report import Report
 from retinue.domain.request import ActionCall, Answer
 from retinue.domain.scope import Caller
 from retinue.domain.setup import Commands
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.usage import OverBudget, check_tickets, tree_account
 from retinue.domain.values import clip
@@ -121,7 +121,7 @@ class Steer(Tool):
         log(tx, child, "stopping" if self.stop else "message", self.message, by=ticket.position)
         kind: Literal["stop", "message"] = "stop" if self.stop else "message"
         tx.inputs.add(child.id, Input(kind=kind, sender=ticket.position, text=self.message))
-        tx.wakes.add(Wake.ticket(child))
+        tx.wakes.add(WorkflowRef.ticket(child), "stop_requested" if self.stop else "followed_up")
         return f"{child.id} has been told."
 
 
@@ -226,7 +226,7 @@ class HandBack(Tool):
             raise Refused(
                 "NOTHING_TO_HAND_BACK", "Your latest message is no follow-up from a chat, or is back already."
             )
-        tx.wakes.add(Wake.thread(entry.address.thread))
+        tx.wakes.add(WorkflowRef.thread(entry.address.thread), "message_received")
         log(tx, tx.tickets.save(ticket.but(handed_back=True)), "handed back", self.reason)
         return "Handed back; do not act on it. Go on with your own work, or if that is done, report dropped."
 

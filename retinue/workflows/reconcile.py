@@ -4,8 +4,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
+
+from retinue.workflows.calls import ONCE
+from retinue.workflows.interface import Activities
 
 EVERY = timedelta(minutes=1)
 
@@ -15,10 +17,13 @@ class ReconcileWorkflow:
     @workflow.run
     async def run(self) -> None:
         while not workflow.info().is_continue_as_new_suggested():
-            await workflow.sleep(EVERY)
+            await workflow.sleep(EVERY, summary="until the next round")
             # The next round is the retry.
             with suppress(ActivityError):
-                await workflow.execute_activity(
-                    "reconcile", start_to_close_timeout=EVERY, retry_policy=RetryPolicy(maximum_attempts=1)
+                await workflow.execute_activity_method(
+                    Activities.reconcile,
+                    summary="wake the workflows that missed a signal",
+                    start_to_close_timeout=EVERY,
+                    retry_policy=ONCE,
                 )
         workflow.continue_as_new()

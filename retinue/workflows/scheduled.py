@@ -1,12 +1,12 @@
 """What Temporal's Schedules start: the heartbeat, and each piece of recurring work."""
 
-from datetime import timedelta
-
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from retinue.domain.plan import Due
-from retinue.workflows.steward import UNTIL_THE_STORE_ANSWERS
+from retinue.domain.signals import literal
+from retinue.workflows.calls import call_store
+from retinue.workflows.interface import Activities
 
 DUE_AT = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
 
@@ -16,6 +16,4 @@ class ScheduledWorkflow:
     @workflow.run
     async def run(self, schedule: str | None) -> None:
         due = Due(schedule=schedule, at=workflow.info().typed_search_attributes.get(DUE_AT, workflow.now()))
-        await workflow.execute_local_activity(
-            "fall_due", due, start_to_close_timeout=timedelta(minutes=1), retry_policy=UNTIL_THE_STORE_ANSWERS
-        )
+        await call_store(Activities.fall_due, due, f"{literal(schedule or 'the heartbeat')} is due")

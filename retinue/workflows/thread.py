@@ -4,30 +4,33 @@ from datetime import timedelta
 
 from temporalio import workflow
 
-from retinue.domain.plan import Errands
-from retinue.workflows.steward import HEARTBEAT, UNTIL_THE_STORE_ANSWERS, Steward
+from retinue.workflows.base import BaseWorkflow
+from retinue.workflows.calls import FOR_EVER, HEARTBEAT
+from retinue.workflows.interface import Activities
 
 # Temporal holds a signal up for a second if its workflow is closing, or began under a second ago and has closed.
 QUIET = timedelta(seconds=1)
 
 
 @workflow.defn(name="Thread")
-class ThreadWorkflow(Steward):
+class ThreadWorkflow(BaseWorkflow):
     @workflow.run
     async def run(self, id: str) -> None:
         """Ends when the conversation is quiet; the next message starts it again."""
         while True:
-            await self.run_errands(errands := await self.read_news("evaluate", Errands))
-            if errands.assess:
-                await workflow.execute_activity(
-                    "assess",
+            pending = await self.read_store(Activities.evaluate, "evaluate new messages")
+            await self.start_pending(pending)
+            if pending.assessment:
+                await workflow.execute_activity_method(
+                    Activities.assess,
                     id,
+                    summary="a model assesses the message",
                     start_to_close_timeout=timedelta(minutes=10),
                     heartbeat_timeout=HEARTBEAT,
-                    retry_policy=UNTIL_THE_STORE_ANSWERS,
+                    retry_policy=FOR_EVER,
                 )
-            elif await self.finished():
-                await self.wait_for_news(until=workflow.now() + QUIET)
-                if await self.finished():
+            elif await self.all_sent():
+                await self.wait_for_signal(QUIET, "end if the conversation stays quiet")
+                if await self.all_sent():
                     return
-            self.renew_history()
+            self.continue_as_new_if_long()

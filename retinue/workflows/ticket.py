@@ -1,83 +1,202 @@
-"""The Ticket workflow. The store says what comes next; this keeps it happening, whatever dies.
+"""The Ticket workflow: the delegation state machine, kept running whatever dies.
 
-State        Step     What happens
-queued       wait     for a slot
-running      turn     the agent works, until it reports or must wait
-             check    Retinue verifies the work, and delivers it
-             decide   the attempt failed: revise, reassign or give up
-escalated    decide   the same, one level up
-waiting      wait     for a person or for children, on a durable timer
-             act      the action that a person approved runs, once
-             merge    the children's work comes in
-ended        end      once the reason is delivered
+The store holds the Ticket's state, and every activity returns a Plan that says which phase is due. A run can
+therefore begin in any phase. That one mechanism serves a new Ticket, a follow-up to an ended one, continue-as-new,
+an upgrade and a lost Temporal database.
 """
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError, TimeoutType
-from temporalio.exceptions import TimeoutError as StepTimeout
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
 
-from retinue.domain.plan import QUEUE, UNCLAIMED, Crash, Errands, Place, Plan, Step
-from retinue.workflows.display import Display
-from retinue.workflows.steward import HEARTBEAT, Steward
-
-# The store decides whether a step is tried again, and where.
-ONCE = RetryPolicy(maximum_attempts=1)
+from retinue.domain.plan import QUEUE, Crash, Next, Plan, Status, Step
+from retinue.workflows import display
+from retinue.workflows.base import BaseWorkflow
+from retinue.workflows.calls import HEARTBEAT, ONCE, Activity, call_store, cause_of, type_of
+from retinue.workflows.interface import Activities
 
 
 @workflow.defn(name="Ticket")
-class TicketWorkflow(Steward):
+class TicketWorkflow(BaseWorkflow):
+    def __init__(self) -> None:
+        super().__init__()
+        self._plan: Plan | None = None
+
     @workflow.run
     async def run(self, id: str) -> str:
-        display = Display()
-        plan = await self.read_news("advance", Plan)
-        while True:
-            display.show(plan.status)
-            await self.run_errands(plan.errands)
-            match plan.step:
-                case "turn" | "check" | "decide" | "act" | "merge":
-                    plan = await self._take(plan.step, plan.place)
-                case "wait":
-                    await self.wait_for_news(until=plan.until)
-                    plan = await self.read_news("advance", Plan)
-                case "end":
-                    if await self.finished():
-                        return plan.status.state
-                    plan = await self.read_news("advance", Plan)
-            self.renew_history()
+        await self._read_ticket()
+        while not await self._has_ended():
+            # An attempt: the position's agent gets a slot, and works until it reports or must wait.
+            if self._due("wait for slot", "paused"):
+                await self._wait()
+            if self._due("turn"):
+                await self._attempt()
 
-    async def _take(self, step: Step, place: Place) -> Plan:
+            # Its word completes nothing. Retinue checks the work, and delivers it only if it passes.
+            if self._due("check"):
+                await self._check()
+
+            # The attempt failed. The Brief is revised up to three times; each later failure goes one level up.
+            if self._due("decide") and not self._status.escalated:
+                await self._revise_brief()
+            if self._due("decide") and self._status.escalated:
+                await self._escalate()
+
+            # An approval, a question, a person's task, or a decision that has reached a person.
+            if self._due("wait for person"):
+                await self._wait_for_person()
+            if self._due("action"):
+                await self._run_approved_action()
+
+            # The agent has delegated. Its next turn comes when every child has ended and been merged.
+            if self._due("wait for children"):
+                await self._wait()
+            if self._due("merge"):
+                await self._merge_children()
+
+            # A pull request is open. A review or a failing check begins another attempt.
+            if self._due("wait for review"):
+                await self._wait()
+
+            self.continue_as_new_if_long()
+        return self._outcome()
+
+    @workflow.query
+    def status(self) -> Status | None:
+        """Who has the Ticket, which attempt this is, and what it waits for."""
+        return self._plan.status if self._plan else None
+
+    # The phases
+
+    async def _attempt(self) -> None:
+        await self._run_step("turn", Activities.take_turn, display.attempt(self._status))
+
+    async def _check(self) -> None:
+        await self._run_step("check", Activities.check, f"check the work of {display.attempt(self._status)}")
+
+    async def _revise_brief(self) -> None:
+        await self._run_step("decide", Activities.revise_brief, f"{display.decider(self._status)} revises the Brief")
+
+    async def _escalate(self) -> None:
+        await self._run_step("decide", Activities.escalate, f"escalated to {display.decider(self._status)}")
+
+    async def _wait_for_person(self) -> None:
+        """The timer only wakes the workflow. An answer and an expiry both settle the Request's row, and one wins."""
+        if deadline := self._current.deadline:
+            timeout = max(deadline.at - workflow.now(), timedelta(milliseconds=100))
+            await self.wait_for_signal(timeout, display.timer(self._status, deadline))
+        else:
+            await self.wait_for_signal()
+        await self._read_ticket()
+
+    async def _run_approved_action(self) -> None:
+        await self._run_step("action", Activities.run_action, display.action(self._status))
+
+    async def _merge_children(self) -> None:
+        await self._run_step("merge", Activities.merge_children, "merge the children's work and read their receipts")
+
+    async def _wait(self) -> None:
+        """Wait with no deadline, for something that signals when it is stored."""
+        await self.wait_for_signal()
+        await self._read_ticket()
+
+    # The ending
+
+    async def _has_ended(self) -> bool:
+        """Whether the Ticket has ended and its result is sent. Until then a follow-up can wake it in this run."""
+        while self._due("end"):
+            if await self.all_sent():
+                if self._status.state != "cancelled" or workflow.cancellation_reason() is not None:
+                    return True
+                await self._have_this_run_cancelled()
+            else:
+                await self._read_ticket()
+        return False
+
+    async def _have_this_run_cancelled(self) -> None:
+        """Temporal shows a run as Canceled only if it was asked to cancel it."""
+        with suppress(asyncio.CancelledError, FailureError):
+            await call_store(Activities.cancel_run, self.id, "stopped: close as Canceled")
+            await workflow.wait_condition(lambda: False)
+        if workflow.cancellation_reason() is None:
+            raise ApplicationError("The Ticket was stopped.", type="Stopped")
+
+    def _outcome(self) -> str:
+        if self._status.state == "failed":
+            raise ApplicationError(f"The Ticket was given up; `retinue show {self.id}` says why.", type="GivenUp")
+        if self._status.state == "cancelled":
+            raise asyncio.CancelledError
+        return self._status.state
+
+    # Following the store
+
+    @property
+    def _current(self) -> Plan:
+        assert self._plan
+        return self._plan
+
+    @property
+    def _status(self) -> Status:
+        return self._current.status
+
+    def _due(self, *steps: Next) -> bool:
+        return self._current.step in steps
+
+    async def _follow(self, plan: Plan) -> None:
+        if plan.status != self.status():
+            display.show(plan.status)
+        self._plan = plan
+        await self.start_pending(plan.pending)
+
+    async def _read_ticket(self) -> None:
+        try:
+            plan = await self.read_store(Activities.next_step, "read the Ticket")
+        except FailureError as error:
+            plan = await self._block(error)
+        await self._follow(plan)
+
+    async def _run_step(self, step: Step, activity: Activity[str, Plan], summary: str) -> None:
         """Run one step. Meanwhile children start and messages go out as soon as they are stored."""
-        running = workflow.start_activity(
-            step,
+        queue = self._current.queue
+        running = workflow.start_activity_method(
+            activity,
             self.id,
-            result_type=Plan,
-            task_queue=place.queue,
-            schedule_to_start_timeout=place.patience,
+            summary=summary,
+            task_queue=queue.name,
+            schedule_to_start_timeout=queue.timeout,
             # Each step keeps its own time limit; the heartbeat is what notices a dead worker.
             start_to_close_timeout=timedelta(days=90),
             heartbeat_timeout=HEARTBEAT,
+            # The store decides whether a step is tried again, and on which worker.
             retry_policy=ONCE,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
         async for _ in self.signals_until(running.done):
-            await self.run_errands(errands := await self.store("errands", self.id, Errands))
-            # A step that is running sees the stop for itself; this reaches one that still waits for a worker.
-            if errands.stopping and place.queue != QUEUE:
+            pending = await call_store(Activities.read_pending, self.id, "look for new children and messages")
+            await self.start_pending(pending)
+            # A step that is running sees the stop for itself. This reaches one that still waits for a worker.
+            if pending.stop and queue.name != QUEUE:
                 running.cancel()
         try:
-            plan: Plan = await running
+            plan = await running
         except (ActivityError, asyncio.CancelledError) as error:
-            await workflow.sleep(1, summary="before trying again")
-            plan = await self.store("crashed", _crash(self.id, step, error.__cause__), Plan)
-        return plan
+            plan = await self._recover(step, error)
+        await self._follow(plan)
 
+    async def _recover(self, step: Step, error: BaseException) -> Plan:
+        await workflow.sleep(1, summary=f"pause after the {step} was cut off")
+        crash = Crash(ticket=self.id, step=step, reason=str(cause_of(error))[:500], type=type_of(error))
+        try:
+            return await call_store(Activities.record_crash, crash, f"record that the {step} was cut off")
+        except FailureError as fault:
+            return await self._block(fault)
 
-def _crash(id: str, step: Step, cause: BaseException | None) -> Crash:
-    kind = cause.type if isinstance(cause, ApplicationError) else None
-    if isinstance(cause, StepTimeout) and cause.type == TimeoutType.SCHEDULE_TO_START:
-        kind = UNCLAIMED
-    return Crash(ticket=id, step=step, reason=str(cause)[:500], type=kind)
+    async def _block(self, fault: FailureError) -> Plan:
+        """Retinue cannot work out the next step. Trying for ever would tell nobody, so the owners are asked."""
+        if is_cancelled_exception(fault):
+            raise fault
+        crash = Crash(ticket=self.id, step="next step", reason=str(cause_of(fault))[:500], type=type_of(fault))
+        return await call_store(Activities.record_fault, crash, "ask the owners about an error in Retinue")

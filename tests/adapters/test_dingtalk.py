@@ -10,7 +10,7 @@ from retinue.adapters.channels.dingtalk import DingTalk
 from retinue.adapters.config import Home
 from retinue.domain.chat import Address, Press
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.operations import delivering
 from retinue.operations.outbox import post
 from retinue.operations.runtime import Runtime
@@ -128,7 +128,7 @@ async def test_a_press_shows_its_notice_and_leaves_the_card_whole(ding, channel)
 async def test_a_settled_card_shows_its_outcome_and_no_buttons(ding, tmp_path, permitted, shown):
     if not permitted:
         ding.permissions.remove("Card.Instance.Write")
-    runtime, performer = Runtime(Home(tmp_path)), Wake.thread(IN_GROUP.thread)
+    runtime, performer = Runtime(Home(tmp_path)), WorkflowRef.thread(IN_GROUP.thread)
     runtime.home.set_secret("DINGTALK_CLIENT_SECRET", ding.client_secret)
     runtime.home.set_channel("chat", ding.options())
     with runtime.store.write() as tx:

@@ -9,7 +9,7 @@ from retinue.adapters.channels.wecom import WeCom, connection
 from retinue.adapters.config import Home
 from retinue.domain.chat import Address
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.operations.delivering import deliver, deliver_on_socket
 from retinue.operations.outbox import post
 from retinue.operations.runtime import Runtime
@@ -175,7 +175,7 @@ async def test_a_person_is_out_of_reach_until_they_write_to_the_bot(wecom, chann
 
 
 async def test_only_the_listener_sends_even_after_retinue_yml_has_changed(wecom, channel, inlet, tmp_path):
-    runtime, performer = Runtime(Home(tmp_path / "home")), Wake.thread(THERE.thread)
+    runtime, performer = Runtime(Home(tmp_path / "home")), WorkflowRef.thread(THERE.thread)
     runtime.home.set_secret("WECOM_BOT_SECRET", wecom.secret)
     runtime.home.set_channel("wecom", wecom.options() | {"botName": "Renamed"})
     with runtime.store.write() as tx:

@@ -173,7 +173,7 @@ async def test_an_action_that_may_have_run_since_is_asked_about(desk, file, targ
     desk.do(pausing.pause)
     assert (await carry(desk, file, target, moved=moved)).doubted == 1
     desk.do(pausing.resume)
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for person"
     with pytest.raises(Refused):
         desk.do(answering.answer, approval.id, "telegram:1", "allow")
     [question] = desk.inbox
@@ -192,7 +192,7 @@ async def test_a_permitted_tool_call_is_asked_about_too(desk, file, target):
     desk.do(answering.answer, desk.inbox[0].id, "telegram:1", "allow")
     assert desk.look(id) == "turn"
     await carry(desk, file, target)
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for person"
     desk.do(answering.answer, desk.inbox[0].id, OPERATOR, "it did not run")
     assert desk.look(id) == "turn"
     assert not desk.do(permits.use, id, "call", "delete_rows {}")
@@ -208,9 +208,9 @@ async def test_only_a_paused_backup_can_be_a_move_and_it_keeps_its_approvals(des
     desk.do(pausing.pause)
     assert (await carry(desk, file, target, moved=True)).paused
     desk.do(answering.answer, approval.id, "telegram:1", "allow")
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for person"
     desk.do(pausing.resume)
-    assert desk.look(id) == "act"
+    assert desk.look(id) == "action"
 
 
 @on_sqlite

@@ -36,7 +36,7 @@ def failure(desk, **place):
 def test_news_of_a_task_goes_to_whoever_asked_and_the_task_stays_open(desk, words):
     id = task(desk)
     desk.hear(words, user=2, replies_to="card")
-    assert (desk.look(id), desk.inbox[0].purpose, words in desk.said(1)) == ("wait", "task", True)
+    assert (desk.look(id), desk.inbox[0].purpose, words in desk.said(1)) == ("wait for person", "task", True)
     assert ("choose below" in desk.said(2)) != words.endswith("?")
 
 
@@ -80,7 +80,7 @@ def test_calling_failed_work_off_ends_it_and_saying_so_again_does_not_wake_it(de
 def test_unclear_words_under_a_failure_are_asked_about_and_read_if_the_work_goes_on(desk):
     id = failure(desk)
     desk.hear("hmm, the path looks odd", replies_to="card")
-    assert (desk.look(id), "Which do you mean: Retry / " in desk.said()) == ("wait", True)
+    assert (desk.look(id), "Which do you mean: Retry / " in desk.said()) == ("wait for person", True)
     desk.do(answering.press, Press(sender=OWNER, token=deliver(desk, desk.inbox[0])["Retry"]))
     desk.turn(id, says="Done.")
     assert any("the path looks odd" in entry.text for entry in desk.read.values())
@@ -97,7 +97,7 @@ def test_the_terminals_prompt_is_a_conversation_too(desk):
 def test_an_instruction_retries_only_under_the_card(desk):
     id = failure(desk)
     desk.hear("Add a footer")
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for person"
     desk.hear("Use the new API", replies_to="card")
     assert (desk.look(id), desk.ticket(id).brief.requirements[-1]) == ("turn", "Use the new API")
 

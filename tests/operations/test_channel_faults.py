@@ -10,7 +10,7 @@ from retinue.adapters import plugins
 from retinue.adapters.config import Home
 from retinue.domain.chat import Address, Attachment, Press, Trigger
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.operations import delivering, doctor, listening
 from retinue.operations.runtime import Runtime
 from tests.standins.telegram import TelegramStandIn
@@ -74,7 +74,7 @@ async def test_a_ticket_does_not_overtake_its_threads_acknowledgement(desk, eith
 
         assert await delivering.deliver(runtime, id)
         assert not telegram.sent
-        for workflow in Wake.thread("telegram:1").workflow, id:
+        for workflow in WorkflowRef.thread("telegram:1").workflow, id:
             await delivering.deliver(runtime, workflow)
         await runtime.close()
 

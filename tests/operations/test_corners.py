@@ -40,9 +40,9 @@ def test_a_mistyped_command_touches_nothing_else(desk, words):
     [card] = desk.do(lambda tx: tx.effects.cards(request.id))
     desk.do(lambda tx: tx.effects.save(card.but(sent=("9",))))
     desk.hear(words)
-    assert (desk.look(id), desk.inbox) == ("wait", [request])
+    assert (desk.look(id), desk.inbox) == ("wait for person", [request])
     desk.hear(f"/ALLOW {request.id.upper()}")
-    assert desk.look(id) == "act"
+    assert desk.look(id) == "action"
 
 
 def test_a_ticket_does_not_complete_past_an_approval_asked_again_during_its_check(desk):
@@ -52,10 +52,10 @@ def test_a_ticket_does_not_complete_past_an_approval_asked_again_during_its_chec
     assert desk.turn(id, says="Not deployed.") == "check"
     checking = desk.ticket(id)
     desk.do(answering.answer, desk.do(answering.answer, request.id, OWNER, "again").id, OWNER, "allow")
-    assert desk.do(steps.conclude, checking, steps.checked).step == "act"
+    assert desk.do(steps.conclude, checking, steps.checked).step == "action"
 
 
-@pytest.mark.parametrize(("hours", "step", "told"), [(12, "act", "Already settled"), (25, "turn", "expired")])
+@pytest.mark.parametrize(("hours", "step", "told"), [(12, "action", "Already settled"), (25, "turn", "expired")])
 def test_a_days_approval_holds_for_twelve_hours_and_no_longer_than_its_day(desk, hours, step, told):
     def press_later(tx):
         tx.now += timedelta(hours=hours)

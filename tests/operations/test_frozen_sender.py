@@ -15,7 +15,7 @@ from retinue.activities import Activities
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain import cards
 from retinue.domain.chat import Address, Message
-from retinue.domain.plan import Wake
+from retinue.domain.signals import WorkflowRef
 from retinue.operations import delivering, outbox
 from retinue.operations.runtime import Runtime
 from tests.standins.github import GitHubStandIn
@@ -35,7 +35,7 @@ async def test_a_sender_that_wakes_after_it_was_replaced_sends_no_second_copy(de
     either_home.set_secret("GITHUB_TOKEN", github.token)
     either_home.set_channel("github", github.options())
     address = Address(channel="github", peer="acme/app", topic=str(github.open_issue("A matter")))
-    desk.do(outbox.post, thread := Wake.thread(address.thread), address, Message(blocks=(cards.text("Once."),)))
+    desk.do(outbox.post, thread := WorkflowRef.thread(address.thread), address, Message(blocks=(cards.text("Once."),)))
     desk.do(lambda tx: tx.effects.save(tx.effects.pending()[0].but(doubts=1)))
     sleeper, successor = Runtime(either_home), Runtime(either_home)
 

@@ -200,7 +200,7 @@ def test_anomalies_rise_without_waiting_for_a_fold(desk, act):
     assert desk.said(2).count(f"{task.id} of data-1 is overdue") == 1
 
 
-@pytest.mark.parametrize(("policy", "step"), [("transfer", "wait"), ("cancel", "end")])
+@pytest.mark.parametrize(("policy", "step"), [("transfer", "wait for person"), ("cancel", "end")])
 def test_replacing_an_occupant_hands_over_its_work(desk, act, policy, step):
     positions = [each | {"handover": {"reassignOpenTasks": policy}} for each in TEAM["positions"]]
     desk.do(team.apply, "# Ours.\n" + yaml.safe_dump(TEAM | {"positions": positions}))

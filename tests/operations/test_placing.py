@@ -15,11 +15,11 @@ def test_a_ticket_whose_files_are_not_stored_waits_for_its_busy_worker(desk):
     desk.look(id := desk.hear("Work"))
     desk.do(steps.begin_turn, id, "lease", "worker")
     busy = Crash(ticket=id, step="turn", reason="full", type=UNCLAIMED)
-    assert desk.do(steps.crashed, busy).place.queue == TURN_QUEUE
+    assert desk.do(steps.crashed, busy).queue.name == TURN_QUEUE
 
     desk.do(placing.pin, id, "too large")
 
-    assert desk.do(steps.crashed, busy).place.queue == worker_queue("worker")
+    assert desk.do(steps.crashed, busy).queue.name == worker_queue("worker")
     desk.do(steps.begin_turn, id, "second", "other")
     assert "files lost" in [event.kind for event in desk.do(lambda tx: tx.events.of_tree(id))]
 
@@ -29,7 +29,7 @@ def test_a_pause_holds_a_turn_that_was_cut_off(desk):
     desk.do(steps.begin_turn, id, "lease", "worker")
     desk.do(pausing.pause)
     assert desk.do(steps.begin_turn, id, "second", "worker") is None
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for person"
 
 
 def test_an_approval_that_was_not_used_ends_with_the_report(desk):

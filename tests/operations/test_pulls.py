@@ -39,7 +39,7 @@ def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_st
     second = desk.hear("/new Other work", user="reviewer", **ON_PULL)
     desk.hear("/stop", user="reviewer", addressed=False, **ON_PULL)
     assert desk.ticket(second).branch.endswith(second)
-    assert (desk.look(first), desk.look(second)) == ("wait", "end")
+    assert (desk.look(first), desk.look(second)) == ("wait for review", "end")
 
 
 def test_unrequested_work_never_moves_a_persons_branch(desk):
@@ -62,7 +62,7 @@ def test_a_requester_whom_only_a_row_admits_can_review_their_own_pull_request(de
     policy = POLICY | {"admission": {"github": {"issues": {"unlistedAddressed": "explicit"}}}}
     id = up_for_review(desk, policy, user="guest", channel="github", chat=REPO, topic="1", row="issues")
     desk.hear("Mine too", user="stranger", addressed=False, **ON_PULL)
-    assert desk.look(id) == "wait"
+    assert desk.look(id) == "wait for review"
     desk.hear("One more thing", user="guest", addressed=False, **ON_PULL)
     assert desk.look(id) == "turn"
 
@@ -73,7 +73,7 @@ def test_a_lapsed_mandate_is_said_on_the_pull_request_and_nothing_wakes_it(desk,
     desk.configure(policy=POLICY | {"allowed": ["github:reviewer"]})
     desk.hear("It is wrong", addressed=False, **ON_PULL, **event)
     [(_, decision, _)] = desk.do(lambda tx: tx.triggers.decisions(1, None))
-    assert (desk.look(id), decision.reason.partition(":")[0]) == ("wait", "mandate-lapsed")
+    assert (desk.look(id), decision.reason.partition(":")[0]) == ("wait for review", "mandate-lapsed")
     assert all("no longer follows" in desk.said(chat) for chat in (2, REPO))
 
 

@@ -1,26 +1,17 @@
-"""What the Temporal UI shows, and that a changed workflow keeps running Tickets alive."""
+"""What the Temporal UI shows of a whole Retinue, and that a terminated workflow is rebuilt."""
 
 import asyncio
 import re
-from pathlib import Path
 
 import pytest
 from temporalio.api.sdk.v1 import WorkflowMetadata
-from temporalio.client import Client, WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.worker import Replayer
+from temporalio.client import Client
 
 from retinue.adapters.scripted_model import Call
-from retinue.worker import WORKFLOWS
 from tests.installation import agent, by_position, delegate, report, squad, steps, write
+from tests.workflows.history import keep, summaries
 
-HISTORIES = Path(__file__).parents[1] / "histories"
 DEPLOY = Call("run_action", {"name": "deploy", "arguments": {"target": "staging"}})
-
-
-async def replay(history):
-    result = await Replayer(workflows=WORKFLOWS, data_converter=pydantic_data_converter).replay_workflow(history)
-    assert result.replay_failure is None
 
 
 async def found(client, query):
@@ -47,7 +38,7 @@ async def test_a_ticket_shows_where_it_stands_and_its_children_hang_under_it(ret
     assert child.parent_id == id
     assert child.search_attributes["RetinueTitle"] == ["Ship [it](now)"]
     assert await (await handle.describe()).static_summary() == r"Ship \[it\](now)"
-    assert "coder: waiting, attempt 0, waiting on approval local:operator" in metadata.current_details
+    assert "coder, attempt 1 of 4: waiting, waiting on approval local:operator" in metadata.current_details
     events = (await handle.fetch_history()).events
     [timer] = [
         event.timer_started_event_attributes for event in events if event.HasField("timer_started_event_attributes")
@@ -65,16 +56,18 @@ async def test_a_terminated_workflow_is_rebuilt_when_its_request_is_answered(ret
     assert retinue.ended(id)["result"] == "Deployed."
 
 
-async def test_histories_hold_no_content_and_replay(retinue, model, telegram, people, deploy, repository, pytestconfig):
+async def test_histories_hold_nothing_of_a_direct_chat(
+    retinue, model, telegram, people, deploy, repository, pytestconfig
+):
     team = squad(agent("coder")) | {"repositories": {"app": {"url": str(repository), "verify": "true"}}}
     retinue.configure(**team, policy=people.policy(), actions=deploy.action())
     model.script = by_position(
-        lead=steps(delegate("coder"), "Waiting.", DEPLOY, "The private answer."),
-        coder=steps(report("failed", "The private failure."), write("a.txt", "a"), "The private report."),
+        lead=steps(delegate("coder"), "Waiting.", DEPLOY, "The secret answer."),
+        coder=steps(report("failed", "The secret failure."), write("a.txt", "a"), "The secret report."),
     )
-    telegram.say("Release\nThe private details.", user=people.owner)
+    telegram.say("Release the secret", user=people.owner)
     telegram.press(telegram.wait_for("Approve the action", chat=people.owner), "Allow", people.owner)
-    id = re.search(r"t-\w{8}", telegram.wait_for("The private answer.", chat=people.owner).text)[0]
+    id = re.search(r"t-\w{8}", telegram.wait_for("The secret answer.", chat=people.owner).text)[0]
 
     client = await Client.connect(retinue.server["temporal"])
     workflows = {
@@ -87,14 +80,6 @@ async def test_histories_hold_no_content_and_replay(retinue, model, telegram, pe
     for name, workflow in {**workflows, "reconcile": "reconcile"}.items():
         if name in workflows:
             await client.get_workflow_handle(workflow).result()
-        history = await client.get_workflow_handle(workflow).fetch_history()
-        assert not any(b"private" in event.SerializeToString() for event in history.events)
-        await replay(history)
-        if label := pytestconfig.getoption("--save-histories"):
-            anonymous = re.sub(r'"\d+@[^"]*"', '"worker"', history.to_json())
-            (HISTORIES / f"{label}-{name}.json").write_text(re.sub(r"\d+@[\w.]+-", "worker-", anonymous))
-
-
-@pytest.mark.parametrize("saved", sorted(HISTORIES.glob("*.json")), ids=lambda path: path.stem)
-async def test_a_saved_history_still_replays(saved):
-    await replay(WorkflowHistory.from_json(saved.stem, saved.read_text()))
+        await keep(await client.get_workflow_handle(workflow).fetch_history(), name, pytestconfig)
+    told = summaries(await client.get_workflow_handle(workflows["child"]).fetch_history(), "activity_task_scheduled")
+    assert told[1:] == ["lead revises the Brief", "coder, attempt 2 of 4", "check the work of coder, attempt 2 of 4"]

@@ -11,7 +11,7 @@ from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import files, inputs, triggers, wakes
 from retinue.domain.assessment import Assessment, Decision
 from retinue.domain.chat import Address, Attachment, Trigger
-from retinue.domain.plan import Wake
+from retinue.domain.signals import Signal, WorkflowRef
 from retinue.domain.ticket import Input
 
 _pending = (
@@ -133,32 +133,37 @@ class Wakes(Rows):
 
     def __init__(self, connection: Connection, now: datetime) -> None:
         super().__init__(connection, now)
-        self.to_signal: dict[str, Wake] = {}
+        self.to_signal: dict[str, tuple[WorkflowRef, Signal]] = {}
         self._children: set[str] = set()
 
-    def add(self, wake: Wake) -> None:
-        if wake.workflow not in self.to_signal and wake.workflow not in self._children:
-            self.to_signal[wake.workflow] = wake
+    def add(self, wake: WorkflowRef, signal: Signal) -> None:
+        """A transaction sends each workflow one signal: the first, unless that only says that a message is queued."""
+        if wake.workflow in self._children:
+            return
+        if wake.workflow not in self.to_signal:
             self._put(wakes, {"workflow": wake.workflow}, summary=wake.summary, at=self.now)
+        elif self.to_signal[wake.workflow][1] != "message_queued":
+            return
+        self.to_signal[wake.workflow] = wake, signal
 
-    def add_child(self, wake: Wake, starter: Wake) -> None:
+    def add_child(self, wake: WorkflowRef, starter: WorkflowRef) -> None:
         """Leave the start to another workflow, so that the new one hangs under it in Temporal."""
         self._insert(wakes, workflow=wake.workflow, summary=wake.summary, starter=starter.workflow, at=self.now)
         self._children.add(wake.workflow)
-        self.add(starter)
+        self.add(starter, "child_opened")
 
-    def children(self, starter: str) -> list[Wake]:
+    def children(self, starter: str) -> list[WorkflowRef]:
         return self._listed(_children, starter=starter)
 
     def clear(self, workflow: str) -> None:
         self.to_signal.pop(workflow, None)
         self._delete(wakes, workflow=workflow)
 
-    def unheeded(self, seconds: float) -> list[Wake]:
+    def unheeded(self, seconds: float) -> list[WorkflowRef]:
         return self._listed(_wakes.where(wakes.c.at <= self.now - seconds))
 
     def unstarted(self) -> set[str]:
         return {wake.workflow for wake in self._listed(_wakes.where(wakes.c.starter.is_not(None)))}
 
-    def _listed(self, query: Select[*tuple[Any, ...]], **values: str) -> list[Wake]:
-        return [Wake(workflow=row.workflow, summary=row.summary) for row in self.sql.execute(query, values)]
+    def _listed(self, query: Select[*tuple[Any, ...]], **values: str) -> list[WorkflowRef]:
+        return [WorkflowRef(workflow=row.workflow, summary=row.summary) for row in self.sql.execute(query, values)]

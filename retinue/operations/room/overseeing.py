@@ -7,8 +7,8 @@ from retinue.domain.assessment import Decision
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM
 from retinue.domain.errors import Refused
-from retinue.domain.plan import Wake
 from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.values import OPERATOR
 from retinue.operations import team, views
 from retinue.operations.room.paging import PAGE, Page
@@ -49,7 +49,7 @@ def review(tx: Transaction, caller: Caller, id: str, *, again: bool) -> None:
     if trigger is None or not tx.triggers.reopen(id, OPEN_TO_REVIEW):
         raise Refused("STALE_REVISION", tx.phrase("stale"))
     if again:
-        tx.wakes.add(Wake.thread(trigger.address.thread))
+        tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")
     else:
         tx.triggers.decide(id, Decision("ignore", f"dismissed by {caller.name}"), tx.teams.version())
 

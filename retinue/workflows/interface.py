@@ -1,0 +1,95 @@
+"""The activities that workflows call. `retinue.activities` implements them, so no workflow imports any I/O."""
+
+from abc import ABC, abstractmethod
+
+from temporalio import activity
+
+from retinue.domain.plan import Crash, Due, Pending, Plan
+
+
+class Activities(ABC):
+    # A Ticket's steps. Each stores how it ended, and returns what comes next.
+
+    @activity.defn
+    @abstractmethod
+    async def take_turn(self, ticket: str) -> Plan:
+        """The agent works until it reports or must wait."""
+
+    @activity.defn
+    @abstractmethod
+    async def check(self, ticket: str) -> Plan:
+        """Run the checks on the commit, and deliver it if they pass."""
+
+    @activity.defn
+    @abstractmethod
+    async def revise_brief(self, ticket: str) -> Plan:
+        """Ask the nearest decider to revise the Brief, reassign or give up."""
+
+    @activity.defn
+    @abstractmethod
+    async def escalate(self, ticket: str) -> Plan:
+        """Ask the same of the next orchestrator up."""
+
+    @activity.defn
+    @abstractmethod
+    async def run_action(self, ticket: str) -> Plan:
+        """Run the action that a person has approved, at most once."""
+
+    @activity.defn
+    @abstractmethod
+    async def merge_children(self, ticket: str) -> Plan:
+        """Merge the children's commits and take their receipts."""
+
+    # Local activities, which only touch the store.
+
+    @activity.defn
+    @abstractmethod
+    async def next_step(self, ticket: str) -> Plan:
+        """Make every move that needs only the store, and say what comes next."""
+
+    @activity.defn
+    @abstractmethod
+    async def read_pending(self, workflow: str) -> Pending:
+        """Say which children are to be started, and whether messages are to be sent."""
+
+    @activity.defn
+    @abstractmethod
+    async def record_crash(self, crash: Crash) -> Plan:
+        """Count a step's crash, and say whether it is tried again."""
+
+    @activity.defn
+    @abstractmethod
+    async def record_fault(self, crash: Crash) -> Plan:
+        """Block a Ticket whose next step cannot be worked out, and ask the owners."""
+
+    @activity.defn
+    @abstractmethod
+    async def evaluate(self, workflow: str) -> Pending:
+        """Decide on a Thread's new messages, up to the first that needs a model."""
+
+    @activity.defn
+    @abstractmethod
+    async def fall_due(self, due: Due) -> None:
+        """Open a schedule's Ticket, or send the heartbeat."""
+
+    # The rest.
+
+    @activity.defn
+    @abstractmethod
+    async def assess(self, workflow: str) -> None:
+        """Ask a model what a Thread's next message is."""
+
+    @activity.defn
+    @abstractmethod
+    async def send_messages(self, workflow: str) -> float | None:
+        """Send a workflow's stored messages. Returns the seconds after which to try the rest again."""
+
+    @activity.defn
+    @abstractmethod
+    async def cancel_run(self, workflow: str) -> None:
+        """Ask Temporal to cancel the calling run. A workflow cannot ask that for itself."""
+
+    @activity.defn
+    @abstractmethod
+    async def reconcile(self) -> None:
+        """Wake every workflow that has work in the store and has not been signalled."""
