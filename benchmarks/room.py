@@ -15,11 +15,13 @@ from retinue.adapters.config import Home, template
 from retinue.api import create_app
 from retinue.domain.assessment import Decision
 from retinue.domain.usage import Usage
-from retinue.operations import intake, team, tools
-from retinue.operations.advancing import advance
 from retinue.operations.ids import new_id
-from retinue.operations.room.entering import offer_link
+from retinue.operations.intake import receive
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import versions
+from retinue.operations.team.sign_in import offer_link
+from retinue.operations.tickets.next_step import advance
+from retinue.operations.tools import catalog
 
 FEW, MANY = 500, 50_000
 OPEN, CROWD, DAYS, SAMPLES = 40, 5000, 90, 21
@@ -35,11 +37,11 @@ def fill(runtime: Runtime, size: int) -> str:
         if position["id"] == lead:
             position["occupant"] = {"kind": "human", "im": {"channel": "telegram", "userId": "1001"}}
     with runtime.store.write() as tx:
-        team.apply(tx, yaml.safe_dump(config))
+        versions.apply(tx, yaml.safe_dump(config))
         agents = [position.id for position in tx.org.team.positions if position.occupant.kind == "agent"]
         for _ in range(OPEN):
-            last = intake.ask(tx, intake.Ask(text="Mend the basket", to=choose.choice(agents)))
-            tools.use(tx, last.id, tools.AskPerson, "call", {"question": "Which one?"})
+            last = receive.ask(tx, receive.Ask(text="Mend the basket", to=choose.choice(agents)))
+            catalog.use(tx, last.id, catalog.AskPerson, "call", {"question": "Which one?"})
             advance(tx, last.id)
         trigger, events = tx.triggers.get(last.mandate.trigger), tx.events.of_tree(last.id)
         for number in range(size - OPEN):

@@ -15,7 +15,7 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 from retinue.adapters.config import Home
 from retinue.endpoints import guarded, public, refusals
 from retinue.endpoints.guarded import TOKEN_VARIABLE
-from retinue.operations.listening import listen
+from retinue.operations.intake.listeners import listen
 from retinue.operations.runtime import Runtime
 from retinue.room import create_room
 from retinue.room.visit import ROOT

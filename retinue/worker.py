@@ -13,16 +13,16 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from retinue.activities import WorkerActivities
-from retinue.activities.shift import Shift
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.git.trees import remove_tree
-from retinue.adapters.schedules import sync_schedules
 from retinue.adapters.store import Outage
+from retinue.adapters.temporal.schedules import sync_schedules
 from retinue.adapters.workspace.snapshots import evict
 from retinue.domain.plan import QUEUE, label_queue, worker_queue
-from retinue.operations import placing
-from retinue.operations.commits import folder
-from retinue.operations.reconciling import reconcile
+from retinue.operations.repositories.commits import folder
 from retinue.operations.runtime import Runtime
+from retinue.operations.tickets import task_queues
+from retinue.operations.tickets.reconcile import reconcile
 from retinue.workflows.reconcile import ReconcileWorkflow
 from retinue.workflows.scheduled import ScheduledWorkflow
 from retinue.workflows.thread import ThreadWorkflow
@@ -38,8 +38,8 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
     """On the way out it takes nothing new, and lets the steps under way reach a point to go on from."""
     client = await runtime.temporal.client()
     await runtime.temporal.register_search_attributes()
-    shift = Shift(runtime.home, labels)
-    activities = WorkerActivities(runtime.patient(), shift)
+    state = WorkerState(runtime.home, labels)
+    activities = WorkerActivities(runtime.patient(), state)
     # A transaction gives up the interpreter at every query, and by default may wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
     # Or every full collection would walk all that has been imported, which takes longer than a whole request.
@@ -47,7 +47,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
     worker = partial(
         Worker,
         client,
-        graceful_shutdown_timeout=timedelta(seconds=shift.settings.drain_seconds if drain else 2),
+        graceful_shutdown_timeout=timedelta(seconds=state.settings.drain_seconds if drain else 2),
         # By default a heartbeat is held back until its timeout is nearly up, which a busy machine then misses.
         max_heartbeat_throttle_interval=timedelta(seconds=2),
     )
@@ -63,9 +63,9 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
         ),
         *(
             worker(
-                task_queue=queue, activities=activities.sandboxed(), max_concurrent_activities=shift.settings.max_turns
+                task_queue=queue, activities=activities.sandboxed(), max_concurrent_activities=state.settings.max_turns
             )
-            for queue in (worker_queue(shift.worker), *map(label_queue, [None, *shift.labels]))
+            for queue in (worker_queue(state.id), *map(label_queue, [None, *state.labels]))
         ),
     ]
     # First, so that no worker is handed a run that an older release began.
@@ -73,7 +73,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
     async with AsyncExitStack() as stack:
         for each in workers:
             await stack.enter_async_context(each)
-        stack.push_async_callback(_drain, runtime, shift, workers)
+        stack.push_async_callback(_drain, runtime, state, workers)
         await client.start_workflow(
             ReconcileWorkflow.run,
             id="reconcile",
@@ -81,8 +81,11 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         )
         chores = (
-            (placing.ALIVE_SECONDS / 3, partial(runtime.write, placing.report_for_work, shift.worker, shift.labels)),
-            (min(shift.settings.keep_minutes * 60, 600), partial(_tidy, runtime, shift)),
+            (
+                task_queues.ALIVE_SECONDS / 3,
+                partial(runtime.write, task_queues.report_for_work, state.id, state.labels),
+            ),
+            (min(state.settings.keep_minutes * 60, 600), partial(_tidy, runtime, state)),
             (1, _Schedules(runtime).follow_team),
         )
         for seconds, chore in chores:
@@ -90,11 +93,11 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
         yield
 
 
-async def _drain(runtime: Runtime, shift: Shift, workers: Sequence[Worker]) -> None:
-    shift.ending = True
+async def _drain(runtime: Runtime, state: WorkerState, workers: Sequence[Worker]) -> None:
+    state.ending = True
     stopped = asyncio.gather(*(worker.shutdown() for worker in workers))
     with suppress(Outage):
-        await runtime.write(lambda tx: tx.workers.leave(shift.worker))
+        await runtime.write(lambda tx: tx.workers.leave(state.id))
     await stopped
 
 
@@ -110,13 +113,13 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
         await asyncio.sleep(seconds)
 
 
-async def _tidy(runtime: Runtime, shift: Shift) -> None:
-    keep = timedelta(minutes=shift.settings.keep_minutes)
-    await runtime.write(lambda tx: tx.drafts.expire(keep.total_seconds()))
+async def _tidy(runtime: Runtime, state: WorkerState) -> None:
+    keep = timedelta(minutes=state.settings.keep_minutes)
+    await runtime.write(lambda tx: tx.edits.expire(keep.total_seconds()))
     for path in list(folder(runtime, "").glob("*")):
-        if await runtime.write(placing.disused, shift.worker, path.name, keep):
+        if await runtime.write(task_queues.disused, state.id, path.name, keep):
             await asyncio.to_thread(remove_tree, path)
-    await asyncio.to_thread(evict, runtime.home.path / "snapshots", shift.settings.snapshots_gb)
+    await asyncio.to_thread(evict, runtime.home.path / "snapshots", state.settings.snapshots_gb)
 
 
 class _Schedules:

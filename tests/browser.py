@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from retinue.adapters.config import Home
 from retinue.adapters.store import Store
-from retinue.operations.room.entering import offer_link
+from retinue.operations.team.sign_in import offer_link
 
 PATIENCE_MS = 90_000
 # Chromium resolves no name but ours, so it can reach nothing else.

@@ -20,8 +20,8 @@ from temporalio.client import Client
 
 from retinue.adapters import programs
 from retinue.adapters.config import Home
-from retinue.adapters.embedded import HOST, START_SECONDS, TUNING
 from retinue.adapters.sandbox.tether import Tether
+from retinue.adapters.temporal.embedded import HOST, START_SECONDS, TUNING
 from tests.installation import free_port
 
 # None on the PATH will do, since `initdb` need not be beside it.

@@ -5,25 +5,26 @@ from typing import Any
 
 from temporalio import activity
 
-from retinue.activities.act import act
+from retinue.activities.action import act
 from retinue.activities.check import check
 from retinue.activities.decide import decide
 from retinue.activities.merge import merge
-from retinue.activities.shift import Shift
-from retinue.activities.supervision import blameless, heartbeating, unless_frozen
-from retinue.activities.thread import assess, evaluate
+from retinue.activities.supervision import blameless, keeping_alive, unless_frozen
+from retinue.activities.thread import assess, evaluate_thread
 from retinue.activities.turn import turn
+from retinue.activities.worker_state import WorkerState
 from retinue.domain.plan import Crash, Due, Pending, Plan
-from retinue.operations import advancing, delivering, reconciling, steps
-from retinue.operations.organisation import recurring
+from retinue.operations.intake import schedules
+from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
+from retinue.operations.tickets import next_step, reconcile, steps
 from retinue.workflows.interface import Activities
 
 
 class WorkerActivities(Activities):
-    def __init__(self, runtime: Runtime, shift: Shift) -> None:
+    def __init__(self, runtime: Runtime, worker: WorkerState) -> None:
         self._runtime = runtime
-        self._shift = shift
+        self._worker = worker
 
     def sandboxed(self) -> list[Callable[..., Awaitable[Any]]]:
         return [self.take_turn, self.check]
@@ -34,35 +35,35 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def take_turn(self, ticket: str) -> Plan:
-        return await heartbeating(self._shift.with_room(lambda: turn(self._runtime, self._shift, ticket)))
+        return await keeping_alive(self._worker.with_room(lambda: turn(self._runtime, self._worker, ticket)))
 
     @activity.defn
     async def check(self, ticket: str) -> Plan:
-        return await heartbeating(self._shift.with_room(lambda: check(self._runtime, ticket)))
+        return await keeping_alive(self._worker.with_room(lambda: check(self._runtime, ticket)))
 
     @activity.defn
     async def revise_brief(self, ticket: str) -> Plan:
-        return await heartbeating(decide(self._runtime, ticket))
+        return await keeping_alive(decide(self._runtime, ticket))
 
     @activity.defn
     async def escalate(self, ticket: str) -> Plan:
-        return await heartbeating(decide(self._runtime, ticket))
+        return await keeping_alive(decide(self._runtime, ticket))
 
     @activity.defn
     async def run_action(self, ticket: str) -> Plan:
-        return await heartbeating(act(self._runtime, ticket))
+        return await keeping_alive(act(self._runtime, ticket))
 
     @activity.defn
     async def merge_children(self, ticket: str) -> Plan:
-        return await heartbeating(merge(self._runtime, ticket))
+        return await keeping_alive(merge(self._runtime, ticket))
 
     @activity.defn
     async def next_step(self, ticket: str) -> Plan:
-        return await blameless(self._runtime.write(advancing.advance, ticket))
+        return await blameless(self._runtime.write(next_step.advance, ticket))
 
     @activity.defn
     async def read_pending(self, workflow: str) -> Pending:
-        return await blameless(self._runtime.write(advancing.pending, workflow))
+        return await blameless(self._runtime.write(next_step.pending, workflow))
 
     @activity.defn
     async def record_crash(self, crash: Crash) -> Plan:
@@ -74,19 +75,19 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def evaluate(self, workflow: str) -> Pending:
-        return await blameless(evaluate(self._runtime, workflow))
+        return await blameless(evaluate_thread(self._runtime, workflow))
 
     @activity.defn
     async def fall_due(self, due: Due) -> None:
-        await blameless(self._runtime.write(recurring.fall_due, due))
+        await blameless(self._runtime.write(schedules.fall_due, due))
 
     @activity.defn
     async def assess(self, workflow: str) -> None:
-        await heartbeating(assess(self._runtime, workflow))
+        await keeping_alive(assess(self._runtime, workflow))
 
     @activity.defn
     async def send_messages(self, workflow: str) -> float | None:
-        return await heartbeating(unless_frozen(delivering.deliver(self._runtime, workflow)))
+        return await keeping_alive(unless_frozen(send.deliver(self._runtime, workflow)))
 
     @activity.defn
     async def cancel_run(self, workflow: str) -> None:
@@ -94,4 +95,4 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def reconcile(self) -> None:
-        await reconciling.reconcile(self._runtime)
+        await reconcile.reconcile(self._runtime)

@@ -2,23 +2,23 @@
 
 from functools import partial
 
-from retinue.activities.examining import Examined, examine
 from retinue.activities.supervision import interrupt_if_stopped, run_step
 from retinue.adapters.git import PushRejected, lfs
 from retinue.adapters.store import Transaction
-from retinue.domain import cards
 from retinue.domain.chat import PullRequest
 from retinue.domain.errors import Blocked
-from retinue.domain.git_text import commit_message
 from retinue.domain.plan import Plan
 from retinue.domain.setup import Setup
+from retinue.domain.text import cards
+from retinue.domain.text.git_text import commit_message
 from retinue.domain.ticket import Evidence, Ticket
-from retinue.operations import pulls, steps
-from retinue.operations.commits import Commits, catch_up, restore
-from retinue.operations.hosting import patiently
-from retinue.operations.reviews import with_reviews
+from retinue.operations.repositories.commits import Commits, catch_up, load_commits
+from retinue.operations.repositories.proofs import Examined, examine
+from retinue.operations.repositories.reviews import with_reviews
+from retinue.operations.repositories.sources import patiently
 from retinue.operations.runtime import Runtime
-from retinue.operations.steps import Ending
+from retinue.operations.tickets import pull_requests, steps
+from retinue.operations.tickets.steps import Ending
 
 
 async def check(runtime: Runtime, id: str) -> Plan:
@@ -26,7 +26,7 @@ async def check(runtime: Runtime, id: str) -> Plan:
 
 
 async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
-    commits = await restore(runtime, ticket)
+    commits = await load_commits(runtime, ticket)
     # A fork's commits are pushed only as approved, so none may slip in here.
     lost = await catch_up(ticket, commits) if commits and not ticket.on_fork else None
     found = Examined(Evidence(), lost) if lost else await examine(runtime, ticket, commits)
@@ -41,7 +41,7 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
         if commits:
             ticket = steps.keep_work(tx, ticket.id, commits.work, bundle)
         if pull and pull.state != "open":
-            pulls.overtaken(tx, ticket, pull, by=pull.address.channel)
+            pull_requests.overtaken(tx, ticket, pull, by=pull.address.channel)
         else:
             fields = {"evidence": found.evidence, "setup": setup, "pull": pull or ticket.pull}
             steps.checked(tx, ticket, found.fault, found.for_a_person, **fields)

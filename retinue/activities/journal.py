@@ -8,18 +8,18 @@ from io import BytesIO
 from PIL import Image
 
 from retinue.activities.lease import Lease
-from retinue.activities.shift import Shift
 from retinue.activities.supervision import Interrupted, nothing
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.executors.base import Reading
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Workspace
-from retinue.domain import cards, prompts
 from retinue.domain.chat import Address, Attachment
 from retinue.domain.errors import RetinueError
+from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Input
-from retinue.operations.outbox import say
-from retinue.operations.timeline import log
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
 
 PICTURES = ("PNG", "JPEG", "GIF", "WEBP")
 
@@ -28,7 +28,7 @@ PICTURES = ("PNG", "JPEG", "GIF", "WEBP")
 class StoredJournal:
     lease: Lease
     workspace: Workspace
-    shift: Shift
+    worker: WorkerState
     save_files: Callable[[], Awaitable[None]]
     records_calls: bool
     """The executor records each call that touches files. If not, only its checkpoints say that a step is over."""
@@ -54,7 +54,7 @@ class StoredJournal:
         if not self.records_calls:
             await self.save_files()
         await self.lease.write(store)
-        if self.shift.ending:
+        if self.worker.ending:
             raise Interrupted(nothing)
 
     async def record(self, call: str, result: str | None) -> None:

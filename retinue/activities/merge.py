@@ -4,13 +4,13 @@ from functools import partial
 
 from retinue.activities.supervision import run_step
 from retinue.adapters.store import Transaction
-from retinue.domain.git_text import commit_subject
 from retinue.domain.plan import Plan
+from retinue.domain.text.git_text import commit_subject
 from retinue.domain.ticket import Ticket, Work
-from retinue.operations import delegating, steps
-from retinue.operations.commits import Commits, restore
+from retinue.operations.repositories.commits import Commits, load_commits
 from retinue.operations.runtime import Runtime
-from retinue.operations.steps import Ending
+from retinue.operations.tickets import children, steps
+from retinue.operations.tickets.steps import Ending
 
 Conflict = tuple[int, Ticket, Work, bytes]
 
@@ -20,7 +20,7 @@ async def merge(runtime: Runtime, id: str) -> Plan:
 
 
 async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
-    receipts = await runtime.read(delegating.unread_receipts, parent)
+    receipts = await runtime.read(children.unread_receipts, parent)
     ours: Commits | None = None
     conflict: Conflict | None = None
     for seq, child in receipts.items():
@@ -31,11 +31,11 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
             or not (child.work and child.work.changed)
         ):
             continue
-        ours = ours or await restore(runtime, parent)
+        ours = ours or await load_commits(runtime, parent)
         if ours and child.work.base != ours.work.base:
             # The child has merged the base in, which shows only against the base's own history.
             await ours.look_at_source()
-        if ours and await restore(runtime, child):
+        if ours and await load_commits(runtime, child):
             work = ours.work
             merged = await ours.mirror.merge(
                 work.head, child.work.head, f"Merge {child.id}: {commit_subject(child.title)}"
@@ -54,8 +54,8 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
         if ours:
             parent = steps.keep_work(tx, parent.id, ours.work, bundle)
         if conflict:
-            delegating.send_back(tx, *conflict)
+            children.send_back(tx, *conflict)
         else:
-            delegating.take_receipts(tx, parent, receipts)
+            children.take_receipts(tx, parent, receipts)
 
     return ending

@@ -16,12 +16,12 @@ from retinue.domain.plan import BLAMELESS, Plan, Step
 from retinue.domain.report import Hopeless
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget
-from retinue.operations import budgets, steps
-from retinue.operations.advancing import advance
-from retinue.operations.model_waits import show_wait
 from retinue.operations.runtime import Runtime
-from retinue.operations.steps import Ending
-from retinue.workflows.calls import HEARTBEAT
+from retinue.operations.tickets import budgets, steps
+from retinue.operations.tickets.model_waits import show_wait
+from retinue.operations.tickets.next_step import advance
+from retinue.operations.tickets.steps import Ending
+from retinue.workflows.calls import SILENCE_LIMIT
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ async def blameless(work: Coroutine[Any, Any, Result]) -> Result:
         raise
 
 
-async def heartbeating(work: Coroutine[Any, Any, Result]) -> Result:
+async def keeping_alive(work: Coroutine[Any, Any, Result]) -> Result:
     """Heartbeat for the whole of an activity, its cleaning up included."""
 
     async def beat() -> None:
@@ -61,7 +61,7 @@ async def heartbeating(work: Coroutine[Any, Any, Result]) -> Result:
 async def unless_frozen(work: Coroutine[Any, Any, Result]) -> Result:
     """Drop the work on waking from a silence so long that Temporal may have given it to another worker."""
     # The last heartbeat that reached Temporal is older than the silence.
-    longest = 0.7 * (activity.info().heartbeat_timeout or HEARTBEAT).total_seconds()
+    longest = 0.7 * (activity.info().heartbeat_timeout or SILENCE_LIMIT).total_seconds()
 
     async def put_off(deadline: asyncio.Timeout) -> None:
         while (now := asyncio.get_running_loop().time()) < (deadline.when() or 0):

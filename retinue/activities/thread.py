@@ -16,10 +16,9 @@ from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.plan import Pending
 from retinue.domain.signals import THREAD_PREFIX
 from retinue.domain.usage import OverBudget
-from retinue.operations import evaluating
-from retinue.operations.advancing import pending
-from retinue.operations.evaluating import Judgement
+from retinue.operations.intake.evaluate import Judgement, evaluate, refuse
 from retinue.operations.runtime import Result, Runtime
+from retinue.operations.tickets.next_step import pending
 
 ASSESSMENT_SECONDS = 120
 MAX_CRASHES = 3
@@ -27,7 +26,7 @@ MAX_CRASHES = 3
 logger = logging.getLogger(__name__)
 
 
-async def evaluate(runtime: Runtime, workflow: str) -> Pending:
+async def evaluate_thread(runtime: Runtime, workflow: str) -> Pending:
     """Stops at the first Trigger that needs a model."""
     while True:
         if done := await _guarded(runtime, workflow, partial(_evaluate_next, workflow=workflow)):
@@ -43,7 +42,7 @@ async def assess(runtime: Runtime, workflow: str) -> None:
         def decide(tx: Transaction) -> None:
             # Under a new policy the question may be another, so it is asked afresh.
             if tx.teams.version() == version and _next(tx, workflow) == trigger:
-                evaluating.evaluate(tx, trigger, judgement)
+                evaluate(tx, trigger, judgement)
 
         await _guarded(runtime, workflow, decide)
 
@@ -90,11 +89,11 @@ def _evaluate_next(tx: Transaction, workflow: str) -> Pending | None:
 
 def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Question, int] | None:
     """Evaluate the next Trigger, unless it needs a model."""
-    if (trigger := _next(tx, workflow)) and (question := evaluating.evaluate(tx, trigger)):
+    if (trigger := _next(tx, workflow)) and (question := evaluate(tx, trigger)):
         return trigger, question, tx.teams.version()
     return None
 
 
 def _refuse_next(tx: Transaction, workflow: str, reason: str) -> None:
     if trigger := _next(tx, workflow):
-        evaluating.refuse(tx, trigger, reason)
+        refuse(tx, trigger, reason)

@@ -9,48 +9,49 @@ from typing import Any
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from retinue.activities.drafts import Drafting
+from retinue.activities.edits import EditKeeper
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
-from retinue.activities.shift import Shift
 from retinue.activities.supervision import Interrupted, ending_of, interrupt_if_stopped, meter
 from retinue.activities.turn_repository import TurnRepository
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.config import Preset
 from retinue.adapters.executors import find_executor
 from retinue.adapters.executors.base import Executor, TeamTool, Turn
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import CommitFailed, Workspace
-from retinue.domain import prompts
+from retinue.domain.config.team import Occupant, Position
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.org import Org
 from retinue.domain.plan import Plan
 from retinue.domain.report import Report
 from retinue.domain.scope import Caller
-from retinue.domain.team import Occupant, Position
+from retinue.domain.text import prompts
 from retinue.domain.usage import OverBudget
-from retinue.operations import people, permits, steps, tools
 from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
-from retinue.operations.advancing import advance
-from retinue.operations.commits import folder
-from retinue.operations.lifecycle import note
 from retinue.operations.organisation.briefing import brief_on_organisation
+from retinue.operations.repositories.commits import folder
 from retinue.operations.runtime import Runtime
-from retinue.operations.steps import Ending
+from retinue.operations.tickets import human_tasks, steps, tool_approvals
+from retinue.operations.tickets.lifecycle import note
+from retinue.operations.tickets.next_step import advance
+from retinue.operations.tickets.steps import Ending
+from retinue.operations.tools import catalog
 
 
-async def turn(runtime: Runtime, shift: Shift, id: str) -> Plan:
+async def turn(runtime: Runtime, worker: WorkerState, id: str) -> Plan:
     token = uuid4().hex
-    ticket = await runtime.write(steps.begin_turn, id, token, shift.worker)
+    ticket = await runtime.write(steps.begin_turn, id, token, worker.id)
     if ticket is None:
         return await runtime.write(advance, id)
-    running = RunningTurn(Lease(runtime, ticket, token), shift)
+    running = RunningTurn(Lease(runtime, ticket, token), worker)
     return await runtime.write(steps.conclude, ticket, await ending_of(running.work(), running.look), token)
 
 
 class RunningTurn:
-    def __init__(self, lease: Lease, shift: Shift) -> None:
+    def __init__(self, lease: Lease, worker: WorkerState) -> None:
         self._lease = lease
-        self._shift = shift
+        self._worker = worker
         self._ticket = lease.ticket
         self._meter = meter(lease.runtime, self._ticket, self._ticket.position)
         self._repository: TurnRepository | None = None
@@ -72,7 +73,7 @@ class RunningTurn:
         ran, position = await self._lease.write(renew)
         if self._occupant and (position is None or position.occupant != self._occupant):
             self._replaced = True
-            raise Interrupted(people.start_over)
+            raise Interrupted(human_tasks.start_over)
         if ran > (minutes := self._ticket.brief.timeout_minutes) * 60:
             raise Interrupted(_failure(f"The attempt timed out after {minutes:g} minutes of running."))
 
@@ -81,7 +82,7 @@ class RunningTurn:
         org = await runtime.read(lambda tx: tx.org)
         position = org.position(ticket.position)
         if position is None or position.occupant.kind != "agent":
-            return people.start_over
+            return human_tasks.start_over
         self._occupant = position.occupant
         preset = runtime.home.preset(position.occupant.preset or "").for_attempt(ticket.retries)
         executor = find_executor(name := "acp" if preset.agent else preset.executor)
@@ -92,27 +93,27 @@ class RunningTurn:
             domains=ticket.domains,
             project=(repository.project, repository.keep if preset.tools == "write" else None) if repository else None,
         ) as workspace:
-            drafting = Drafting(
-                self._lease, workspace, repository.commits if repository else None, self._shift.in_fleet
+            edits = EditKeeper(
+                self._lease, workspace, repository.commits if repository else None, self._worker.in_fleet
             )
-            journal = StoredJournal(self._lease, workspace, self._shift, drafting.after_step, name == "builtin")
+            journal = StoredJournal(self._lease, workspace, self._worker, edits.after_step, name == "builtin")
             self._repository = repository
             try:
-                await drafting.take_in_scratch()
-                report = await self._converse(executor, await self._turn(org, preset, drafting, journal), drafting)
+                await edits.take_in_scratch()
+                report = await self._converse(executor, await self._turn(org, preset, edits, journal), edits)
             except asyncio.CancelledError:
                 if self._replaced:
                     # The next occupant may be a person, who can only have what is committed.
-                    await _try_to_keep(drafting)
+                    await _try_to_keep(edits)
                 raise
             except (OverBudget, Interrupted):
-                await _try_to_keep(drafting)
+                await _try_to_keep(edits)
                 raise
             finally:
-                await drafting.stop()
+                await edits.stop()
         return partial(steps.end_turn, report=report)
 
-    async def _turn(self, org: Org, preset: Preset, drafting: Drafting, journal: StoredJournal) -> Turn:
+    async def _turn(self, org: Org, preset: Preset, edits: EditKeeper, journal: StoredJournal) -> Turn:
         ticket, home = self._ticket, self._lease.runtime.home
         context: tuple[str, ...] = await self._repository.instructions() if self._repository else ()
         if self._repository:
@@ -130,60 +131,60 @@ class RunningTurn:
             preset=preset,
             instructions=prompts.instructions(org, ticket, preset.instructions, *briefing),
             meter=self._meter,
-            workspace=drafting.workspace,
+            workspace=edits.workspace,
             journal=journal,
-            tools=await self._tools(preset, drafting),
-            permit=lambda call, shown: self._lease.write(permits.use, ticket.id, call, shown),
+            tools=await self._tools(preset, edits),
+            permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
         )
 
-    async def _converse(self, executor: Executor, turn: Turn, drafting: Drafting) -> Report | None:
+    async def _converse(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:
         """An agent whose files are not delivered as it left them gets to answer that before its report counts."""
         told = False
         while True:
             report = await executor(turn)
             if repository := self._repository:
                 repository.warned = False
-            fault = await _try_to_keep(drafting)
+            fault = await _try_to_keep(edits)
             if not (repository and (fault or repository.warned) and report and report.state in ("done", "answered")):
                 return report
             if fault and told:
                 return Report(state="failed", summary=fault)
             if told := bool(fault):
                 await self._lease.write(note, self._ticket, f"{fault}\nThen give your whole report again.")
-            turn = replace(turn, tools=await self._tools(turn.preset, drafting))
+            turn = replace(turn, tools=await self._tools(turn.preset, edits))
 
-    async def _tools(self, preset: Preset, drafting: Drafting) -> list[TeamTool]:
+    async def _tools(self, preset: Preset, edits: EditKeeper) -> list[TeamTool]:
         runtime, ticket = self._lease.runtime, self._lease.ticket
-        org, after = await runtime.read(lambda tx: (tx.org, tools.useful_after(tx, ticket)))
+        org, after = await runtime.read(lambda tx: (tx.org, catalog.useful_after(tx, ticket)))
         commands = self._repository.environment.commands if self._repository else None
-        offered = tools.offered(org, ticket, preset, runtime.home.settings(), commands)
+        offered = catalog.offered(org, ticket, preset, runtime.home.settings(), commands)
         reviews = preset.tools != "write" and not org.leads(self._ticket.position)
-        return [self._team_tool(tool, drafting, after.get(tool), reviews=reviews) for tool in offered]
+        return [self._team_tool(tool, edits, after.get(tool), reviews=reviews) for tool in offered]
 
-    def _team_tool(self, tool: tools.Offered, drafting: Drafting, after: str | None, *, reviews: bool) -> TeamTool:
+    def _team_tool(self, tool: catalog.Offered, edits: EditKeeper, after: str | None, *, reviews: bool) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
-            if issubclass(tool, tools.Tool) and tool.needs_commit and (fault := await _try_to_keep(drafting)):
+            if issubclass(tool, catalog.Tool) and tool.needs_commit and (fault := await _try_to_keep(edits)):
                 return f"REFUSED: {fault}"
             try:
                 if issubclass(tool, RemoteAct):
                     return await self._reach_out(tool.parse(arguments), call)
-                if issubclass(tool, tools.Tool | Act):
-                    return await self._lease.write(tools.use, self._ticket.id, tool, call, arguments)
-                return await self._act_on_repository(tool.parse(arguments), drafting)
+                if issubclass(tool, catalog.Tool | Act):
+                    return await self._lease.write(catalog.use, self._ticket.id, tool, call, arguments)
+                return await self._act_on_repository(tool.parse(arguments), edits)
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
-        return TeamTool(tool.name, tool.__doc__ or "", tools.schema(tool, reviews=reviews), run, after)
+        return TeamTool(tool.name, tool.__doc__ or "", catalog.schema(tool, reviews=reviews), run, after)
 
-    async def _act_on_repository(self, asked: Arguments, drafting: Drafting) -> str:
+    async def _act_on_repository(self, asked: Arguments, edits: EditKeeper) -> str:
         """These tools are safe to repeat, so none stores its result."""
-        repository, files = self._repository, drafting.workspace.repository
+        repository, files = self._repository, edits.workspace.repository
         assert repository
         assert files
-        async with drafting.lock:
-            if isinstance(asked, tools.ViewDiff):
+        async with edits.lock:
+            if isinstance(asked, catalog.ViewDiff):
                 return await repository.diff(files, asked.path)
-            if isinstance(asked, tools.ProposeSetup):
+            if isinstance(asked, catalog.ProposeSetup):
                 return await repository.propose(files, asked)
             return await repository.merge_base(files)
 
@@ -202,12 +203,12 @@ class RunningTurn:
         return result
 
 
-async def _try_to_keep(drafting: Drafting) -> str | None:
+async def _try_to_keep(edits: EditKeeper) -> str | None:
     """Commit what has changed, and store the commits. Files that cannot be stay as they are, and this says why."""
-    if files := drafting.workspace.repository:
-        await drafting.stop()
+    if files := edits.workspace.repository:
+        await edits.stop()
         try:
-            async with drafting.lock:
+            async with edits.lock:
                 await files.commit()
         except CommitFailed as error:
             return str(error)

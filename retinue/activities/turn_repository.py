@@ -8,20 +8,20 @@ from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Edits, Project
 from retinue.adapters.workspace.places import InRepository
 from retinue.adapters.workspace.view import State
-from retinue.domain import prompts
 from retinue.domain.checks import shown
-from retinue.domain.deciding import union
+from retinue.domain.deciders import union
 from retinue.domain.errors import Refused
 from retinue.domain.setup import Proved
+from retinue.domain.text import prompts
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.warnings import FOR_THE_AGENT, worded
-from retinue.operations import placing, steps
-from retinue.operations.commits import catch_up, folder, move_if_rewritten, restore
-from retinue.operations.environments import Environment
-from retinue.operations.house_rules import house_rules
-from retinue.operations.timeline import log
-from retinue.operations.tools import ProposeSetup
+from retinue.operations.messages.timeline import log
+from retinue.operations.repositories.commits import catch_up, folder, load_commits, move_if_rewritten
+from retinue.operations.repositories.environments import Environment
+from retinue.operations.repositories.instructions import house_rules
+from retinue.operations.tickets import steps, task_queues
+from retinue.operations.tools.catalog import ProposeSetup
 
 DIFF_CHARACTERS = 40_000
 
@@ -38,13 +38,13 @@ class TurnRepository:
     async def gather(cls, lease: Lease) -> "TurnRepository | None":
         """The Ticket's own commits, what another machine left unfinished, and what people have pushed."""
         runtime, ticket = lease.runtime, lease.ticket
-        if not (commits := await restore(runtime, ticket)):
+        if not (commits := await load_commits(runtime, ticket)):
             return None
-        # The files in its own workspace are newer than any draft of them, as long as they are there.
+        # The files in its own workspace are newer than any stored edits, as long as they are there.
         here = ticket.workspace if State.of(folder(runtime, ticket.workspace)).at else ""
-        draft = await runtime.read(lambda tx: tx.drafts.from_elsewhere(ticket.id, here))
-        if draft and draft.parent and draft.commit:
-            await commits.take(Edits(draft.parent, draft.commit, draft.data))
+        stored = await runtime.read(lambda tx: tx.edits.from_elsewhere(ticket.id, here))
+        if stored and stored.parent and stored.commit:
+            await commits.take(Edits(stored.parent, stored.commit, stored.data))
         news = await catch_up(ticket, commits)
         gathered = cls(lease, await Environment.of(runtime, ticket, commits))
         if commits.work != ticket.work:
@@ -82,7 +82,7 @@ class TurnRepository:
                 await self._store(prompts.warned(unseen) if unseen else None, warnings=list(worded("en", new)))
                 self.warned |= bool(unseen)
             else:
-                await self._lease.write(placing.keep_draft, self._lease.ticket.id, None)
+                await self._lease.write(task_queues.keep_edits, self._lease.ticket.id, None)
         except BaseException:
             self.commits.work = before
             raise
@@ -144,7 +144,7 @@ class TurnRepository:
         id, bundle, work = self._lease.ticket.id, await self.commits.bundle(), self.commits.work
 
         def store(tx: Transaction) -> Ticket:
-            placing.keep_draft(tx, id, None)
+            task_queues.keep_edits(tx, id, None)
             ticket = steps.keep_work(tx, id, work, bundle, news)
             for kind, note in ("set up", chosen), *(("warning", each) for each in warnings or ()):
                 if note:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from retinue.adapters.config import Home
 from retinue.adapters.secrets import redact
-from retinue.domain.actions import argv
 from retinue.domain.checks import COMMAND_NOT_FOUND, CheckResult
+from retinue.domain.config.actions import argv
 from retinue.domain.request import ActionCall
 from retinue.domain.values import clip_middle
 

@@ -44,9 +44,9 @@ def claim(home: Home) -> Iterator[None]:
 
 
 def announce(home: Home, server: Server) -> None:
-    draft = home.path / "server.json.new"
-    draft.write_text(server.model_dump_json())
-    draft.replace(home.path / "server.json")
+    unfinished = home.path / "server.json.new"
+    unfinished.write_text(server.model_dump_json())
+    unfinished.replace(home.path / "server.json")
 
 
 def running(home: Home) -> Server | None:

@@ -7,17 +7,7 @@ from typing import Annotated
 
 import typer
 
-from retinue.cli import (
-    backing_up,
-    configuring,
-    connecting,
-    demo,
-    explaining,
-    organising,
-    repositories,
-    running,
-    working,
-)
+from retinue.cli import backup, config, connect, demo, explain, organisation, processes, repositories, tickets
 from retinue.cli.terminal import say, warn
 from retinue.domain.errors import RetinueError
 
@@ -29,10 +19,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in running.app, demo.app, working.app, repositories.app, organising.app, configuring.app, connecting.app:
+for commands in processes.app, demo.app, tickets.app, repositories.app, organisation.app, config.app, connect.app:
     app.add_typer(commands)
-app.add_typer(backing_up.app)
-app.add_typer(explaining.app, name="explain")
+app.add_typer(backup.app)
+app.add_typer(explain.app, name="explain")
 
 
 def _print_version(wanted: bool) -> None:

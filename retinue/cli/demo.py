@@ -28,15 +28,16 @@ def demo(yes: Annotated[bool, typer.Option("--yes", help="Allow the action witho
     from retinue.adapters.config import Home
     from retinue.adapters.scripted_model import ScriptedModel
     from retinue.cli import demo_story, rendering
-    from retinue.cli.following import follow, keyboard
-    from retinue.operations import intake, team
+    from retinue.cli.wait import follow, keyboard
+    from retinue.operations.intake import receive
+    from retinue.operations.team import versions
 
     folder = Path(tempfile.mkdtemp(prefix="retinue-demo-"))
 
     async def command(runtime: "Runtime") -> int:
         await demo_story.make_repository(folder / "shop")
-        await runtime.write(team.apply, demo_story.TEAM)
-        opened = await runtime.write(intake.ask, intake.Ask(text=demo_story.REQUEST))
+        await runtime.write(versions.apply, demo_story.TEAM)
+        opened = await runtime.write(receive.ask, receive.Ask(text=demo_story.REQUEST))
         ticket = await follow(runtime, opened.id, (lambda: "allow") if yes else keyboard, say)
         say(f"\n{rendering.outcome(ticket)}\n\nSee for yourself:")
         say(f"    git -C {folder / 'shop'} diff main {ticket.branch}")

@@ -5,7 +5,7 @@ import shlex
 from retinue.cli.terminal import indented, table
 from retinue.domain.ticket import Event
 from retinue.domain.values import clip, clip_middle
-from retinue.operations.views import DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
 
 UNREMARKABLE = ("dispatched", "resumed", "paused", "asked", "retried")
 IN_FULL = ("attempt failed", "revised", "action ended", "undelivered", "set up", "prepare failed")

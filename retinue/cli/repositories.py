@@ -11,7 +11,7 @@ import typer
 from retinue.cli.terminal import Json, dump, indented, run, say, table, warn
 
 if TYPE_CHECKING:
-    from retinue.operations.registry import RepositoryDetail
+    from retinue.operations.admin.repositories import RepositoryDetail
     from retinue.operations.runtime import Runtime
 
 app = typer.Typer()
@@ -27,7 +27,7 @@ URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 @app.command()
 def diff(id: Id) -> None:
     """Print a Ticket's changes so far, as a patch."""
-    from retinue.operations import diffs
+    from retinue.operations.repositories import diffs
 
     patch = run(lambda runtime: diffs.diff(runtime, id))
     if not patch:
@@ -43,7 +43,7 @@ def checkout(
     id: Id, folder: Annotated[Path | None, typer.Argument(help="A new folder; by default one named after it.")] = None
 ) -> None:
     """Put a Ticket's work so far in a new clone."""
-    from retinue.operations import diffs
+    from retinue.operations.repositories import diffs
 
     say(str(run(lambda runtime: diffs.check_out(runtime, id, folder))))
 
@@ -58,14 +58,14 @@ def add(
     json: Json = False,
 ) -> None:
     """Add a repository to team.yml, then set it up and run its tests to see that this works."""
-    from retinue.operations import registry
+    from retinue.operations.admin import repositories
 
     async def command(runtime: "Runtime") -> "RepositoryDetail":
         url = source if URL.match(source) else _absolute(source)
         given = {key: value for key, value in {"base": base, "prepare": prepare, "verify": verify}.items() if value}
-        added = await registry.add(runtime, name, url, given)
+        added = await repositories.add(runtime, name, url, given)
         warn(f"{added} is in team.yml. Setting it up and running its check; the first time may take minutes.")
-        return await registry.show(runtime, added, prove=True)
+        return await repositories.show(runtime, added, prove=True)
 
     shown = run(command)
     dump(shown) if json else say(_described(shown))
@@ -75,11 +75,12 @@ def add(
 @repo.command("list")
 def list_(json: Json = False) -> None:
     """List the repositories in team.yml, and others that Tickets have set up."""
-    from retinue.operations import registry, team
+    from retinue.operations.admin import repositories
+    from retinue.operations.team import versions
 
-    async def command(runtime: "Runtime") -> "list[registry.RepositoryView]":
-        await runtime.write(team.adopt_first_file)
-        return await runtime.read(registry.listing)
+    async def command(runtime: "Runtime") -> "list[repositories.RepositoryView]":
+        await runtime.write(versions.adopt_first_file)
+        return await runtime.read(repositories.listing)
 
     found = run(command)
     rows = [(each.name or "-", each.url, each.verify or "-") for each in found]
@@ -94,11 +95,12 @@ def list_(json: Json = False) -> None:
 @repo.command()
 def show(name: Annotated[str, typer.Argument(metavar="NAME_OR_PATH")], json: Json = False) -> None:
     """Show how a repository is set up and checked, and how that went."""
-    from retinue.operations import registry, team
+    from retinue.operations.admin import repositories
+    from retinue.operations.team import versions
 
     async def command(runtime: "Runtime") -> "RepositoryDetail":
-        await runtime.write(team.adopt_first_file)
-        return await registry.show(runtime, await runtime.read(registry.resolve, name, _absolute(name)))
+        await runtime.write(versions.adopt_first_file)
+        return await repositories.show(runtime, await runtime.read(repositories.resolve, name, _absolute(name)))
 
     shown = run(command)
     dump(shown) if json else say(_described(shown))

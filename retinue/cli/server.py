@@ -8,13 +8,13 @@ from socket import create_server, socket
 
 from retinue.adapters import server_file
 from retinue.adapters.config import read_text
-from retinue.adapters.embedded import embedded_temporal
 from retinue.adapters.programs import ensure_sandbox
 from retinue.adapters.server_file import Server
+from retinue.adapters.temporal.embedded import embedded_temporal
 from retinue.cli.terminal import warn
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.operations import team
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import versions
 
 
 @asynccontextmanager
@@ -27,7 +27,7 @@ async def whole(
         stack.enter_context(server_file.claim(home))
         # Whatever can be refused at once is refused before anything slow starts.
         listener = stack.enter_context(bind(host, port))
-        await runtime.write(team.adopt_file)
+        await runtime.write(versions.adopt_file)
         server = Server(
             pid=os.getpid(), api=f"http://{host}:{listener.getsockname()[1]}", ui=home.settings().temporal.ui
         )
@@ -117,7 +117,7 @@ async def _follow_team_file(runtime: Runtime) -> None:
             if adopted != seen == before:
                 adopted = seen
                 try:
-                    applied = await runtime.write(lambda tx: team.replace(tx, read_text(tx.home.team_file)))
+                    applied = await runtime.write(lambda tx: versions.replace(tx, read_text(tx.home.team_file)))
                     for consequence in applied.consequences:
                         warn(consequence)
                 except RetinueError as error:

@@ -2,8 +2,8 @@
 
 import re
 
-from retinue.domain.phrases import PHRASES
 from retinue.domain.request import HANDS_ON, Answer, Request
+from retinue.domain.text.phrases import PHRASES
 
 PUNCTUATION = re.compile(r"[:,;!：，；！。]|\.(?=\s|$)")
 YES = ("yes", "ok", "okay", "accepted", "好", "好的", "同意")

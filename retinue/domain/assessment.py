@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from retinue.domain.policy import Policy
+from retinue.domain.config.policy import Policy
 from retinue.domain.values import Value
 
 

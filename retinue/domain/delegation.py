@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 
 from retinue.domain.brief import Brief
+from retinue.domain.config.section import quoted
+from retinue.domain.config.team import Position
 from retinue.domain.errors import Refused
 from retinue.domain.org import Org, Ruling
 from retinue.domain.scope import commands, scopes
-from retinue.domain.section import quoted
-from retinue.domain.team import Position
 
 # A letter or digit of a script that puts spaces between words. Thai, Chinese, Japanese and Korean text does
 # not mark where a word ends, so a tag may touch it.

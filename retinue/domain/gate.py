@@ -3,9 +3,9 @@
 from typing import Literal, NamedTuple
 
 from retinue.domain.chat import Trigger
+from retinue.domain.config.policy import Admission, among
 from retinue.domain.mandate import Mandate
 from retinue.domain.org import Org
-from retinue.domain.policy import Admission, among
 from retinue.domain.routing import admission
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from retinue.domain.team import MailKind
+from retinue.domain.config.team import MailKind
 from retinue.domain.values import Value
 
 

@@ -2,9 +2,9 @@
 
 from typing import get_args
 
+from retinue.domain.config.section import quoted
+from retinue.domain.config.team import MailKind
 from retinue.domain.org import Org, Ruling
-from retinue.domain.section import quoted
-from retinue.domain.team import MailKind
 
 KINDS: tuple[MailKind, ...] = get_args(MailKind)
 

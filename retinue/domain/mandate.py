@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from retinue.domain.config.policy import Budget
 from retinue.domain.errors import Refused
-from retinue.domain.policy import Budget
 from retinue.domain.values import Value
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, Self
 
+from retinue.domain.config.policy import among
+from retinue.domain.config.team import Position, Route, Team
 from retinue.domain.errors import Refused
-from retinue.domain.policy import among
-from retinue.domain.team import Position, Route, Team
 from retinue.domain.values import OPERATOR, Value
 
 

@@ -7,9 +7,9 @@ means nothing here, and the person is asked: a question costs them one press, an
 import re
 
 from retinue.domain.answers import handing_on, head_and_note, labels, open_choices, typed_answer
-from retinue.domain.deciding import SETTING
-from retinue.domain.phrases import PHRASES
+from retinue.domain.deciders import SETTING
 from retinue.domain.request import Answer, Request
+from retinue.domain.text.phrases import PHRASES
 
 
 def _any(*forms: str) -> re.Pattern[str]:

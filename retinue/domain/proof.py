@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from retinue.domain.checks import CheckResult
-from retinue.domain.phrases import Language, phrase
+from retinue.domain.text.phrases import Language, phrase
 from retinue.domain.values import Value, clip
 
 MAX_STORED, MAX_NAMED = 200, 5

@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from retinue.domain.actions import Action
 from retinue.domain.chat import Block
-from retinue.domain.policy import among
+from retinue.domain.config.actions import Action
+from retinue.domain.config.policy import among
 from retinue.domain.ticket import WaitingOn
 from retinue.domain.values import OPERATOR, Value
 
@@ -15,6 +15,8 @@ Purpose = Literal[
     "failure", "unproven", "blocked", "budget", "rounds", "unknown", "admission",
 ]  # fmt: skip
 
+MAX_OFFERS = 6
+"""How many positions a card has buttons for."""
 PATIENCE = timedelta(days=7)
 """The deadline of every Request that `team.yml` gives none."""
 

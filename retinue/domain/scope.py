@@ -5,10 +5,10 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple, get_args
 
+from retinue.domain.config.policy import among
+from retinue.domain.config.team import Role, Scope
 from retinue.domain.errors import Refused
 from retinue.domain.org import Org
-from retinue.domain.policy import among
-from retinue.domain.team import Role, Scope
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from pydantic import Field
 
 from retinue.domain.checks import CheckResult
+from retinue.domain.config.repository import Repository
 from retinue.domain.detection import Found
-from retinue.domain.repository import Repository
 from retinue.domain.values import Value
 
 

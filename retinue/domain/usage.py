@@ -5,7 +5,7 @@ from datetime import date
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from retinue.domain.policy import Budget
+from retinue.domain.config.policy import Budget
 from retinue.domain.values import Value
 
 

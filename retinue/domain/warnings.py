@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from retinue.domain.phrases import Language, phrase
+from retinue.domain.text.phrases import Language, phrase
 from retinue.domain.values import Value, clip, printable
 
 MAX_FILE_MB = 50

@@ -10,21 +10,26 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from retinue.adapters.config import Checked, read_team
 from retinue.domain.assessment import DecisionKind
+from retinue.domain.config.team import MailKind
 from retinue.domain.delegation import check_delegation
 from retinue.domain.mail import check_mail
 from retinue.domain.org import Ruling
 from retinue.domain.routing import route
-from retinue.domain.team import MailKind
 from retinue.domain.values import OPERATOR, Value
 from retinue.endpoints.refusals import documented, require_unicode
 from retinue.endpoints.running import Running
-from retinue.operations import answering, diffs, intake, pausing, performing, registry, steering, team, views
 from retinue.operations.acts import Act, RemoteAct
-from retinue.operations.doctor import Finding, doctor
-from retinue.operations.metrics import metrics
-from retinue.operations.registry import RepositoryView
-from retinue.operations.team import Applied, Version
-from retinue.operations.views import DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.admin import repositories, views
+from retinue.operations.admin.doctor import Finding, doctor
+from retinue.operations.admin.metrics import metrics
+from retinue.operations.admin.repositories import RepositoryView
+from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.intake import answers, receive
+from retinue.operations.repositories import diffs
+from retinue.operations.team import versions
+from retinue.operations.team.versions import Applied, Version
+from retinue.operations.tickets import follow_ups, pause
+from retinue.operations.tools import operator
 
 TOKEN_VARIABLE = "RETINUE_API_TOKEN"
 
@@ -55,8 +60,8 @@ async def figures(runtime: Running) -> Response:
 
 
 @router.post("/tickets")
-async def ask(runtime: Running, asked: intake.Ask) -> TicketView:
-    return await runtime.write(lambda tx: views.ticket_view(tx, intake.ask(tx, asked)))
+async def ask(runtime: Running, asked: receive.Ask) -> TicketView:
+    return await runtime.write(lambda tx: views.ticket_view(tx, receive.ask(tx, asked)))
 
 
 @router.get("/tickets")
@@ -83,19 +88,19 @@ async def diff(runtime: Running, id: str) -> Response:
 
 
 @router.get("/repositories")
-async def repositories(runtime: Running) -> list[RepositoryView]:
-    return await runtime.read(registry.listing)
+async def list_repositories(runtime: Running) -> list[RepositoryView]:
+    return await runtime.read(repositories.listing)
 
 
 @router.post("/tickets/{id}/reply")
 async def reply(runtime: Running, id: str, body: Text) -> TicketView:
-    return await runtime.write(lambda tx: views.ticket_view(tx, steering.follow_up(tx, id, OPERATOR, body.text)))
+    return await runtime.write(lambda tx: views.ticket_view(tx, follow_ups.follow_up(tx, id, OPERATOR, body.text)))
 
 
 @router.post("/tickets/{id}/stop", status_code=202)
 async def stop(runtime: Running, id: str) -> TicketView:
     """The Ticket is `cancelled` once everything under it has stopped."""
-    return await runtime.write(lambda tx: views.ticket_view(tx, steering.stop(tx, id, OPERATOR)))
+    return await runtime.write(lambda tx: views.ticket_view(tx, follow_ups.stop(tx, id, OPERATOR)))
 
 
 @router.get("/inbox")
@@ -105,7 +110,7 @@ async def inbox(runtime: Running) -> list[RequestView]:
 
 @router.post("/requests/{id}/answer")
 async def answer(runtime: Running, id: str, body: Text) -> RequestView:
-    return views.request_view(await runtime.write(answering.answer, id, OPERATOR, body.text))
+    return views.request_view(await runtime.write(answers.answer, id, OPERATOR, body.text))
 
 
 @router.get("/decisions")
@@ -116,13 +121,13 @@ async def decisions(
 
 
 @router.post("/pause", status_code=204)
-async def pause(runtime: Running) -> None:
-    await runtime.write(pausing.pause)
+async def pause_work(runtime: Running) -> None:
+    await runtime.write(pause.pause)
 
 
 @router.post("/resume", status_code=204)
 async def resume(runtime: Running) -> None:
-    await runtime.write(pausing.resume)
+    await runtime.write(pause.resume)
 
 
 @router.post("/team/check")
@@ -132,23 +137,23 @@ def check(runtime: Running, body: Text) -> Checked:
 
 @router.put("/team")
 async def apply(runtime: Running, body: Text) -> Applied:
-    return await runtime.write(team.replace, body.text)
+    return await runtime.write(versions.replace, body.text)
 
 
 @router.get("/team/history")
 async def history(runtime: Running, limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[Version]:
-    return await runtime.read(team.history, limit)
+    return await runtime.read(versions.history, limit)
 
 
 @router.post("/team/init")
 async def init(runtime: Running, template: str) -> Applied:
-    return Applied(version=await runtime.write(team.initialise, template))
+    return Applied(version=await runtime.write(versions.initialise, template))
 
 
 @router.post("/team/rollback")
 async def rollback(runtime: Running, version: int | None = None) -> Applied:
     """Answers with the version whose text is back in force."""
-    return await runtime.write(team.rollback, version)
+    return await runtime.write(versions.rollback, version)
 
 
 @router.post("/doctor")
@@ -177,11 +182,11 @@ async def explain_mail(
 
 def _add_act(act: type[Act] | type[RemoteAct]) -> None:
     async def perform(runtime: Running, body: Any, position: Annotated[str | None, Query(alias="as")] = None) -> Any:
-        return await performing.as_operator(runtime, body, position)
+        return await operator.as_operator(runtime, body, position)
 
     perform.__annotations__["body"] = act
     router.post(f"/org/{act.name}", name=act.name, description=act.__doc__)(perform)
 
 
-for _act in performing.ALL.values():
+for _act in operator.ALL.values():
     _add_act(_act)

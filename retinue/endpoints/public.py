@@ -10,7 +10,7 @@ from retinue.adapters.channels.base import Challenged, ChannelError, Rejected
 from retinue.domain.errors import RetinueError
 from retinue.endpoints.refusals import documented
 from retinue.endpoints.running import Running
-from retinue.operations.listening import ChannelInlet
+from retinue.operations.intake.listeners import ChannelInlet
 from retinue.room.visit import ROOT, go_to
 
 router = APIRouter()

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from retinue.adapters.store import Outage
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.values import clip
-from retinue.operations.steering import UNDECODABLE
+from retinue.operations.tickets.follow_ups import UNDECODABLE
 from retinue.room.statuses import status_of
 from retinue.room.visit import ROOT
 

@@ -13,7 +13,7 @@ from retinue.adapters.channels.base import Channel, Rejected
 from retinue.adapters.channels.room import Room
 from retinue.adapters.config import ChannelSettings, Home
 from retinue.adapters.store import Outage, Store, Transaction
-from retinue.adapters.temporal import Temporal
+from retinue.adapters.temporal.client import Temporal
 from retinue.domain.chat import ROOM
 from retinue.domain.signals import Signal, WorkflowRef
 

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 
 from retinue.adapters.store import Outage
 from retinue.domain.errors import Refused
-from retinue.domain.phrases import Language
-from retinue.operations.room import entering
+from retinue.domain.text.phrases import Language
+from retinue.operations.team import sign_in
 from retinue.room.rendering import render
 from retinue.room.statuses import status_of
 from retinue.room.visit import ROOT, Field, Visiting, cookie_name, go_to
@@ -52,13 +52,11 @@ def entrance(request: Request) -> Response:
 async def enter(request: Request, code: Field = "") -> Response:
     runtime = request.app.state.runtime
     # People paste the whole link as readily as its code.
-    if not (session := await runtime.write(entering.enter, code.strip().rpartition("#")[2])):
+    if not (session := await runtime.write(sign_in.enter, code.strip().rpartition("#")[2])):
         return HTMLResponse(render(request, "enter", expired=True), 401)
     response = go_to(ROOT)
     secure = request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(
-        cookie_name(request), session, entering.SESSION_SECONDS, path=ROOT, secure=secure, httponly=True
-    )
+    response.set_cookie(cookie_name(request), session, sign_in.SESSION_SECONDS, path=ROOT, secure=secure, httponly=True)
     return response
 
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
 from retinue.adapters.store import Outage, Transaction
-from retinue.operations.room import entering
+from retinue.operations.team import sign_in
 from retinue.room.visit import Short, Visit, Visiting
 
 LOOK_SECONDS = 0.5
@@ -29,7 +29,7 @@ def live(visit: Visiting, ticket: Short = "") -> StreamingResponse:
 async def _events(visit: Visit, ticket: str) -> AsyncIterator[str]:
     def pulse(tx: Transaction) -> object:
         beat = time.monotonic() // QUIET_SECONDS
-        return entering.visitor(tx, visit.session) and (tx.browsing.pulse(ticket), tx.paused, beat)
+        return sign_in.visitor(tx, visit.session) and (tx.browsing.pulse(ticket), tx.paused, beat)
 
     last: object = "nothing yet"
     # The browser connects again by itself.

@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from retinue.domain import cards
-from retinue.domain.phrases import Language
 from retinue.domain.scope import Sight
+from retinue.domain.text import cards
+from retinue.domain.text.phrases import Language
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, clip_middle
 

@@ -12,8 +12,9 @@ from pydantic import AfterValidator
 
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
-from retinue.operations.room import entering, needs
+from retinue.operations.room import inbox
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import sign_in
 from retinue.room.rendering import render
 
 ROOT = "/room"
@@ -54,7 +55,7 @@ class Visit:
         def build(tx: Transaction) -> str:
             caller = self.caller(tx)
             frame = {"viewer": caller, "me": caller.name, "org": tx.org.team.org, "proof": self.proof}
-            frame |= {"needing": needs.count(tx, caller), "paused": tx.paused}
+            frame |= {"needing": inbox.count(tx, caller), "paused": tx.paused}
             return render(self.request, name, tx.language, **frame, **view(tx, caller))
 
         return HTMLResponse(await self.runtime.read(build))
@@ -71,7 +72,7 @@ def go_to(place: str) -> Response:
 
 async def _visit(request: Request) -> Visit:
     runtime, session = request.app.state.runtime, request.cookies.get(cookie_name(request), "")
-    if not (identity := await runtime.read(entering.visitor, session)):
+    if not (identity := await runtime.read(sign_in.visitor, session)):
         raise SignedOut
     visit = Visit(request, runtime, session, identity)
     if request.method == "POST":

@@ -12,7 +12,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from retinue.domain.plan import Pending
 from retinue.domain.signals import FORMAT, FORMAT_MEMO, Signal, WorkflowRef
-from retinue.workflows.calls import FOR_EVER, HEARTBEAT, Activity, Result, call_store
+from retinue.workflows.calls import FOR_EVER, SILENCE_LIMIT, Activity, Result, call_store
 from retinue.workflows.interface import Activities
 
 
@@ -83,7 +83,7 @@ class BaseWorkflow:
                 self.id,
                 summary="send messages to the chat",
                 start_to_close_timeout=timedelta(hours=1),
-                heartbeat_timeout=HEARTBEAT,
+                heartbeat_timeout=SILENCE_LIMIT,
                 retry_policy=FOR_EVER,
             )
             self._sending = False

@@ -22,7 +22,8 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 Activity = Callable[[Activities, Argument], Awaitable[Result]]
 
-HEARTBEAT = timedelta(seconds=10)
+SILENCE_LIMIT = timedelta(seconds=10)
+"""An activity that Temporal has not heard from for so long counts as crashed."""
 ONCE = RetryPolicy(maximum_attempts=1)
 FOR_EVER = RetryPolicy(maximum_interval=timedelta(seconds=30))
 MAX_FAULTS = 3

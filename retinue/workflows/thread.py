@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 
 from retinue.workflows.base import BaseWorkflow
-from retinue.workflows.calls import FOR_EVER, HEARTBEAT
+from retinue.workflows.calls import FOR_EVER, SILENCE_LIMIT
 from retinue.workflows.interface import Activities
 
 # Temporal holds a signal up for a second if its workflow is closing, or began under a second ago and has closed.
@@ -26,7 +26,7 @@ class ThreadWorkflow(BaseWorkflow):
                     id,
                     summary="a model assesses the message",
                     start_to_close_timeout=timedelta(minutes=10),
-                    heartbeat_timeout=HEARTBEAT,
+                    heartbeat_timeout=SILENCE_LIMIT,
                     retry_policy=FOR_EVER,
                 )
             elif await self.all_sent():

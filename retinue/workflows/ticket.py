@@ -15,7 +15,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 from retinue.domain.plan import QUEUE, Crash, Next, Plan, Status, Step
 from retinue.workflows import display
 from retinue.workflows.base import BaseWorkflow
-from retinue.workflows.calls import HEARTBEAT, ONCE, Activity, call_store, cause_of, type_of
+from retinue.workflows.calls import ONCE, SILENCE_LIMIT, Activity, call_store, cause_of, type_of
 from retinue.workflows.interface import Activities
 
 
@@ -169,7 +169,7 @@ class TicketWorkflow(BaseWorkflow):
             schedule_to_start_timeout=queue.timeout,
             # Each step keeps its own time limit; the heartbeat is what notices a dead worker.
             start_to_close_timeout=timedelta(days=90),
-            heartbeat_timeout=HEARTBEAT,
+            heartbeat_timeout=SILENCE_LIMIT,
             # The store decides whether a step is tried again, and on which worker.
             retry_policy=ONCE,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

@@ -6,10 +6,10 @@ from pathlib import Path
 from retinue.adapters.git import Mirror
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.workspace import Checks, Project, Workspace, verify
-from retinue.domain.repository import Repository
+from retinue.domain.config.repository import Repository
 from retinue.domain.ticket import Work
-from retinue.operations.commits import Commits
-from retinue.operations.hosting import Source
+from retinue.operations.repositories.commits import Commits
+from retinue.operations.repositories.sources import Source
 from tests.adapters.machine import commit
 
 FILES = {"a.txt": "one\n", "b.txt": "two\n"}

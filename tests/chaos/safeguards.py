@@ -7,7 +7,7 @@ from uuid import uuid4
 
 
 def _acknowledge_before_storing():
-    from retinue.operations.listening import ChannelInlet
+    from retinue.operations.intake.listeners import ChannelInlet
 
     store, storing = ChannelInlet.receive, []
 
@@ -22,10 +22,10 @@ def _acknowledge_before_storing():
 
 
 def _forget_the_platforms_ids():
-    from retinue.operations import intake
+    from retinue.operations.intake import receive
 
-    store = intake.receive
-    patch.object(intake, "receive", lambda tx, trigger: store(tx, trigger.but(id=uuid4().hex))).start()
+    store = receive.receive
+    patch.object(receive, "receive", lambda tx, trigger: store(tx, trigger.but(id=uuid4().hex))).start()
 
 
 def _forget_that_an_action_started():
@@ -33,7 +33,7 @@ def _forget_that_an_action_started():
 
 
 def _wait_for_a_dead_worker():
-    patch("retinue.workflows.ticket.HEARTBEAT", timedelta(days=1)).start()
+    patch("retinue.workflows.ticket.SILENCE_LIMIT", timedelta(days=1)).start()
 
 
 def _resend_without_looking():

@@ -16,7 +16,7 @@ class InProcess(WhatsAppStandIn):
 
 
 class WhatsAppDriver(Driver):
-    """It speaks in a direct chat, since a group takes no buttons. Groups are in tests/adapters/test_whatsapp.py."""
+    """It speaks in a direct chat, since a group takes no buttons. Groups have tests of their own."""
 
     capabilities = frozenset({"recovery", "direct chats", "buttons", "attachments", "acknowledgements", "webhooks"})
     mentions = "@15550101002 @all"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from retinue.domain.config.team import Team
 from retinue.domain.org import Org
-from retinue.domain.team import Team
 
 
 def agent(id: str, team: str | None = None, **more: Any) -> dict[str, Any]:

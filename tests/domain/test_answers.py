@@ -2,11 +2,11 @@
 
 import pytest
 
-from retinue.domain import cards
 from retinue.domain.answers import typed_answer
+from retinue.domain.config.policy import Policy
 from retinue.domain.plain_words import may_be_an_answer, may_mean_stop, plain_answer
-from retinue.domain.policy import Policy
 from retinue.domain.request import FORMS, Answer, Form, Request
+from retinue.domain.text import cards
 
 
 def card(purpose, without=()):

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from retinue.domain.config.team import Team
 from retinue.domain.errors import Refused
 from retinue.domain.org import Org, Ruling
-from retinue.domain.team import Team
 from retinue.domain.values import OPERATOR
 from tests.domain.organisation import acme, agent, node
 

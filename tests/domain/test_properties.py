@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.domain import transitions as t
-from retinue.domain.deciding import deciders
+from retinue.domain.deciders import deciders
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller

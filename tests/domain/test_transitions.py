@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from retinue.domain import transitions as t
 from retinue.domain.brief import Brief
+from retinue.domain.config.policy import Budget
 from retinue.domain.errors import Refused
 from retinue.domain.mandate import Mandate
-from retinue.domain.policy import Budget
 from retinue.domain.ticket import Ticket
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

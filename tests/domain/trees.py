@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from retinue.domain import validation
+from retinue.domain.config import validation
+from retinue.domain.config.team import Team
 from retinue.domain.org import Org
-from retinue.domain.team import Team
 
 WIDTH = {"self": 0, "team": 1, "dept": 2, "bg": 3, "org": 4}
 PRESETS = ["coder", "orchestrator", "reviewer"]

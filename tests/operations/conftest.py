@@ -12,8 +12,11 @@ from retinue.adapters.store import Store
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.report import Report
-from retinue.operations import evaluating, intake, steps, team, tools
-from retinue.operations.advancing import advance
+from retinue.operations.intake import evaluate, receive
+from retinue.operations.team import versions
+from retinue.operations.tickets import steps
+from retinue.operations.tickets.next_step import advance
+from retinue.operations.tools import catalog
 
 POLICY = {"owners": ["telegram:1"], "allowed": ["telegram:2", "telegram:3"]}
 ACTIONS = {"deploy": {"run": ["true"], "arguments": {"target": {}}}}
@@ -30,22 +33,22 @@ class Desk:
             return operation(tx, *arguments)
 
     def configure(self, **changes):
-        self.do(team.apply, yaml.safe_dump({"policy": POLICY, "actions": ACTIONS, **changes}))
+        self.do(versions.apply, yaml.safe_dump({"policy": POLICY, "actions": ACTIONS, **changes}))
 
     def hear(self, text, user=1, chat=None, topic=None, channel="telegram", **more):
         """Returns the Ticket that the message reached."""
         id = str(next(self.numbers))
         address = Address(channel=channel, peer=str(chat or user), topic=topic, reply_to=id, direct=not chat)
         trigger = Trigger(id=id, address=address, sender=f"{channel}:{user}", text=text, at=datetime.now(UTC), **more)
-        self.do(intake.receive, trigger)
+        self.do(receive.receive, trigger)
         try:
-            self.do(evaluating.evaluate, trigger)
+            self.do(evaluate.evaluate, trigger)
         except Refused as refusal:
-            self.do(evaluating.refuse, trigger, str(refusal))
+            self.do(evaluate.refuse, trigger, str(refusal))
         return self.do(lambda tx: tx.triggers.ticket_of(id))
 
     def evaluate(self, thread):
-        self.do(lambda tx: evaluating.evaluate(tx, tx.triggers.next_pending(thread)))
+        self.do(lambda tx: evaluate.evaluate(tx, tx.triggers.next_pending(thread)))
 
     def look(self, id):
         return self.do(advance, id).step
@@ -57,7 +60,7 @@ class Desk:
         self.read = self.do(lambda tx: tx.inputs.unread(id, "message", "note"))
         self.do(lambda tx: tx.inputs.mark_read(self.read))
         for tool, arguments in calls:
-            self.do(tools.use, id, tool, f"call-{next(self.numbers)}", arguments)
+            self.do(catalog.use, id, tool, f"call-{next(self.numbers)}", arguments)
         ending = partial(steps.end_turn, report=says and Report(state=state, summary=says))
         return self.do(steps.conclude, ticket, ending, "lease").step
 

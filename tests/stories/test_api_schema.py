@@ -17,8 +17,8 @@ from schemathesis.specs.openapi import checks
 from retinue.adapters.config import Home, read_team
 from retinue.adapters.scripted_model import ScriptedModel
 from retinue.api import create_app
-from retinue.operations import team
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import versions
 from tests.installation import Installation, make_repository, steps
 
 # Neither acceptance nor rejection is among them: a sound body may name nothing, and 0 is taken for false.
@@ -139,7 +139,7 @@ def test_an_awkward_value_in_any_field_gets_a_documented_answer(running):
 async def test_postgresql_takes_the_same_awkward_values(either_home, tmp_path):
     add_wiki(either_home, tmp_path)
     runtime = Runtime(either_home)
-    await runtime.write(team.adopt_file)
+    await runtime.write(versions.adopt_file)
     with TestClient(app := create_app(runtime), raise_server_exceptions=False) as api:
         api.headers["Authorization"] = f"Bearer {app.state.token}"
         assert undocumented_answers(api, tmp_path) == []

@@ -17,7 +17,7 @@ from sqlalchemy import make_url
 
 from retinue.adapters import programs
 from retinue.adapters.config import Home
-from retinue.adapters.embedded import TUNING
+from retinue.adapters.temporal.embedded import TUNING
 from tests.servers import POSTGRES, Postgres, TemporalServer
 
 ROOT = Path(__file__).parents[2]

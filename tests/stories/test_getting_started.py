@@ -18,9 +18,9 @@ import yaml
 
 from retinue.adapters import server_file
 from retinue.adapters.config import Home
-from retinue.adapters.embedded import embedded_temporal
 from retinue.adapters.store import Store
-from retinue.operations import team
+from retinue.adapters.temporal.embedded import embedded_temporal
+from retinue.operations.team import versions
 from tests.installation import Installation, git, shell, steps
 from tests.standins.telegram import TelegramStandIn
 
@@ -172,8 +172,8 @@ def test_init_asks_for_a_start_only_when_nothing_runs(fresh):
 def test_init_keeps_the_owner_that_connect_added(fresh):
     store = Store(Home(fresh.home))
     with store.write() as tx:
-        team.adopt_file(tx)
-        team.add_owner(tx, "telegram:1001")
+        versions.adopt_file(tx)
+        versions.add_owner(tx, "telegram:1001")
     assert fresh.run("init", "small").returncode == 0
     with store.read() as tx:
         assert (tx.org.team.policy.owners, tx.org.position("lead").id) == (("telegram:1001",), "lead")

@@ -9,7 +9,7 @@ from PIL import Image
 from temporalio.client import Client
 
 from retinue.adapters.scripted_model import Call, Refusal
-from retinue.operations.steps import MAX_CRASHES
+from retinue.operations.tickets.steps import MAX_CRASHES
 from tests.installation import (
     agent,
     by_position,

@@ -4,7 +4,7 @@ import asyncio
 
 from retinue.adapters.config import Home
 from retinue.adapters.store import Store
-from retinue.operations import doctor
+from retinue.operations.admin import doctor
 from retinue.operations.runtime import Runtime
 from tests.installation import eventually
 from tests.standins.wecom import GROUP, USER, WeComStandIn

@@ -12,13 +12,14 @@ from temporalio.client import WorkflowFailureError
 from temporalio.worker import Worker
 
 from retinue.activities import WorkerActivities
-from retinue.activities.shift import Shift
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.config import Home
 from retinue.adapters.scripted_model import ScriptedModel
 from retinue.domain.plan import QUEUE, TURN_QUEUE
 from retinue.domain.values import OPERATOR
-from retinue.operations import answering, intake, team
+from retinue.operations.intake import answers, receive
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import versions
 from retinue.worker import WORKFLOWS
 from tests.installation import steps
 from tests.servers import TemporalServer
@@ -35,10 +36,8 @@ def temporal(tmp_path_factory):
 
 
 @pytest.fixture
-def model(monkeypatch):
+def model():
     with ScriptedModel(steps("Done.")) as model:
-        for name, value in model.environment.items():
-            monkeypatch.setenv(name, value)
         yield model
 
 
@@ -53,11 +52,11 @@ class Rig:
         self.runtime, self.client = runtime, client
 
     async def configure(self, **config):
-        await self.runtime.write(team.apply, yaml.safe_dump(config))
+        await self.runtime.write(versions.apply, yaml.safe_dump(config))
 
     async def ask(self, **options):
         """Returns the handle of the new Ticket's workflow."""
-        ticket = await self.runtime.write(intake.ask, intake.Ask(text="Ship it\nsecret", key=uuid4().hex, **options))
+        ticket = await self.runtime.write(receive.ask, receive.Ask(text="Ship it\nsecret", key=uuid4().hex, **options))
         return self.client.get_workflow_handle(ticket.id)
 
     async def waiting(self, run, on):
@@ -70,7 +69,7 @@ class Rig:
                 await asyncio.sleep(0.05)
 
     async def answer(self, request, words):
-        await self.runtime.write(answering.answer, request.id, OPERATOR, words)
+        await self.runtime.write(answers.answer, request.id, OPERATOR, words)
 
     async def closed(self, run):
         """Returns the status that the Temporal UI shows."""
@@ -83,11 +82,13 @@ class Rig:
 async def rig(temporal, model, clock, tmp_path):
     home = Home(tmp_path)
     home.settings_file.write_text(yaml.safe_dump({"temporal": {"address": temporal.address}}))
+    for name, value in model.environment.items():
+        home.set_secret(name, value)
     runtime = Runtime(home)
     await runtime.temporal.register_search_attributes()
     rig = Rig(runtime, await runtime.temporal.client())
     await rig.configure()
-    activities = WorkerActivities(runtime, Shift(home, ()))
+    activities = WorkerActivities(runtime, WorkerState(home, ()))
     worker = partial(Worker, rig.client, max_heartbeat_throttle_interval=timedelta(seconds=2))
     async with (
         worker(task_queue=QUEUE, workflows=WORKFLOWS, activities=activities.others(), workflow_runner=clock),

@@ -9,7 +9,7 @@ from temporalio.api.enums.v1 import EventType
 from retinue.adapters.scripted_model import Call
 from retinue.domain.signals import FORMAT, FORMAT_MEMO
 from retinue.domain.values import OPERATOR
-from retinue.operations import pausing, steering
+from retinue.operations.tickets import follow_ups, pause
 from tests.installation import agent, by_position, delegate, department, report, squad, steps
 from tests.workflows.history import having, keep, signals, summaries
 
@@ -89,13 +89,13 @@ async def test_an_action_allowed_during_a_pause_waits_with_no_timer(rig, model, 
     await rig.configure(actions=ACTIONS)
     model.script = steps(DEPLOY, "Deployed.")
     request = await rig.waiting(run := await rig.ask(), "approval")
-    await rig.runtime.write(pausing.pause)
+    await rig.runtime.write(pause.pause)
     await rig.answer(request, "allow")
     clock.skipped = timedelta(hours=1)
 
     await run.signal("reconciled")
     assert (await run.query("status"))["action"] == "deploy"
-    await rig.runtime.write(pausing.resume)
+    await rig.runtime.write(pause.resume)
 
     assert await rig.closed(run) == "COMPLETED"
     assert summaries(await run.fetch_history(), "timer_started") == ["approval of deploy expires"]
@@ -126,7 +126,7 @@ async def test_a_stop_cancels_a_ticket_and_its_child(rig, model, clock, pytestco
     request = await rig.waiting(run := await rig.ask(), "children")
     child = rig.client.get_workflow_handle(request.ticket)
 
-    await rig.runtime.write(steering.stop, run.id, OPERATOR)
+    await rig.runtime.write(follow_ups.stop, run.id, OPERATOR)
 
     assert [await rig.closed(run), await rig.closed(child)] == ["CANCELED"] * 2
     history = await run.fetch_history()
@@ -156,14 +156,14 @@ async def test_a_crashed_turn_is_taken_up_again_in_the_same_attempt(rig, monkeyp
 async def test_an_error_in_retinue_itself_is_put_to_the_owners(rig, clock, monkeypatch, then, status):
     clock.skipping = False
     with monkeypatch.context() as broken:
-        broken.setattr("retinue.operations.advancing._next", lambda *_: 1 / 0)
+        broken.setattr("retinue.operations.tickets.next_step._next", lambda *_: 1 / 0)
         request = await rig.waiting(run := await rig.ask(), "blocked")
         assert "Retinue itself keeps failing" in request.text
         assert "division by zero" in request.text
         if then == "retry":
             broken.undo()
 
-        await (rig.runtime.write(steering.stop, run.id, OPERATOR) if then == "stop" else rig.answer(request, then))
+        await (rig.runtime.write(follow_ups.stop, run.id, OPERATOR) if then == "stop" else rig.answer(request, then))
 
         assert await rig.closed(run) == status
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from retinue.domain.section import Invalid, Minutes, Section, Text, Variable, did_you_mean, quoted
+from retinue.domain.config.section import Invalid, Minutes, Section, Text, Variable, did_you_mean, quoted
 
 LAUNCHES = Path(__file__).parents[2] / "presets" / "agents"
 

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from retinue.adapters.config.files import MAX_BYTES
-from retinue.domain.section import Location
+from retinue.domain.config.section import Location
 
 MAX_DEPTH = 40
 # What aliases may add to a file, in characters; a value weighs its text plus a fixed amount for its checking.

@@ -7,8 +7,8 @@ from retinue.adapters.config.document import parse
 from retinue.adapters.config.settings import read_settings
 from retinue.adapters.config.splicing import edited, put, put_deep
 from retinue.adapters.config.team import read_team
+from retinue.domain.config.policy import among
 from retinue.domain.errors import RetinueError
-from retinue.domain.policy import among
 
 
 def with_identity(text: str, key: Literal["owners", "allowed"], identity: str) -> str:

@@ -34,22 +34,22 @@ def _not_utf8(path: Path | str, line: int) -> RetinueError:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft that only its owner can read. A reader, or a crash, finds the old file or all of the new."""
+    """Yields a new file that only its owner can read. A reader, or a crash, finds the old file or all of the new."""
     target = path.resolve()  # A link into someone's dotfiles stays a link.
     with TemporaryDirectory(dir=target.parent, prefix=".new-") as folder:
-        draft = Path(folder, target.name)
-        draft.touch(mode=0o600)
-        yield draft
-        with draft.open("rb") as written:
+        unfinished = Path(folder, target.name)
+        unfinished.touch(mode=0o600)
+        yield unfinished
+        with unfinished.open("rb") as written:
             os.fsync(written.fileno())
-        draft.replace(target)
+        unfinished.replace(target)
 
 
 def replace_text(path: Path, text: str) -> None:
     try:
         path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.write_bytes(text.encode())
+        with replacing(path) as unfinished:
+            unfinished.write_bytes(text.encode())
     except OSError as error:
         raise RetinueError(
             f"Cannot write {path}: {error.strerror}. Check its folder's permissions and space."

@@ -15,9 +15,9 @@ from retinue.adapters.config.files import read_text, replace_text
 from retinue.adapters.config.presets import PACKAGED_ROLES, Preset, read_preset
 from retinue.adapters.config.settings import Settings, read_settings
 from retinue.adapters.config.variables import read_variables
+from retinue.domain.config.section import VARIABLE, did_you_mean, quoted
+from retinue.domain.config.team import preset_id
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.section import VARIABLE, did_you_mean, quoted
-from retinue.domain.team import preset_id
 
 _settings = lru_cache(maxsize=8)(read_settings)
 _variables = lru_cache(maxsize=8)(read_variables)

@@ -6,9 +6,9 @@ from typing import Any
 from retinue.adapters.config.document import parse
 from retinue.adapters.config.splicing import edited, put, remove
 from retinue.adapters.config.team import read_team
+from retinue.domain.config.section import did_you_mean, quoted
+from retinue.domain.config.team import Occupant, Route, Team, or_solo
 from retinue.domain.errors import Refused, RetinueError
-from retinue.domain.section import did_you_mean, quoted
-from retinue.domain.team import Occupant, Route, Team, or_solo
 
 
 def with_occupant(text: str, position: str, occupant: Occupant) -> str:

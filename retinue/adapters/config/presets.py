@@ -11,8 +11,8 @@ from retinue.adapters.config.agents import Agent
 from retinue.adapters.config.files import read_text
 from retinue.adapters.config.problems import listing, read_strictly
 from retinue.adapters.config.servers import Server, ServerName
+from retinue.domain.config.section import Fault, Invalid, Section, Text, did_you_mean, quoted
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.section import Fault, Invalid, Section, Text, did_you_mean, quoted
 
 _PACKAGED = Path(__file__).parents[2] / "presets"
 PACKAGED_ROLES = _PACKAGED / "roles"

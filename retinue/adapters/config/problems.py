@@ -6,7 +6,7 @@ from typing import Any
 from retinue.adapters.config.document import Document, Unreadable, parse
 from retinue.adapters.config.shapes import MAX_FAULTS, Model, validate
 from retinue.adapters.config.slips import slips
-from retinue.domain.section import Fault, Location, quoted
+from retinue.domain.config.section import Fault, Location, quoted
 from retinue.domain.values import Value, clip
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retinue.domain.team import Team
+from retinue.domain.config.team import Team
 
 Schema = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from retinue.adapters.config.settings import Address
-from retinue.domain.section import Amount, Invalid, Minutes, Section, Text, Variable, shaped
+from retinue.domain.config.section import Amount, Invalid, Minutes, Section, Text, Variable, shaped
 
 # With no underscore in it, one server's tools cannot pass for another's.
 ServerName = Annotated[

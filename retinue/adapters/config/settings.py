@@ -7,9 +7,20 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from retinue.adapters.config.problems import listing, read_strictly
+from retinue.domain.config.section import (
+    VARIABLE,
+    Amount,
+    Count,
+    Fault,
+    Location,
+    Minutes,
+    Section,
+    Text,
+    Variable,
+    shaped,
+)
+from retinue.domain.config.team import ChannelName, Label
 from retinue.domain.errors import RetinueError
-from retinue.domain.section import VARIABLE, Amount, Count, Fault, Location, Minutes, Section, Text, Variable, shaped
-from retinue.domain.team import ChannelName, Label
 
 _SECRET_KEY = re.compile(r"(token|secret|password|(api|access|aes|encrypt|private|secret|signing)[_-]?key)$", re.I)
 # Feishu calls the id of a folder or a table a token. They open nothing.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from retinue.domain.section import Fault, Invalid, Location, did_you_mean, quoted
+from retinue.domain.config.section import Fault, Invalid, Location, did_you_mean, quoted
 
 Model = TypeVar("Model", bound=BaseModel)
 

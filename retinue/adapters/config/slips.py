@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 from typing import Any
 
-from retinue.domain.section import Fault, Location
+from retinue.domain.config.section import Fault, Location
 
 MAX_ID = 200
 

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from retinue.adapters.config.document import LINE_BREAK, parse
-from retinue.domain.section import Location
+from retinue.domain.config.section import Location
 
 
 class _Indented(dict[str | int, Any]):

@@ -11,12 +11,12 @@ from retinue.adapters.config.document import Unreadable, parse
 from retinue.adapters.config.problems import Problem, duplicates, listing, locate, unreadable
 from retinue.adapters.config.shapes import keys_at, validate
 from retinue.adapters.config.slips import slips
-from retinue.domain import validation
+from retinue.domain.config import validation
+from retinue.domain.config.policy import Budget, Policy
+from retinue.domain.config.repository import Repository
+from retinue.domain.config.section import Fault
+from retinue.domain.config.team import Acl, Role, Team, or_solo
 from retinue.domain.errors import RetinueError
-from retinue.domain.policy import Budget, Policy
-from retinue.domain.repository import Repository
-from retinue.domain.section import Fault
-from retinue.domain.team import Acl, Role, Team, or_solo
 from retinue.domain.values import Value
 
 # A key that is ignored in these sections drops an approver, a check or a limit.

@@ -5,8 +5,8 @@ from io import StringIO
 
 from dotenv.parser import parse_stream
 
+from retinue.domain.config.section import VARIABLE
 from retinue.domain.errors import Blocked
-from retinue.domain.section import VARIABLE
 
 _PASTED = re.compile("^[“”„‘’]|[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 

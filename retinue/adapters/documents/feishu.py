@@ -11,8 +11,8 @@ from retinue.adapters.channels.feishu.client import Client, Json, request
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.config import Home
 from retinue.adapters.documents.base import MAX_DOCUMENTS
+from retinue.domain.config.section import VARIABLE
 from retinue.domain.errors import Blocked
-from retinue.domain.section import VARIABLE
 
 TOKEN = r"[A-Za-z0-9_-]+"
 APP_FORMS = {

@@ -73,8 +73,8 @@ async def _unpack(mirror: Mirror, commit: str, base: str) -> list[str]:
             content = await git(mirror.path, "cat-file", "-p", blob)
             if hashlib.sha256(content).hexdigest() == id:
                 file.parent.mkdir(parents=True, exist_ok=True)
-                (draft := file.with_suffix(f".{os.getpid()}")).write_bytes(content)
-                draft.replace(file)
+                (unfinished := file.with_suffix(f".{os.getpid()}")).write_bytes(content)
+                unfinished.replace(file)
     return [id for _, id in carried if (mirror.path / stored_at(id)).exists()]
 
 

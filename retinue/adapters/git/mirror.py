@@ -20,8 +20,8 @@ from filelock import AsyncFileLock
 from retinue.adapters.git.command import NO_USER_CONFIG, GitError, git, redact, require_recent_git
 from retinue.adapters.git.files import Files, list_files
 from retinue.adapters.git.trees import remove_tree, seal
+from retinue.domain.config.section import did_you_mean, quoted
 from retinue.domain.errors import Blocked, RetinueError
-from retinue.domain.section import did_you_mean, quoted
 from retinue.domain.values import clip, printable
 
 READ_CHARACTERS = 32_000
@@ -356,12 +356,12 @@ class Mirror:
 
     async def _create(self, part: Path) -> None:
         await require_recent_git()
-        draft = part.with_suffix(".draft")
-        remove_tree(draft)
-        await git(draft.parent, "init", "--quiet", "--bare", "--template=", draft)
+        unfinished = part.with_suffix(".unfinished")
+        remove_tree(unfinished)
+        await git(unfinished.parent, "init", "--quiet", "--bare", "--template=", unfinished)
         if part == self.source:
             (self.path / "objects/info/alternates").write_text(f"../../{part.name}/objects\n")
-        draft.rename(part)
+        unfinished.rename(part)
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return await git(self.path, *arguments, stdin=stdin)

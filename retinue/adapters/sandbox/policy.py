@@ -18,7 +18,7 @@ from retinue.adapters.sandbox.limits import MB
 from retinue.adapters.sandbox.proxy import listed
 from retinue.adapters.sandbox.runner import PROXY_PORT
 from retinue.adapters.sandbox.tether import PYTHON
-from retinue.domain.repository import Limits
+from retinue.domain.config.repository import Limits
 
 # The same in every sandbox, because virtual environments and editable installs record where they are.
 BOX = PurePosixPath("/retinue")

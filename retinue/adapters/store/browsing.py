@@ -96,7 +96,7 @@ class Browsing(Rows):
         lately = select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds).group_by(*keys)
         return [(position, state, count) for position, state, count in self.sql.execute(lately) if state not in OPEN]
 
-    def open_requests(self, identity: str, *, named: bool) -> Iterator[Request]:
+    def unanswered_requests(self, identity: str, *, named: bool) -> Iterator[Request]:
         """Those with time left that have this responder, or that do not. The soonest to run out comes first."""
         expires, names = self._field("expiresAt"), self._names(identity)
         now = _as_stored(datetime.fromtimestamp(self.now, UTC))

@@ -23,7 +23,7 @@ class Figures(Rows):
         waiting = self._all(Ticket, select(tickets.c.data).where(tickets.c.state.in_(("waiting", "escalated"))))
         return Counter(ticket.waiting_on for ticket in waiting)
 
-    def open_requests(self) -> Counter[str]:
+    def unanswered_requests(self) -> Counter[str]:
         found = self._all(Request, select(requests.c.data).where(requests.c.state == "open"))
         return Counter(request.form.kind for request in found)
 

@@ -24,7 +24,7 @@ class Workers(Rows):
         return dict(self.sql.execute(query).all())
 
 
-class StoredDraft(NamedTuple):
+class StoredEdits(NamedTuple):
     workspace: str
     """The one that it was taken from."""
     data: bytes
@@ -33,10 +33,10 @@ class StoredDraft(NamedTuple):
     commit: str | None = None
 
 
-class Drafts(Rows):
-    def put(self, ticket: str, draft: StoredDraft | None) -> None:
-        if draft:
-            self._put(drafts, {"ticket": ticket}, **draft._asdict())
+class TurnEdits(Rows):
+    def put(self, ticket: str, stored: StoredEdits | None) -> None:
+        if stored:
+            self._put(drafts, {"ticket": ticket}, **stored._asdict())
         else:
             self._delete(drafts, ticket=ticket)
 
@@ -47,7 +47,7 @@ class Drafts(Rows):
             delete(drafts).where(drafts.c.commit.is_(None), exists().where(tickets.c.id == drafts.c.ticket, over))
         )
 
-    def from_elsewhere(self, ticket: str, workspace: str) -> StoredDraft | None:
-        query = select(*(drafts.c[name] for name in StoredDraft._fields))
+    def from_elsewhere(self, ticket: str, workspace: str) -> StoredEdits | None:
+        query = select(*(drafts.c[name] for name in StoredEdits._fields))
         row = self.sql.execute(query.where(drafts.c.ticket == ticket, drafts.c.workspace != workspace)).first()
-        return StoredDraft(*row) if row else None
+        return StoredEdits(*row) if row else None

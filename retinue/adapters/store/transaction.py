@@ -12,7 +12,7 @@ from retinue.adapters.store.browsing import Browsing
 from retinue.adapters.store.conversations import Bundles, Calls, Checkpoints
 from retinue.adapters.store.effects import Effects, Posts
 from retinue.adapters.store.figures import Figures
-from retinue.adapters.store.fleet import Drafts, Workers
+from retinue.adapters.store.fleet import TurnEdits, Workers
 from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
 from retinue.adapters.store.installation import Channels, Cursors, Repositories, Switches, Teams
 from retinue.adapters.store.ledger import Ledger
@@ -22,7 +22,7 @@ from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.domain.org import Org
-from retinue.domain.phrases import Language, phrase
+from retinue.domain.text.phrases import Language, phrase
 
 
 class Transaction:
@@ -49,7 +49,7 @@ class Transaction:
         self.bundles = Bundles(connection, now)
         self.repositories = Repositories(connection, now)
         self.runs = Runs(connection, now)
-        self.drafts = Drafts(connection, now)
+        self.edits = TurnEdits(connection, now)
         self.workers = Workers(connection, now)
         self.passes = Passes(connection, now)
         self.browsing = Browsing(connection, now)

@@ -12,13 +12,13 @@ from retinue.adapters.git import GitError
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
-from retinue.adapters.workspace import building
-from retinue.adapters.workspace.committing import Edits
-from retinue.adapters.workspace.preparing import SetupFailed, start_services
+from retinue.adapters.workspace import snapshot_builder
+from retinue.adapters.workspace.commands import SetupFailed, start_services
+from retinue.adapters.workspace.commits import Edits
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
 from retinue.adapters.workspace.view import Keep, State, View
-from retinue.domain import prompts
+from retinue.domain.text import prompts
 
 Result = TypeVar("Result")
 
@@ -114,7 +114,7 @@ class InRepository(Place):
                 await view.save(self._keep)
             self._uses_committed = uses
 
-    async def draft(self) -> Edits:
+    async def edits(self) -> Edits:
         """What a commit would hold now, without making one."""
         assert self._view
         async with self._changing:
@@ -151,7 +151,7 @@ class InRepository(Place):
             await self._project.tell(prompts.MOVED)
             (self._policy.folder / "checkout.json").unlink()
         with ExitStack() as held:
-            snapshot = await building.find(self._project, held)
+            snapshot = await snapshot_builder.find(self._project, held)
             try:
                 return await self._create(snapshot, held) if snapshot else None
             except GitError:
@@ -162,7 +162,7 @@ class InRepository(Place):
     async def _open_for_reading(self) -> View:
         policy = replace(self._policy, folder=self._policy.folder / "reading")
         with ExitStack() as held:
-            snapshot = await building.for_reading(self._project, policy, held)
+            snapshot = await snapshot_builder.for_reading(self._project, policy, held)
             self._reading = await View.create(self._project, policy, snapshot, held)
         self._open.append(self._reading)
         return self._reading
@@ -172,10 +172,10 @@ class InRepository(Place):
         if view is None:
             with ExitStack() as held:
                 try:
-                    snapshot = await building.obtain(self._project, self._policy, held)
+                    snapshot = await snapshot_builder.obtain(self._project, self._policy, held)
                 except SetupFailed as failure:
                     await self._project.tell(prompts.setup_failed(failure.step, failure.result))
-                    snapshot = await building.obtain(self._project.unprepared(), self._policy, held)
+                    snapshot = await snapshot_builder.obtain(self._project.unprepared(), self._policy, held)
                     broken = self._project.head == self._project.trusted
                 view = await self._create(snapshot, held)
         # Preparing would undo edits that could not be committed.

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from retinue.adapters.git import Mirror
 from retinue.adapters.git.submodules import OpenMirror
 from retinue.adapters.sandbox.policy import Policy
-from retinue.domain.repository import Repository
+from retinue.domain.config.repository import Repository
 
 SOURCE, OWN = PurePosixPath("/history/source"), PurePosixPath("/history/own")
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from retinue.adapters.git.trees import remove_tree
-from retinue.adapters.workspace.preparing import read_preparation, write_record
+from retinue.adapters.workspace.commands import read_preparation, write_record
 from retinue.adapters.workspace.project import Project
 from retinue.domain.preparation import Preparation
 

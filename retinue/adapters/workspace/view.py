@@ -17,10 +17,10 @@ from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox, stop_sandbox
 from retinue.adapters.sandbox.overlays import overlays_work
 from retinue.adapters.sandbox.policy import Policy
-from retinue.adapters.workspace import building
+from retinue.adapters.workspace import snapshot_builder
 from retinue.adapters.workspace.checkout import Checkout
-from retinue.adapters.workspace.committing import CommitFailed, Committing, Edits
-from retinue.adapters.workspace.preparing import SetupFailed, is_current, prepare, read_preparation, write_record
+from retinue.adapters.workspace.commands import SetupFailed, is_current, prepare, read_preparation, write_record
+from retinue.adapters.workspace.commits import CommitFailed, Committing, Edits
 from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
 from retinue.domain.detection import LOCK_FILES
@@ -87,7 +87,7 @@ class View:
         for part in ("box", "overlay", "history"):
             await asyncio.to_thread(remove_tree, folder / part)
         if not (overlaid := await overlays_work(folder.parent)):
-            await building.copy_tree(snapshot.files, policy.box)
+            await snapshot_builder.copy_tree(snapshot.files, policy.box)
         state = State(
             snapshot=snapshot.folder.name if overlaid else None,
             snapshot_commit=snapshot.commit,
@@ -124,7 +124,7 @@ class View:
             if lost:
                 # The same commit's files will do beneath what the agent wrote.
                 same = replace(project.unprepared(), trusted=state.snapshot_commit or project.trusted)
-                snapshot = await building.build(same, policy, held, None)
+                snapshot = await snapshot_builder.build(same, policy, held, None)
             view = await cls._start(project, policy, preparation or Preparation(), state, snapshot or None, held)
         try:
             if state.moving_to:

@@ -12,9 +12,9 @@ from retinue.domain.errors import Refused
 from retinue.domain.mail import check_mail
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import Ticket
-from retinue.operations import mailing
 from retinue.operations.acts import Act, audit
 from retinue.operations.ids import new_id
+from retinue.operations.messages import letters
 
 LISTED = 200
 YEARS = 100
@@ -63,7 +63,7 @@ class Create(Act):
         )
         tx.tasks.add(task)
         if not own:
-            mailing.send(tx, caller.seat, task.assignee, "task", str(task))
+            letters.send(tx, caller.seat, task.assignee, "task", str(task))
         audit(tx, caller, "task", f"created {task.id} for {task.assignee}")
         return task
 
@@ -94,7 +94,7 @@ class _Mark(Act):
         if not tx.tasks.swap(marked):
             raise Refused("STALE_REVISION", f"{task.id} has just changed; read it again, then retry.")
         if self.change == "done" and task.created_by != caller.position and tx.org.position(task.created_by):
-            mailing.send(tx, task.assignee, task.created_by, "result", str(marked))
+            letters.send(tx, task.assignee, task.created_by, "result", str(marked))
         audit(tx, caller, "task", f"{self.change} {task.id}", about=task.assignee)
         return _shown(caller, marked)
 

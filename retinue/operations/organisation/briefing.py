@@ -1,8 +1,8 @@
 """What an agent is shown at the start of a turn: its mail, and the memory that bears on the work."""
 
 from retinue.adapters.store import Transaction
-from retinue.domain import prompts
 from retinue.domain.scope import Caller
+from retinue.domain.text import prompts
 from retinue.domain.ticket import Input
 from retinue.domain.values import RETINUE
 from retinue.operations.organisation.memory import recall

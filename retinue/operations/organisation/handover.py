@@ -8,15 +8,16 @@ from retinue.adapters.config import read_team, with_occupant
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.board import Task, changed
+from retinue.domain.config.team import Account, Occupant, Position, preset_id
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
-from retinue.domain.team import Account, Occupant, Position, preset_id
 from retinue.domain.ticket import Input, Ticket
 from retinue.domain.values import RETINUE, Value, clip
-from retinue.operations import mailing, team
 from retinue.operations.acts import Act, audit
-from retinue.operations.lifecycle import request_stop
+from retinue.operations.messages import letters
 from retinue.operations.organisation import memory
+from retinue.operations.team import versions
+from retinue.operations.tickets.lifecycle import request_stop
 
 
 class Handover(Value):
@@ -56,7 +57,7 @@ class Replace(Act):
         else:
             raise Refused("PRESET_NOT_FOUND", f"Name a person as channel:userId, or a preset: {', '.join(presets)}.")
         self._memory(tx, position, "…").shelf(self._as(caller))
-        read_team(text := with_occupant(team.editable(tx), position.id, occupant)).require()
+        read_team(text := with_occupant(versions.editable(tx), position.id, occupant)).require()
         return position, occupant, text
 
     def run(self, tx: Transaction, caller: Caller) -> Handover:
@@ -76,8 +77,8 @@ class Replace(Act):
         if position.handover.inherit_memory != "private":
             self._memory(tx, position, note).run(tx, self._as(caller))
         audit(tx, caller, "handover", f"{_named(position.occupant)} → {_named(occupant)}", about=position.id)
-        team.apply(tx, text, caller.name)
-        mailing.send(tx, caller.position or caller.name, position.id, "handover", letter)
+        versions.apply(tx, text, caller.name)
+        letters.send(tx, caller.position or caller.name, position.id, "handover", letter)
         unknown = {account.channel for account in occupant.im} - {"local", *tx.home.settings().channels}
         return Handover(
             warnings=tuple(f"retinue.yml has no channel {name}, so they cannot be reached." for name in unknown),

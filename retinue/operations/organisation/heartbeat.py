@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
-from retinue.domain.deciding import is_agent
-from retinue.domain.digest import Digest, Metric, digest, fold
+from retinue.domain.deciders import is_agent
 from retinue.domain.scope import Caller, scopes
+from retinue.domain.text.digest import Digest, Metric, digest, fold
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
-from retinue.operations import mailing
+from retinue.operations.messages import letters
 
 KEPT = 3
 
@@ -56,7 +56,7 @@ def _tell(tx: Transaction, lead: str, folded: Digest) -> None:
     metrics = ", ".join(f"{metric.name}: {metric.value}" for metric in folded.metrics)
     body = "\n".join(filter(None, [folded.conclusion, metrics, folded.verification]))
     if (last := tx.mail.last_heartbeat(lead)) is None or last.body != body:
-        mailing.send(tx, RETINUE, lead, "heartbeat", body)
+        letters.send(tx, RETINUE, lead, "heartbeat", body)
         tx.mail.drop_heartbeats(lead, keep=KEPT)
 
 
@@ -65,4 +65,4 @@ def _raise_overdue(tx: Transaction, since: datetime) -> None:
         newly = task.overdue(tx.now) and not (task.overdue(since) and task.created_at <= since)
         if newly and tx.org.position(task.assignee):
             for reader in filter(None, [task.assignee, tx.org.lead_above(task.assignee)]):
-                mailing.send(tx, RETINUE, reader, "escalation", tx.phrase("overdue", task=task.id, who=task.assignee))
+                letters.send(tx, RETINUE, reader, "escalation", tx.phrase("overdue", task=task.id, who=task.assignee))

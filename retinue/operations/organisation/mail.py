@@ -6,14 +6,14 @@ from pydantic import Field
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
+from retinue.domain.config.team import MailKind
 from retinue.domain.errors import Refused
 from retinue.domain.letter import Letter
 from retinue.domain.mail import check_mail
 from retinue.domain.scope import Caller, role_of
-from retinue.domain.team import MailKind
 from retinue.domain.values import RETINUE
-from retinue.operations import mailing
 from retinue.operations.acts import Act, audit
+from retinue.operations.messages import letters
 
 Body = Annotated[str, Field(max_length=10_000)]
 
@@ -33,7 +33,7 @@ class Send(Act):
         ruling = check_mail(tx.org, caller.seat, self.to, self.kind)
         if ruling.code in (None, "ACL_DENY"):
             _require_body(self.body)
-        letter = mailing.send(tx, caller.seat, ruling.enforce(), self.kind, self.body, refs=self.refs)
+        letter = letters.send(tx, caller.seat, ruling.enforce(), self.kind, self.body, refs=self.refs)
         audit(tx, caller, "mail", f"{self.kind} to {self.to}")
         return letter
 
@@ -79,7 +79,7 @@ class Announce(Act):
             and self.scope in (role_of(org, id).subscription or [self.scope])
         ]
         for recipient in recipients:
-            mailing.send(tx, sender, recipient, "announcement", self.body)
+            letters.send(tx, sender, recipient, "announcement", self.body)
         audit(tx, caller, "announcement", f"to the {self.scope}, {len(recipients)} position(s)")
         return f"Announced to {len(recipients)} position(s)."
 

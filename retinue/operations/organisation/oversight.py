@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import Field
 
 from retinue.adapters.store import Transaction
-from retinue.domain import prompts
 from retinue.domain.audit import PRIVATE, AuditRow
 from retinue.domain.delegation import check_delegation
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
+from retinue.domain.text import prompts
 from retinue.domain.values import Value, clip_middle
 from retinue.operations.acts import Act
 from retinue.operations.organisation.board import tasks_in_view, tickets_in_view, title_for

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from retinue.domain.scope import Caller, Sight
 from retinue.domain.values import printable
-from retinue.operations.diffs import latest
-from retinue.operations.room.paging import Page, numbered
+from retinue.operations.repositories.diffs import latest
+from retinue.operations.room.pagination import Page, numbered
 from retinue.operations.room.tickets import seen
 from retinue.operations.runtime import Runtime
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from retinue.adapters.store import Transaction
+from retinue.domain.config.team import Node, Position
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
-from retinue.domain.team import Node, Position
-from retinue.operations.room.paging import numbered
+from retinue.operations.room.pagination import numbered
 
 DRAWN = 60
 """About how many positions are drawn before the rest is folded."""

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.browsing import Reach
+from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
-from retinue.domain.policy import among
 from retinue.domain.request import Request
 from retinue.domain.scope import Caller, Sight
 from retinue.domain.ticket import Event, Ticket
 from retinue.domain.usage import Usage
-from retinue.operations import steering
-from retinue.operations.asking import open_requests
-from retinue.operations.room.paging import PAGE, Page, numbered
+from retinue.operations.room.pagination import PAGE, Page, numbered
+from retinue.operations.tickets import follow_ups
+from retinue.operations.tickets.requests import unanswered_requests
 
 ANSWERS = 10
 TICKET_ID = re.compile(r"t-\w{8}")
@@ -89,7 +89,7 @@ def timeline(tx: Transaction, caller: Caller, ticket: Ticket, before: int | None
 
 def awaited(tx: Transaction, caller: Caller, ticket: Ticket) -> list[Request]:
     """What it waits on. A card may be another Ticket's, shared for one cause, and so out of view."""
-    return [request for request in open_requests(tx, ticket) if _may_read(tx, caller, request)]
+    return [request for request in unanswered_requests(tx, ticket) if _may_read(tx, caller, request)]
 
 
 def settled(tx: Transaction, caller: Caller, ticket: Ticket, page: int) -> Page[Request]:
@@ -111,8 +111,8 @@ def may_steer(caller: Caller, ticket: Ticket) -> bool:
 def reply(tx: Transaction, caller: Caller, id: str, text: str) -> None:
     if not may_steer(caller, seen(tx, caller, id)):
         raise Refused("PERMISSION_DENIED", tx.phrase("not yours to steer", ticket=id))
-    steering.follow_up(tx, id, caller.name, text)
+    follow_ups.follow_up(tx, id, caller.name, text)
 
 
 def stop(tx: Transaction, caller: Caller, id: str) -> None:
-    steering.stop(tx, seen(tx, caller, id).id, caller.name)
+    follow_ups.stop(tx, seen(tx, caller, id).id, caller.name)

@@ -12,7 +12,7 @@ from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.scope import Caller, Sight
 from retinue.domain.values import clip, clip_middle
-from retinue.operations.room.paging import Page
+from retinue.operations.room.pagination import Page
 from retinue.operations.room.tickets import seen
 
 CHECKPOINTS = 40

@@ -9,9 +9,9 @@ from retinue.adapters.store import Transaction
 from retinue.domain.chat import Press
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import OPEN
-from retinue.operations import answering
+from retinue.operations.intake import answers
 from retinue.operations.organisation import memory
-from retinue.operations.room import chatting, needs, overseeing, overview, tickets
+from retinue.operations.room import chat, inbox, overview, owners, tickets
 from retinue.room.visit import ROOT, Field, Number, Short, Typed, Visiting
 
 router = APIRouter()
@@ -21,16 +21,16 @@ router = APIRouter()
 async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Number = 1) -> Response:
     def view(tx: Transaction, caller: Caller) -> dict[str, Any]:
         return {
-            "own": needs.own(tx, caller, page),
-            "others": needs.others(tx, caller, others),
-            "missed": needs.missed(tx, caller, missed),
+            "own": inbox.own(tx, caller, page),
+            "others": inbox.others(tx, caller, others),
+            "missed": inbox.missed(tx, caller, missed),
             "counts": overview.counts(tx, caller),
             "moving": tickets.listing(tx, caller, OPEN, size=8),
             "ended": tickets.listing(tx, caller, ("completed", "failed"), size=5),
             "steps": overview.set_up(tx) if caller.owner else {},
             "env_file": tx.home.env_file,
             "deaf": [each for each in overview.listeners(tx) if each.state == "error"] if caller.owner else [],
-            "unjudged": caller.owner and overseeing.unjudged(tx),
+            "unjudged": caller.owner and owners.unjudged(tx),
             "repositories": list(tx.org.team.repositories),
         }
 
@@ -46,21 +46,21 @@ async def answer(
 
     def settle(tx: Transaction, caller: Caller) -> object:
         if button == "hand on":
-            return answering.hand_on(tx, id, caller.name, position, words)
+            return answers.hand_on(tx, id, caller.name, position, words)
         if button:
-            return answering.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), words)
-        return answering.answer(tx, id, caller.name, words)
+            return answers.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), words)
+        return answers.answer(tx, id, caller.name, words)
 
     return await visit.do(settle, back)
 
 
 @router.get("/chat")
-async def chat(visit: Visiting, page: Number = 1) -> Response:
+async def chat_page(visit: Visiting, page: Number = 1) -> Response:
     return await visit.page(
         "chat",
         lambda tx, caller: {
-            "own": needs.own(tx, caller),
-            "remarks": chatting.conversation(tx, caller, page),
+            "own": inbox.own(tx, caller),
+            "remarks": chat.conversation(tx, caller, page),
             "repositories": list(tx.org.team.repositories),
         },
     )
@@ -73,7 +73,7 @@ async def say(
     words = text.strip()
     if new and words and not words.startswith("/"):
         words = f"/new {words}" + (f"\n\nrepo:{repository}" if repository else "")
-    return await visit.do(lambda tx, caller: chatting.say(tx, caller, key, words), f"{ROOT}/chat")
+    return await visit.do(lambda tx, caller: chat.say(tx, caller, key, words), f"{ROOT}/chat")
 
 
 @router.get("/search")

@@ -9,8 +9,8 @@ from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
 from retinue.operations.organisation import board, memory
 from retinue.operations.room import chart, overview, tickets
-from retinue.operations.room.paging import PAGE, numbered
-from retinue.operations.room.spending import spending
+from retinue.operations.room.costs import spending
+from retinue.operations.room.pagination import PAGE, numbered
 from retinue.room.pages.tickets import STATES
 from retinue.room.visit import Field, Number, Short, Visiting
 

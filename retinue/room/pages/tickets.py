@@ -10,12 +10,12 @@ from fastapi.responses import Response
 from retinue.adapters import server_file
 from retinue.adapters.config import Home
 from retinue.adapters.store import Transaction
-from retinue.domain.prompts import TRY_AGAIN
 from retinue.domain.scope import Caller
+from retinue.domain.text.prompts import TRY_AGAIN
 from retinue.domain.ticket import OPEN, Ticket
-from retinue.operations.room import chart, needs, tickets
+from retinue.operations.room import chart, inbox, tickets
 from retinue.operations.room.changes import changes
-from retinue.operations.room.paging import Page
+from retinue.operations.room.pagination import Page
 from retinue.operations.room.transcript import transcript
 from retinue.room.visit import ROOT, Number, Serial, Short, Typed, Visit, Visiting
 
@@ -93,8 +93,8 @@ async def _tab(
             "sight": caller.sight(ticket),
             "steers": tickets.may_steer(caller, ticket),
             "usage": tx.tickets.usage(id),
-            "awaited": needs.cards(tx, caller, tickets.awaited(tx, caller, ticket)),
-            "settled": Page(needs.cards(tx, caller, settled.items), settled.next),
+            "awaited": inbox.cards(tx, caller, tickets.awaited(tx, caller, ticket)),
+            "settled": Page(inbox.cards(tx, caller, settled.items), settled.next),
             "temporal": caller.owner and _in_temporal(tx.home, id),
         }
 

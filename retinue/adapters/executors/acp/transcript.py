@@ -19,8 +19,8 @@ from pydantic_ai.messages import (
 )
 
 from retinue.adapters.executors.acp import mcp
-from retinue.adapters.executors.acp.account import GO_ON, unfinished
 from retinue.adapters.executors.acp.connection import Fault
+from retinue.adapters.executors.acp.recap import GO_ON, unfinished
 from retinue.adapters.executors.base import Reading, TeamTool, Turn
 from retinue.adapters.executors.builtin.loops import Loops
 from retinue.adapters.executors.builtin.once import INTERRUPTED

@@ -12,11 +12,11 @@ import httpx
 from pydantic_ai.messages import ModelRequest
 
 from retinue.adapters.executors.acp import mcp, permissions, questions
-from retinue.adapters.executors.acp.account import GO_ON, account, pictures, unfinished
 from retinue.adapters.executors.acp.connection import Connection, Declined, Fault
 from retinue.adapters.executors.acp.exchange import Exchange
 from retinue.adapters.executors.acp.launch import Launch
 from retinue.adapters.executors.acp.proxy import Passing, Proxy
+from retinue.adapters.executors.acp.recap import GO_ON, account, pictures, unfinished
 from retinue.adapters.executors.acp.session import Session, last_session, open_session
 from retinue.adapters.executors.acp.transcript import Ended, Transcript
 from retinue.adapters.executors.base import Reading, Turn

@@ -15,8 +15,8 @@ from pydantic_ai.messages import BinaryContent
 from retinue.adapters.config import Home, Preset
 from retinue.adapters.executors.builtin.mcp_command import Command
 from retinue.adapters.secrets import redact
+from retinue.domain.config.section import did_you_mean, quoted
 from retinue.domain.errors import Blocked
-from retinue.domain.section import did_you_mean, quoted
 from retinue.domain.values import clip_middle
 
 MAX_RESULT = 50_000

@@ -5,8 +5,8 @@ from pydantic_ai.workspaces import LocalWorkspaceBackend
 from pydantic_ai_harness.skills import Skills
 
 from retinue.adapters.config import Home, Preset
+from retinue.domain.config.section import did_you_mean, quoted
 from retinue.domain.errors import Blocked
-from retinue.domain.section import did_you_mean, quoted
 
 
 async def skills(home: Home, preset: Preset) -> list[AbstractCapability[None]]:

@@ -1,0 +1,36 @@
+"""One run of a worker: who it is, how many sandboxed steps it has room for, and whether it is stopping."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from temporalio.exceptions import ApplicationError
+
+from retinue.adapters.config import Home, read_text
+from retinue.adapters.config.files import replace_text
+from retinue.domain.plan import UNCLAIMED, Plan
+from retinue.operations.ids import new_id
+from retinue.operations.tickets.task_queues import BRIEFLY
+
+
+class WorkerState:
+    def __init__(self, home: Home, labels: Sequence[str]) -> None:
+        self.settings = home.settings().worker
+        self.in_fleet = bool(home.settings().database.url_env)
+        self.labels = list(dict.fromkeys([*self.settings.labels, *labels]))
+        # Kept with the workspaces, so a worker that has lost them is another worker.
+        if not (file := home.path / "worker.id").exists():
+            replace_text(file, new_id("w"))
+        self.id = read_text(file).strip()
+        self.ending = False
+        self._room = asyncio.Semaphore(self.settings.max_turns)
+
+    async def with_room(self, step: Callable[[], Awaitable[Plan]]) -> Plan:
+        """Temporal limits each queue, and a worker has several. A step that finds no room goes back."""
+        try:
+            await asyncio.wait_for(self._room.acquire(), BRIEFLY.total_seconds())
+        except TimeoutError:
+            raise ApplicationError("The worker is full.", type=UNCLAIMED) from None
+        try:
+            return await step()
+        finally:
+            self._room.release()

@@ -1,0 +1,1 @@
+"""Temporal: the client, the embedded server, Schedules and search attributes."""

@@ -1,0 +1,167 @@
+"""The connection to Temporal. Its SDK is imported on first use, since most commands only read the store."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from retinue.adapters import server_file
+from retinue.adapters.config import Home, read_text
+from retinue.adapters.config.settings import Tls
+from retinue.adapters.secrets import redact
+from retinue.domain.errors import Blocked
+from retinue.domain.plan import QUEUE
+from retinue.domain.signals import FORMAT, FORMAT_MEMO, Signal, WorkflowRef
+from retinue.domain.values import clip
+
+if TYPE_CHECKING:
+    from temporalio.client import Client, TLSConfig
+
+PATIENCE = timedelta(seconds=5)
+SIGNALS_AT_ONCE = 20
+
+# The SDK reports a failed connection as text only. The first sign that is found in it gives the fix.
+FIXES = {
+    "unauthenticated|permission ?denied|unauthorized": "check the key that `temporal.apiKeyEnv` names, and its rights",
+    "InvalidCertificate": "its certificate is not trusted, so check `temporal.tls.caFile` and `.serverName`",
+    "AlertReceived|PrivateKey|CertificateParse|KeyMismatch": "check `temporal.tls.certFile` and `.keyFile`",
+    "InvalidContentType|InvalidMessage": "it does not speak TLS, so remove `temporal.tls` and `temporal.apiKeyEnv`",
+    "ConnectionRefused|dns error": "start it, or mend `temporal.address`",
+    "namespace.* not found": "create the namespace, or mend `temporal.namespace`",
+    "": "check that it is up, and whether it needs `temporal.tls` or a client certificate",
+}
+
+logger = logging.getLogger(__name__)
+
+
+class NotRunning(Blocked):
+    pass
+
+
+class Temporal:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._client: Client | None = None
+        self._telemetry: dict[str, Any] = {}
+
+    def observe(self, **options: Any) -> None:
+        """More arguments for the connection. A worker inherits them from its client."""
+        self._telemetry |= options
+        self.forget()
+
+    async def client(self) -> "Client":
+        self._client = self._client or await self._connect()
+        return self._client
+
+    def forget(self) -> None:
+        """An embedded server may come back on another port."""
+        self._client = None
+
+    async def _connect(self) -> "Client":
+        settings = self._home.settings().temporal
+        address = settings.address or getattr(server_file.running(self._home), "temporal", None)
+        if address is None:
+            raise NotRunning("Retinue is not running; start it with `retinue up`.")
+        from temporalio.client import Client
+        from temporalio.contrib.pydantic import pydantic_data_converter
+
+        key = self._home.secret(settings.api_key_env).strip() if settings.api_key_env else None
+        try:
+            return await Client.connect(
+                address,
+                namespace=settings.namespace,
+                api_key=key,
+                tls=self._tls(settings.tls) if settings.tls else bool(key),
+                data_converter=pydantic_data_converter,
+                connect_timeout=2 * PATIENCE,
+                **self._telemetry,
+            )
+        except (RuntimeError, ValueError) as error:
+            raise self._trouble(address, str(error)) from None
+
+    def _tls(self, tls: Tls) -> "TLSConfig":
+        from temporalio.client import TLSConfig
+
+        def pem(name: str | None, holding: str) -> bytes | None:
+            if name is None:
+                return None
+            text = read_text(file := self._home.path / Path(name).expanduser())
+            if f"{holding}-----" not in text or "ENCRYPTED" in text:
+                raise Blocked(
+                    f"{file} holds no plain PEM {holding.lower()}; mend it, or `temporal.tls` in retinue.yml."
+                )
+            return text.encode()
+
+        return TLSConfig(
+            server_root_ca_cert=pem(tls.ca_file, "CERTIFICATE"),
+            client_cert=pem(tls.cert_file, "CERTIFICATE"),
+            client_private_key=pem(tls.key_file, "PRIVATE KEY"),
+            domain=tls.server_name,
+        )
+
+    def _trouble(self, address: str, said: str) -> Blocked:
+        fix = next(fix for sign, fix in FIXES.items() if re.search(sign, said, re.IGNORECASE))
+        said = clip(redact(said, self._home.environment(), self._home.settings().variables()), 400)
+        return Blocked(f"Temporal cannot be used at {address}: {fix} in retinue.yml. ({said})")
+
+    async def wake(self, wakes: Sequence[tuple[WorkflowRef, Signal]]) -> None:
+        """Never fails: each wake-up is in the store, where the reconciler finds those that were not heeded."""
+        try:
+            for start in range(0, len(wakes), SIGNALS_AT_ONCE):
+                client = await self.client()
+                await asyncio.gather(*(_signal(client, *wake) for wake in wakes[start : start + SIGNALS_AT_ONCE]))
+        except NotRunning:
+            pass
+        except Exception as error:
+            logger.warning("The work is stored, and goes on when Temporal answers again: %s", error)
+
+    async def ping(self) -> None:
+        """Unlike a health check, this also tries the key and the namespace."""
+        from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+        from temporalio.service import RPCError
+
+        client = await self.client()
+        try:
+            request = DescribeNamespaceRequest(namespace=client.namespace)
+            await client.workflow_service.describe_namespace(request, retry=True, timeout=PATIENCE)
+        except RPCError as error:
+            said = f"{error.status.name.replace('_', ' ').lower()}: {error.message}"
+            raise self._trouble(client.service_client.config.target_host, said) from None
+
+    async def running(self) -> set[str]:
+        """The ids of the running workflows, after ending each Ticket's and Thread's run that an older release began."""
+        from temporalio.service import RPCError
+
+        client, ids = await self.client(), set()
+        async for run in client.list_workflows("ExecutionStatus = 'Running'"):
+            if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
+                ids.add(run.id)
+                continue
+            # It may have ended since it was listed.
+            with suppress(RPCError):
+                handle = client.get_workflow_handle(run.id, run_id=run.run_id)
+                await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
+        return ids
+
+    async def register_search_attributes(self) -> None:
+        from retinue.adapters.temporal.search_attributes import register
+
+        await self.ping()
+        await register(await self.client())
+
+
+async def _signal(client: "Client", wake: WorkflowRef, signal: Signal) -> None:
+    await client.start_workflow(
+        wake.type,
+        wake.workflow,
+        id=wake.workflow,
+        task_queue=QUEUE,
+        start_signal=signal,
+        memo={FORMAT_MEMO: FORMAT},
+        static_summary=wake.shown,
+        rpc_timeout=PATIENCE,
+    )

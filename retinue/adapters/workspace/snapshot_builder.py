@@ -1,0 +1,202 @@
+"""Finding the snapshot that a project needs, or making it."""
+
+import asyncio
+import fcntl
+import os
+import re
+import stat
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from subprocess import PIPE
+
+from filelock import AsyncFileLock
+
+from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.sandbox.client import Sandbox
+from retinue.adapters.sandbox.policy import Policy
+from retinue.adapters.secrets import spellings
+from retinue.adapters.workspace import snapshots
+from retinue.adapters.workspace.checkout import Checkout
+from retinue.adapters.workspace.commands import SetupFailed, is_current, prepare
+from retinue.adapters.workspace.project import Project
+from retinue.adapters.workspace.snapshots import Snapshot
+from retinue.domain.checks import TIMED_OUT, shown
+from retinue.domain.errors import Blocked, DiskFull
+from retinue.domain.preparation import Preparation
+
+MAX_DRIFT = 1000
+"""Each view writes out the files that have changed since its snapshot. Past this many, a new one is cheaper."""
+REMEMBERED_FAILURES = 100
+
+_failed: dict[str, SetupFailed] = {}
+
+
+async def find(project: Project, held: ExitStack) -> Snapshot | None:
+    """One that `prepare` would leave as it is at the trusted commit. It stays until `held` closes."""
+    trusted = project.at(project.trusted)
+    for snapshot in snapshots.recent(project):
+        if (
+            await _is_near(snapshot, project)
+            and await is_current(snapshot.preparation, trusted)
+            and snapshot.hold(held)
+        ):
+            return snapshot
+    return None
+
+
+async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
+    """One that is prepared for an earlier commit will do, and making one runs no `prepare`."""
+    for snapshot in snapshots.recent(project):
+        if await _is_near(snapshot, project) and snapshot.hold(held):
+            return snapshot
+    return await obtain(project.unprepared(), policy, held)
+
+
+async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
+    """Raises `SetupFailed` if `prepare` fails on the trusted commit, or already has for this round of work."""
+    if found := await find(project, held):
+        return found
+    if failure := _failed.get(key := _attempt(project, policy)):
+        raise failure
+    try:
+        return await _make(project, policy, held)
+    except SetupFailed as failure:
+        if len(_failed) >= REMEMBERED_FAILURES:
+            _failed.clear()
+        if project.round:
+            _failed[key] = failure
+        raise
+
+
+def forget_failure(project: Project, policy: Policy) -> None:
+    """A person is about to be asked to fix it."""
+    _failed.pop(_attempt(project, policy), None)
+
+
+def _attempt(project: Project, policy: Policy) -> str:
+    return f"{project.round} {snapshots.line_of(project)} {project.trusted} {policy.domains} {project.repository}"
+
+
+async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
+    project.snapshots.mkdir(parents=True, exist_ok=True)
+    # Whoever comes second waits, and then finds the first one's.
+    async with AsyncFileLock(f"{snapshots.line_of(project)}.lock"):
+        if found := await find(project, held):
+            return found
+        with ExitStack() as seeding:
+            seed = next((each for each in snapshots.recent(project) if each.hold(seeding)), None)
+            try:
+                return await build(project, policy, held, seed if seed and await seed.is_sound() else None)
+            except SetupFailed as failure:
+                if seed is None or failure.result.exit_code == TIMED_OUT:
+                    raise
+        # What the last run left may have been in the way.
+        return await build(project, policy, held, None)
+
+
+async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapshot | None) -> Snapshot:
+    folder, project = (
+        snapshots.new_folder(project),
+        replace(project, head=project.trusted, lineage=None, branch="retinue/prepare"),
+    )
+    try:
+        folder.mkdir(parents=True)
+        held.enter_context(snapshots.locked(folder, fcntl.LOCK_SH))
+        if seed:
+            await copy_tree(seed.files, folder / "box")
+        inside = project.confine(replace(policy, folder=folder, readable={}))
+        preparation = await _fill(project, inside, seed)
+        await asyncio.to_thread(remove_tree, inside.tmp)
+        # Or a power cut could leave a record of files that never reached the disk.
+        await _call("sync", "--file-system", folder)
+        born = seed.born if seed else time.time()
+        snapshot = await asyncio.to_thread(Snapshot.seal, folder, project.head, preparation, born)
+    except BaseException as error:
+        await asyncio.to_thread(remove_tree, folder)
+        if isinstance(error, DiskFull):
+            await asyncio.to_thread(snapshots.evict, project.snapshots, 0)
+        raise
+    await asyncio.to_thread(snapshots.evict, project.snapshots, project.snapshots_gb)
+    return snapshot
+
+
+async def copy_tree(source: Path, target: Path) -> None:
+    """Never by hard links, through which one copy could change the other."""
+    await _call("cp", "--archive", "--reflink=auto", "--no-target-directory", source, target)
+
+
+async def _fill(project: Project, policy: Policy, seed: Snapshot | None) -> Preparation:
+    preparation = seed.preparation if seed else Preparation(command=project.repository.prepare, read=())
+    (policy.folder / "history/objects").mkdir(parents=True)
+    sandbox = await Sandbox.start(policy)
+    try:
+        checkout = Checkout(sandbox, policy.folder / "history")
+        checkout.exclude(preparation.installed, ())
+        if seed:
+            await checkout.script("refresh")
+        await checkout.move(project)
+        # git reads a file again for as long as its index dates from the second in which the file was written.
+        await asyncio.sleep(1.02 - time.time() % 1 if project.repository.prepare else 0)
+        await checkout.script("refresh")
+        await checkout.adopt(project)
+        if command := project.repository.prepare:
+            began = time.monotonic()
+            await project.progress("preparing", shown(command))
+            preparation, result = await prepare(
+                checkout, project, preparation, project.secrets, on_host=policy.box / "work"
+            )
+            if not result.passed:
+                await project.progress("prepare failed", result.output)
+                raise SetupFailed("prepare", result)
+            await project.progress("prepared", f"{project.head[:10]}, in {time.monotonic() - began:.0f} s")
+        await sandbox.run(["git", "pack-refs", "--all"])
+    finally:
+        await sandbox.close()
+    await _blank_secrets(project, policy.box, sandbox.programs.ripgrep)
+    return preparation
+
+
+async def _blank_secrets(project: Project, box: Path, ripgrep: Path) -> None:
+    """Tools copy a token into their settings, logs and caches. Each keeps its length, so no file loses its shape."""
+    found = [os.fsencode(each) for secret in project.secrets.values() for each in spellings(secret)]
+    if not found:
+        return
+    search = ("--no-config", "--files-with-matches", "--null", "-uuu", "--text", "--encoding=none", "-F", "-f", "-")
+    lines = b"\n".join(each for each in found if b"\n" not in each)
+    pattern = re.compile(b"|".join(map(re.escape, sorted(found, key=len, reverse=True))))
+
+    def overwrite(file: Path) -> None:
+        was = file.stat()
+        file.chmod(was.st_mode | stat.S_IWUSR)
+        file.write_bytes(pattern.sub(lambda secret: b"x" * len(secret[0]), file.read_bytes()))
+        file.chmod(was.st_mode)
+        os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
+
+    for name in filter(None, (await _call(ripgrep, *search, box, stdin=lines, ok=(0, 1))).split(b"\0")):
+        await asyncio.to_thread(overwrite, Path(os.fsdecode(name)))
+
+
+async def _is_near(snapshot: Snapshot, project: Project) -> bool:
+    if snapshot.commit == project.trusted:
+        return True
+    mirror = project.mirror
+    return (
+        await mirror.has(snapshot.commit) and len(await mirror.changes(snapshot.commit, project.trusted)) <= MAX_DRIFT
+    )
+
+
+async def _call(*command: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+    environment = {**os.environ, "LC_ALL": "C"}
+    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+    try:
+        output, errors = await process.communicate(stdin)
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode not in ok:
+        said = errors.decode(errors="replace").partition("\n")[0]
+        raise DiskFull(said) if "No space left" in said else Blocked(f"A snapshot could not be made or copied: {said}")
+    return output

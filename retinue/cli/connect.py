@@ -1,0 +1,129 @@
+"""`connect`: check a channel's credentials, save them, and pair an owner by a code."""
+
+import asyncio
+import os
+import signal
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from retinue.cli.terminal import is_down, run, say
+from retinue.domain.errors import Blocked, RetinueError
+
+if TYPE_CHECKING:
+    from retinue.operations.runtime import Runtime
+
+app = typer.Typer()
+
+
+@app.command()
+def connect(
+    provider: Annotated[
+        str, typer.Argument(help="dingtalk, discord, feishu, github, slack, telegram, webhook, wecom or whatsapp.")
+    ],
+    name: Annotated[str | None, typer.Option(help="The channel's name; by default the provider's.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The platform's origin, if it is not the usual one.")] = None,
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A channel option.")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="USER", help="Make this user an owner, with no code.")] = None,
+) -> None:
+    """Connect a platform, name any permission that it lacks, and pair an owner."""
+    from retinue.operations.team import versions
+
+    given: dict[str, Any] = {key: value for key, _, value in (item.partition("=") for item in settings or ())}
+    given |= {"baseUrl": base_url} if base_url else {}
+    name = name or provider
+
+    async def command(runtime: "Runtime") -> None:
+        await runtime.write(versions.adopt_own_file)
+        bot = await _set_up(runtime, name, provider, given)
+        if machine := runtime.channel(name).traits.machine:
+            await runtime.write(versions.allow, f"{name}:{machine}")
+            return say(f"Signed events at {bot} now open Tickets, as {name}:{machine}.")
+        if owner is None and runtime.channel(name).traits.direct_chats:
+            return await _pair(runtime, name, bot)
+        user = owner or _prompt("Your own user name there, to become an owner", "pass --owner")
+        await runtime.write(versions.add_owner, f"{name}:{user.removeprefix('@')}")
+        return say(f"Connected to {bot}. {name}:{user.removeprefix('@')} is now an owner.")
+
+    run(command)
+
+
+async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str, Any]) -> str:
+    """Nothing is saved until the platform has accepted the credentials."""
+    from retinue.adapters.channels import find_provider
+    from retinue.adapters.channels.base import ChannelError
+
+    home, kind = runtime.home, find_provider(name, provider)
+    known = home.settings().channels.get(name)
+    options = (known.options if known else {}) | given
+    unchanged = known is not None and options == known.options
+    if unchanged and kind.traits.one_socket and (await runtime.read(lambda tx: tx.channels.health(name))).listening:
+        return "the bot"  # Signing in would throw the listener off, and there is nothing new to check.
+    if known is None:
+        say(f"{kind.traits.guide.strip()}\n")
+    for option, question in kind.traits.questions.items():
+        options[option] = options.get(option) or _prompt(question, f"pass --set {option}=…")
+    secrets: dict[str, str] = {}
+
+    def secret(variable: str) -> str:
+        if variable not in secrets:
+            secrets[variable] = home.environment().get(variable) or _prompt(
+                variable, f"add it to {home.env_file}", True
+            )
+        return secrets[variable]
+
+    channel = kind(name, options, secret)
+    try:
+        bot, missing = await channel.identify(), await channel.missing()
+    except ChannelError as error:
+        raise RetinueError(f"{error} Nothing was saved.") from None
+    finally:
+        await channel.close()
+    for variable, value in secrets.items():
+        home.set_secret(variable, value)
+    home.set_channel(name, {"provider": provider, **options})
+    if missing:
+        listed = "".join(f"- {each}\n" for each in missing)
+        say(f"{bot} signs in. Mend these, then check with `retinue doctor`:\n{listed}")
+    return bot
+
+
+def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
+    # The event loop stands still while this waits, so it cannot be the one to hear Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    value: str = typer.prompt(question, hide_input=hidden) if sys.stdin.isatty() else sys.stdin.readline()
+    signal.signal(signal.SIGINT, handler)
+    if not value.strip():
+        raise Blocked(f"Not given: {question}; {otherwise}, or run this in a terminal.")
+    return value.strip()
+
+
+async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
+    from retinue.domain.signals import WorkflowRef
+    from retinue.operations.intake.listeners import listen
+    from retinue.operations.messages.outbox import direct_chats
+    from retinue.operations.messages.send import deliver
+    from retinue.operations.team import versions
+
+    code = await runtime.write(versions.offer_pairing, name)
+    say(f"Connected to {bot}. To become an owner, send it this code in a direct chat within 15 minutes:")
+    say(f"\n    {code}\n")
+    # A running server may hold the channel's lease instead; then it hears the code, and this only waits.
+    listening = asyncio.create_task(listen(runtime, f"connect:{os.getpid()}"))
+    try:
+        deadline = time.monotonic() + versions.PAIRING_SECONDS
+        while not (owner := (await runtime.read(lambda tx: tx.channels.health(name))).paired):
+            if time.monotonic() > deadline:
+                raise RetinueError("The code has expired; run this again for a new one.")
+            await asyncio.sleep(0.3)
+        if runtime.channel(name).traits.one_socket:
+            await asyncio.sleep(2)  # Only the listener can send the greeting.
+    finally:
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)
+    say(f"{owner} is now an owner.")
+    if is_down(runtime):
+        await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
+        say("Run `retinue up`, and tell the bot what you need.")

@@ -1,0 +1,1 @@
+"""The schema of team.yml, and the rules between its parts."""

@@ -1,0 +1,77 @@
+"""A repository in team.yml: where it is, how it is set up and checked, and what its sandboxes may use."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from retinue.domain.config.section import Count, Invalid, Minutes, Section, Text, Variable, shaped
+
+Domain = Annotated[
+    str,
+    shaped(
+        r"(\*\.)?[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+",
+        "This is not a domain.",
+        "Write a host name such as example.com or *.example.com, with no scheme, port or path.",
+    ),
+]
+Branch = Annotated[
+    str,
+    shaped(
+        r"(?![-/]|.*(\.\.|@\{|//|[/.]$))[^\x00-\x20\x7f~^:?*\[\\]{1,255}",
+        "This cannot name a branch.",
+        "Write the name of a branch, such as main or release/2.0.",
+    ),
+]
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Literally = Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))]
+
+
+class Limits(Section):
+    memory_mb: Annotated[Count, Field(ge=64, le=10**8)] | None = None
+    """By default, half of the machine's."""
+    processes: Annotated[Count, Field(ge=8, le=10**6)] = 1024
+    disk_mb: Annotated[Count, Field(le=10**9)] = 20_480
+    prepare_minutes: Minutes = 20
+
+
+class Secrets(Section):
+    """Names from the home's .env, by the command that gets them."""
+
+    prepare: Annotated[tuple[Variable, ...], OneOrMany] = ()
+    verify: Annotated[tuple[Variable, ...], OneOrMany] = ()
+
+
+class Repository(Section):
+    url: Text
+    """Whatever git can clone. A relative path starts at the home."""
+    base: Branch | None = None
+    """The branch that work starts from and returns to. By default, the one that HEAD names."""
+    prepare: Text | None = None
+    verify: Text | None = None
+    start: Annotated[tuple[Text, ...], OneOrMany] = ()
+    """Services that the tests need, started anew in each sandbox."""
+    protect: Annotated[tuple[Text, ...], OneOrMany] = ()
+    env: dict[Variable, Literally] = Field(default_factory=dict)
+    secrets: Secrets = Secrets()
+    domains: tuple[Domain, ...] = ()
+    """What the sandbox may reach besides the usual package indexes."""
+    limits: Limits = Limits()
+
+    @field_validator("secrets", mode="before")
+    @classmethod
+    def _for_both(cls, secrets: Any) -> Any:
+        return {"prepare": secrets, "verify": secrets} if isinstance(secrets, list | tuple | str) else secrets
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str) -> str:
+        # Over HTTP a bare user name is how tokens are usually passed; over SSH it is only `git@`.
+        if re.match(r"\s*(https?://([^/]*@|.*\?)|[\w+]+://[^/@:]*:[^/@]*@)", url, re.IGNORECASE):
+            raise Invalid(
+                "The URL holds a user name, password or token.",
+                "Leave only the host and path, and let git sign in with an SSH key or a credential helper.",
+            )
+        if url.startswith("-"):
+            raise Invalid("Git would take this for an option.", "Start a relative path with ./ instead.")
+        return url

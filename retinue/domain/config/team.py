@@ -1,0 +1,158 @@
+"""team.yml as values. Each checks its own shape; `validation` checks how they refer to each other."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from retinue.domain.config.actions import Action
+from retinue.domain.config.policy import Policy
+from retinue.domain.config.repository import Repository
+from retinue.domain.config.schedule import ChannelName as ChannelName
+from retinue.domain.config.schedule import Schedule, ScheduleName
+from retinue.domain.config.section import Amount, Count, Section, Text, shaped
+
+MailKind = Literal["task", "note", "result", "escalation"]
+Scope = Literal["self", "team", "dept", "bg", "org"]
+
+_SOLO = {
+    "org": "team",
+    "entry": "coder",
+    "nodes": [{"id": "team", "kind": "org", "orchestratorPosition": "operator"}],
+    "positions": [
+        {
+            "id": "operator",
+            "title": "Operator",
+            "occupant": {"kind": "human", "im": {"channel": "local", "userId": "operator"}},
+        },
+        {"id": "coder", "title": "Coder", "teamId": "team", "occupant": {"kind": "agent", "preset": "coder"}},
+    ],
+}
+_PRESET_ALIASES = {f"orgos-{name}": name for name in ("analyst", "assistant", "coder", "orchestrator", "reviewer")}
+
+
+def preset_id(written: str) -> str:
+    """Files written for dsh-orgos name the built-in presets with a prefix."""
+    return _PRESET_ALIASES.get(written, written)
+
+
+def or_solo(data: dict[str, Any]) -> dict[str, Any]:
+    """A file that describes no organisation gets the operator and one coder."""
+    if any(data.get(key) is not None for key in ("org", "nodes", "positions")):
+        return data
+    return _SOLO | {key: value for key, value in data.items() if value is not None}
+
+
+PresetId = Annotated[
+    str,
+    shaped(r"\w[\w.-]{0,59}", "This cannot name a preset.", "Use the name of a file in presets/, without .yml."),
+    AfterValidator(preset_id),
+]
+Label = Annotated[
+    str, shaped(r"[a-z0-9][a-z0-9-]{0,39}", "This is not a label.", "Use up to 40 small letters, digits or -.")
+]
+
+
+class Node(Section):
+    id: Text
+    kind: Literal["org", "bg", "dept", "team"]
+    title: str = ""
+    orchestrator_position: Text | None = None
+    children: tuple[Text, ...] = ()
+
+
+class Account(Section):
+    channel: ChannelName
+    user_id: Text
+
+
+class Occupant(Section):
+    kind: Literal["agent", "human"]
+    preset: PresetId | None = None
+    im: tuple[Account, ...] = ()
+    """One person's accounts. A single one may be written without the list."""
+
+    @field_validator("im", mode="before")
+    @classmethod
+    def _one_or_many(cls, im: Any) -> Any:
+        return im if isinstance(im, list | tuple) else [im]
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """None for an agent: an `im` left behind by a swap must not keep that person's rights."""
+        return tuple(f"{each.channel}:{each.user_id}" for each in self.im) if self.kind == "human" else ()
+
+
+class Handover(Section):
+    inherit_memory: Literal["private", "team", "org"] = "team"
+    reassign_open_tasks: Literal["transfer", "keep", "cancel"] = "transfer"
+
+
+class Position(Section):
+    id: Text
+    title: str = ""
+    team_id: Text | None = None
+    """A member's node. An orchestrator is placed by its node's `orchestrator_position` instead."""
+    restricted: bool = False
+    capability_profile: tuple[Text, ...] = ()
+    occupant: Occupant
+    handover: Handover = Handover()
+    monthly_usd: Amount | None = None
+    """What its model calls may cost in a calendar month."""
+    runs_on: Label | None = None
+    """Only workers with this label run its turns and checks."""
+
+
+class Route(Section):
+    channel: ChannelName
+    peer_id: Text
+    target: Text
+    open: bool = False
+    """Admits everyone in this chat."""
+    repository: Text | None = None
+
+
+class CrossTeam(Section):
+    from_: Annotated[Text, Field(alias="from")]
+    to: Text
+    scopes: Annotated[tuple[MailKind, ...], Field(min_length=1)]
+
+
+class Block(Section):
+    to: Text
+
+
+class Acl(Section):
+    allow_cross_team: tuple[CrossTeam, ...] = ()
+    block: tuple[Block, ...] = ()
+    delegation_depth_max: Count = 3
+    member_concurrency_max: Annotated[Count, Field(le=100_000)] = 2
+
+
+class Role(Section):
+    """Overrides for the positions that use one preset. What is empty keeps the position's default."""
+
+    visibility: Annotated[Scope | None, BeforeValidator(lambda scope: scope or None)] = None
+    authority: Annotated[Scope | None, BeforeValidator(lambda scope: scope or None)] = None
+    memory: tuple[Literal["private", "team", "dept", "bg", "org"], ...] = ()
+    subscription: tuple[Scope, ...] = ()
+
+
+class Team(Section):
+    org: Text
+    """The root node."""
+    entry: Text | None = None
+    """The node or position that takes requests which no route claims."""
+    nodes: tuple[Node, ...]
+    positions: tuple[Position, ...] = ()
+    routes: tuple[Route, ...] = ()
+    acl: Acl = Acl()
+    roles: dict[PresetId, Role] = Field(default_factory=dict)
+    policy: Policy = Policy()
+    repositories: dict[Text, Repository] = Field(default_factory=dict)
+    actions: dict[Text, Action] = Field(default_factory=dict)
+    schedules: dict[ScheduleName, Schedule] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _solo_by_default(cls, data: Any) -> Any:
+        return or_solo(data) if isinstance(data, dict) else data

@@ -1,0 +1,1 @@
+"""Retinue's own words: cards and phrases for people, prompts for agents."""

@@ -1,0 +1,166 @@
+"""How Requests and results read in a chat. Words from people and models go in as literal blocks."""
+
+import json
+import re
+
+from retinue.domain import proof
+from retinue.domain.answers import open_choices
+from retinue.domain.chat import Block, Button, Message
+from retinue.domain.config.actions import argv
+from retinue.domain.config.policy import Policy
+from retinue.domain.request import ActionCall, Answer, Request
+from retinue.domain.text.phrases import Language, phrase
+from retinue.domain.ticket import Ticket
+from retinue.domain.usage import Usage
+from retinue.domain.values import OPERATOR, clip, clip_middle
+from retinue.domain.warnings import worded
+
+AGAIN = "again"
+CODE_OR_LINK = re.compile(
+    r"(?P<code>```.*?```|`[^`\n]*`)|!?\[(?P<label>[^]\[`\n]{1,200})\]\([^)\s]{0,2000}\)|https?://[^\s`<>)]+", re.DOTALL
+)
+
+
+def title(words: str) -> Block:
+    return Block(kind="title", text=words)
+
+
+def text(words: str) -> Block:
+    return Block(kind="text", text=words)
+
+
+def code(words: str) -> Block:
+    return Block(kind="code", text=words)
+
+
+def link(url: str) -> Block:
+    return Block(kind="link", text=url)
+
+
+def markdown(words: str) -> Block:
+    return Block(kind="markdown", text=words)
+
+
+def people(identities: tuple[str, ...]) -> str:
+    return ", ".join(who for who in identities if who != OPERATOR) or OPERATOR
+
+
+def card(policy: Policy, request: Request) -> Message:
+    language = policy.language
+    how = phrase(
+        language,
+        f"how {request.form.kind}",
+        people=people(request.responders),
+        request=request.id,
+        minutes=policy.approval_timeout_minutes,
+    )
+    if request.form.kind == "decision":
+        # Some platforms have no buttons, and /allow and /deny reach only the first choice and the last.
+        for choice in open_choices(request)[1:-1]:
+            named = phrase(language, choice)
+            how = f"{how} {phrase(language, 'how other', label=named, request=request.id, choice=choice)}"
+    if request.form.free_text == "retry":
+        how = f"{how} {phrase(language, 'how retry')}"
+    if request.purpose == "review":
+        how = f"{how} {phrase(language, 'how review')}"
+    buttons = tuple(
+        Button(label=label(language, offer), token=f"{request.id}:{index}")
+        for index, offer in enumerate(request.offers)
+    )
+    return Message(blocks=(*request.card, text(how)), buttons=buttons, notify=request.responders)
+
+
+def asking_which(policy: Policy, request: Request) -> Message:
+    """The card's buttons again, under words that did not settle it. On a task, they carry the latest remark."""
+    task = request.form.kind == "task"
+    choices = " / ".join(phrase(policy.language, choice) for choice in open_choices(request))
+    words = phrase(policy.language, f"which for {request.form.kind}", request=request.id, choices=choices)
+    again = card(policy, request.but(card=(text(words),)))
+    remark = f":{len(request.remarks) - 1}" if task else ""
+    return again.but(buttons=tuple(button.but(token=button.token + remark) for button in again.buttons), notify=())
+
+
+def settled(language: Language, request: Request) -> Message:
+    """What replaces the card's instructions and buttons."""
+    again = Button(label=phrase(language, AGAIN), token=f"{request.id}:{AGAIN}")
+    return Message(blocks=(title(outcome(language, request)),), buttons=(again,) if request.may_ask_again else ())
+
+
+def label(language: Language, answer: Answer) -> str:
+    if answer.choice == "answer":
+        return clip(answer.note, 60)
+    return phrase(language, answer.choice, position=answer.position)
+
+
+def outcome(language: Language, request: Request) -> str:
+    if request.answer:
+        return phrase(language, "answered", choice=label(language, request.answer), who=request.answered_by)
+    denied = request.state == "expired" and request.form.kind == "approval"
+    return phrase(language, "expired approval" if denied else request.state)
+
+
+def action_shown(call: ActionCall) -> list[Block]:
+    """Everything that the approval binds. JSON keeps each value's edges visible."""
+    shown: dict[str, object] = {"run": argv(call.definition, call.arguments), "arguments": call.arguments}
+    if call.commit:
+        shown["commit"] = call.commit
+    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items() if value)
+    return [*([text(call.definition.description)] if call.definition.description else []), code("\n".join(lines))]
+
+
+def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
+    """What Retinue saw for itself, then the occupant's words."""
+    pull = ticket.pull
+    if pull and pull.state != "open":
+        heading = f"{pull.state} title"
+    elif ticket.outcome == "changed":
+        heading = "unchecked title" if ticket.unchecked else "changed title" if ticket.ended else "open title"
+    elif ticket.outcome:
+        heading = f"{ticket.outcome} title"
+    else:
+        heading = ticket.state
+    if ticket.state in ("completed", "waiting") and not ticket.final:
+        body = account(language, ticket, usage).blocks
+    else:
+        body = (text(ticket.result or ""), _cost(language, ticket, usage))
+    return Message(
+        blocks=(title(phrase(language, heading, title=ticket.title)), *([link(pull.url)] if pull else []), *body)
+    )
+
+
+def account(language: Language, ticket: Ticket, usage: Usage) -> Message:
+    """What was done, what was checked and what it cost. It is also the body of a pull request."""
+    # Beside a branch, a link of the model's would pass for proof of delivery.
+    words = without_links(ticket.report) if ticket.evidence.files else ticket.report
+    logs = [f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}".strip() for check in ticket.evidence.checks]
+    blocks = [*map(text, findings(language, ticket)), markdown(words), *map(code, logs)]
+    if ticket.work and (commit := ticket.work.published):
+        files = len(ticket.evidence.files)
+        blocks.append(text(phrase(language, "branch", branch=ticket.branch, commit=commit[:10], files=files)))
+    return Message(blocks=(*blocks, _cost(language, ticket, usage)))
+
+
+def _cost(language: Language, ticket: Ticket, usage: Usage) -> Block:
+    return text(phrase(language, "cost", ticket=ticket.id, tokens=usage.tokens, usd=usage.usd))
+
+
+def without_links(words: str) -> str:
+    return CODE_OR_LINK.sub(lambda found: found["code"] or f"`{found['label'] or found[0]}`", words)
+
+
+def findings(language: Language, ticket: Ticket) -> list[str]:
+    """The proof and the warnings, which head the result wherever it is shown."""
+    evidence, found = ticket.evidence, list(worded(language, ticket.warnings))
+    first = [found.pop(0)] if found and ticket.warnings[0].kind == "unchecked" else []
+    if ticket.outcome in ("answered", "nothing") and ticket.repository and ticket.claim != "undeclared":
+        first.append(phrase(language, "unchanged"))
+    elif evidence.files and not (evidence.checks or ticket.unchecked) and (ticket.outcome or ticket.stage == "check"):
+        first.append(phrase(language, "unchecked"))
+    return [*first, *proof.lines(language, evidence.proof), *found]
+
+
+def state_of_work(language: Language, ticket: Ticket) -> list[Block]:
+    """For a person who may deliver it as it is: the diagnosis, the proof so far and the diff."""
+    said = [clip_middle(ticket.diagnosis, 1500), *proof.lines(language, ticket.evidence.proof)]
+    preview = ticket.work.preview if ticket.work and ticket.work.undelivered else ""
+    return [*map(text, filter(None, said)), *([code(clip(preview, 1800))] if preview else [])]

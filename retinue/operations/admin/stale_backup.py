@@ -1,0 +1,59 @@
+"""After a restore: the source may have gone on, so nothing that it could have done is done again unasked."""
+
+from datetime import datetime
+
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Block
+from retinue.domain.request import Request
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.domain.values import RETINUE, clip
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.requests import open_request, settle
+from retinue.operations.tickets.task_queues import abandon_workspace
+
+
+def doubt(tx: Transaction, at: datetime, *, moved: bool) -> int:
+    """Returns how many actions are in doubt. After a move, the source was paused and has started nothing new."""
+    when, count = f"{at:%Y-%m-%d %H:%M} UTC", 0
+    for effect in tx.effects.pending():
+        # So that a platform which can is asked whether it has the message already.
+        tx.effects.save(effect.but(doubts=effect.doubts or 1))
+    for ticket in map(tx.tickets.get, tx.tickets.open_ids()):
+        if ticket.worker:
+            # That worker may be here still, with files from after the backup.
+            ticket = tx.tickets.save(abandon_workspace(tx, ticket))
+        if not moved:
+            notice = tx.phrase("restored", ticket=ticket.id, when=when)
+            log(tx, ticket, "restored", notice, by=RETINUE)
+            if ticket.parent is None:
+                say(tx, ticket, cards.text(notice))
+        count += _ask_what_ran(tx, ticket, cards.text(tx.phrase("unknown since backup", when=when)), moved)
+    return count
+
+
+def _ask_what_ran(tx: Transaction, ticket: Ticket, why: Block, moved: bool) -> int:
+    waits = [wait for wait in tx.waits.of(ticket.id) if _may_have_run(wait.request, moved)]
+    for wait in waits:
+        request = wait.request
+        if request.state == "open":
+            # Its old card, or an answer that a channel delivers again, must allow nothing here.
+            settle(tx, request, state="withdrawn")
+        tx.waits.remove(ticket.id, request.id)
+        shown = cards.action_shown(request.action) if request.action else (cards.code(request.subject),)
+        responders = [*request.responders, *tx.org.owners]
+        open_request(tx, ticket, "unknown", responders, *shown, why, call=wait.call, subject=clip(request.subject, 100))
+    # A turn under way finishes in spite of a pause, and may use up what it was permitted.
+    if permits := ticket.permits:
+        ticket = tx.tickets.save(ticket.but(permits=()))
+    for permit in permits:
+        open_request(tx, ticket, "unknown", tx.org.owners, cards.code(permit), why, subject=clip(permit, 100))
+    return len(waits) + len(permits)
+
+
+def _may_have_run(request: Request, moved: bool) -> bool:
+    """What was allowed just before a pause may still start after it."""
+    return request.purpose in ("action", "tool") and (
+        request.choice == "allow" or (request.state == "open" and not moved)
+    )

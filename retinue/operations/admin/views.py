@@ -1,0 +1,194 @@
+"""What the command line and the API show."""
+
+from datetime import datetime
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Assessment
+from retinue.domain.brief import Brief
+from retinue.domain.chat import Trigger
+from retinue.domain.checks import CheckResult
+from retinue.domain.mandate import Mandate
+from retinue.domain.proof import Proof
+from retinue.domain.report import Outcome
+from retinue.domain.request import Kind, Purpose, Request
+from retinue.domain.test_files import tests_among
+from retinue.domain.text.cards import findings
+from retinue.domain.ticket import Event, State, Ticket, WaitingOn
+from retinue.domain.usage import Usage
+from retinue.domain.values import Value
+from retinue.domain.warnings import worded
+from retinue.operations.tickets.requests import unanswered_requests
+
+
+class TicketView(Value):
+    id: str
+    title: str
+    state: State
+    position: str
+    parent: str | None
+    attempt: int
+    waiting_on: WaitingOn | None
+    outcome: Outcome | None
+    result: str | None
+    branch: str | None
+    """Set once the repository has it."""
+    pull_request: str | None
+    usage: Usage
+    """Its descendants' included."""
+
+
+class RequestView(Value):
+    id: str
+    kind: Kind
+    purpose: Purpose
+    ticket: str | None
+    text: str
+    responders: tuple[str, ...]
+    choices: tuple[str, ...]
+    takes_text: bool
+    expires_at: datetime | None
+    state: str
+    choice: str | None
+    answered_by: str | None
+
+
+class TicketDetail(TicketView):
+    brief: Brief
+    repository: str | None
+    base: str | None
+    commit: str | None
+    files: tuple[str, ...]
+    test_files: tuple[str, ...]
+    checks: tuple[CheckResult, ...]
+    proof: Proof
+    findings: tuple[str, ...]
+    """The proof and the warnings, in words."""
+    warnings: tuple[str, ...]
+    """What was left out or added, and anything else to know before trusting the result."""
+    children: tuple[TicketView, ...]
+    requests: tuple[RequestView, ...]
+    """The open ones that it or its descendants wait on."""
+    undelivered: tuple[str, ...]
+    timeline: tuple[Event, ...]
+    """Its own and its descendants'."""
+
+
+class Link(Value):
+    ticket: str
+    position: str
+    delegator: str | None
+    mandate: Mandate
+
+
+class Why(Value):
+    """The chain from a person's message, through each Mandate, to each approval."""
+
+    trigger: Trigger | None
+    chain: tuple[Link, ...]
+    requests: tuple[RequestView, ...]
+
+
+class DecisionView(Value):
+    trigger: str
+    at: datetime
+    thread: str
+    confidant: str | None
+    """The person whose direct chat that is."""
+    sender: str
+    text: str
+    decision: str
+    reason: str
+    ticket: str | None
+    policy_version: int
+    assessment: Assessment | None
+
+
+def decisions(
+    tx: Transaction, limit: int, kind: str | None = None, thread: str = "", before: str = ""
+) -> list[DecisionView]:
+    return [
+        DecisionView(
+            trigger=trigger.id,
+            at=trigger.at,
+            thread=trigger.address.thread,
+            confidant=trigger.address.confidant,
+            sender=trigger.sender,
+            text=trigger.text,
+            decision=decision.kind,
+            reason=decision.reason,
+            ticket=decision.ticket,
+            policy_version=version,
+            assessment=decision.assessment,
+        )
+        for trigger, decision, version in tx.triggers.decisions(limit, kind, thread, before)
+    ]
+
+
+def tickets(tx: Transaction, limit: int, only_open: bool = False) -> list[TicketView]:
+    return [ticket_view(tx, ticket) for ticket in reversed(tx.tickets.recent(limit, only_open=only_open))]
+
+
+def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
+    shared = {
+        name: getattr(ticket, name) for name in TicketView.model_fields.keys() - {"branch", "pull_request", "usage"}
+    }
+    branch = ticket.branch if ticket.work and ticket.work.published else None
+    return TicketView(
+        **shared,
+        branch=branch,
+        pull_request=ticket.pull.url if ticket.pull else None,
+        usage=tx.tickets.usage(ticket.id),
+    )
+
+
+def show(tx: Transaction, id: str) -> TicketDetail:
+    ticket = tx.tickets.get(id)
+    family = {member.id: member for member in tx.tickets.family(ticket)}
+    timeline = tuple(event for event in tx.events.of_tree(ticket.root) if event.ticket in family)
+    return TicketDetail(
+        **dict(ticket_view(tx, ticket)),
+        brief=ticket.brief,
+        repository=ticket.repository,
+        base=ticket.work.base_branch if ticket.work else ticket.setup.base,
+        proof=ticket.evidence.proof,
+        findings=tuple(findings("en", ticket)),
+        warnings=tuple(worded("en", ticket.warnings)),
+        commit=ticket.work.published if ticket.work else None,
+        files=ticket.evidence.files,
+        test_files=tuple(tests_among(ticket.evidence.files)),
+        checks=ticket.evidence.checks,
+        children=tuple(ticket_view(tx, child) for child in family.values() if child.parent == id),
+        requests=tuple(map(request_view, unanswered_requests(tx, ticket))),
+        undelivered=tuple(event.note for event in timeline if event.kind == "undelivered"),
+        timeline=timeline,
+    )
+
+
+def why(tx: Transaction, id: str) -> Why:
+    lineage = [tx.tickets.get(id)]
+    while parent := lineage[0].parent:
+        lineage.insert(0, tx.tickets.get(parent))
+    involved = [*lineage[:-1], *tx.tickets.family(lineage[-1])]
+    return Why(
+        trigger=tx.triggers.get(lineage[0].mandate.trigger),
+        chain=tuple(Link(ticket=t.id, position=t.position, delegator=t.delegator, mandate=t.mandate) for t in involved),
+        requests=tuple(request_view(request) for ticket in involved for request in tx.requests.of_ticket(ticket.id)),
+    )
+
+
+def inbox(tx: Transaction) -> list[RequestView]:
+    live = (request for request in tx.requests.open() if request.expires_at is None or request.expires_at > tx.now)
+    return [request_view(request) for request in live]
+
+
+def request_view(request: Request) -> RequestView:
+    offered = (offer.note or " ".join(filter(None, [offer.choice, offer.position])) for offer in request.offers)
+    return RequestView(
+        **request.model_dump(include={"id", "purpose", "ticket", "responders", "state", "answered_by"}),
+        kind=request.form.kind,
+        text=request.text,
+        choices=tuple(offered),
+        takes_text=request.form.free_text is not None,
+        choice=request.choice,
+        expires_at=request.expires_at or request.chase_at,
+    )

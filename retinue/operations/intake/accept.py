@@ -1,0 +1,130 @@
+"""From an accepted Trigger to a root Ticket. Only here is a Mandate made."""
+
+import re
+from typing import Any
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Assessment, Decision
+from retinue.domain.brief import Brief
+from retinue.domain.chat import Trigger
+from retinue.domain.errors import Refused
+from retinue.domain.gate import listed
+from retinue.domain.mandate import Mandate
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards, prompts
+from retinue.domain.text.git_text import same_repository
+from retinue.domain.ticket import Input, Ticket
+from retinue.operations.messages.outbox import direct_chats, say
+from retinue.operations.tickets import pull_requests
+from retinue.operations.tickets.follow_ups import require_text
+from retinue.operations.tickets.lifecycle import open_ticket
+from retinue.operations.tickets.repository_choice import NO_REPOSITORY, ask_which_repository, chosen, spelled
+
+NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
+
+
+def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
+    require_text(trigger.words)
+    brief = Brief(task=trigger.words, background=prompts.quotation(trigger))
+    ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *_routed(tx, trigger)))
+    if not (trigger.repository or _bound_repository(tx, trigger)):
+        # With a space it may be prose, as in "in this repo: fix the tests".
+        typed = (name for space, name in NAMED_REPOSITORY.findall(trigger.text) if not space)
+        unknown = None if _named_repository(tx, trigger) else next(typed, None)
+        if unknown and spelled(unknown, [NO_REPOSITORY]):
+            chosen(tx, ticket, unknown)
+        else:
+            ask_which_repository(tx, ticket, mistyped=unknown)
+    return Decision("accept", f"asked for by a sender admitted as {rule}", ticket.id)
+
+
+def inferred(tx: Transaction, trigger: Trigger, rule: str, assessment: Assessment) -> Ticket:
+    """Nobody asked, so the Brief is the assessed scope, the message is only data, and no action may run."""
+    rules = [each.instruction for each in tx.org.team.policy.rules if each.id in assessment.matched]
+    brief = Brief(
+        task=f"{assessment.title}\n\n{assessment.scope}",
+        background=prompts.overheard(trigger),
+        constraints=(prompts.STAY_IN_SCOPE, *rules),
+    )
+    granted = mandate(tx, trigger, rule, brief, *_routed(tx, trigger))
+    narrow = granted.but(strength="inferred", rules=assessment.matched, actions=())
+    requesters = (trigger.sender,) if listed(tx.org, trigger) else tx.org.owners
+    return _from_channel(tx, trigger, brief, narrow, requesters=requesters)
+
+
+def mandate(
+    tx: Transaction, trigger: Trigger, rule: str, brief: Brief, position: str, repository: str | None
+) -> Mandate:
+    config = tx.org.team
+    return Mandate(
+        policy_version=tx.teams.version(),
+        sender=trigger.sender,
+        trigger=trigger.id,
+        rule=rule,
+        scope=brief.task,
+        routed_to=position,
+        repositories=(repository,) if repository else tuple(config.repositories),
+        actions=tuple(config.actions),
+        budget=config.policy.budget,
+    )
+
+
+def open_root(
+    tx: Transaction, granted: Mandate, brief: Brief, starter: WorkflowRef | None = None, **fields: Any
+) -> Ticket:
+    return open_ticket(
+        tx,
+        granted.sender,
+        starter,
+        **{"requesters": (granted.sender,), **fields},
+        mandate=granted,
+        brief=brief,
+        position=granted.routed_to,
+        repository=granted.repositories[0] if len(granted.repositories) == 1 else None,
+    )
+
+
+def _from_channel(tx: Transaction, trigger: Trigger, brief: Brief, granted: Mandate, **fields: Any) -> Ticket:
+    thread = trigger.address.thread
+    # An event or failing checks have no conversation and nobody to ask, so that work is for the owners.
+    chats = (chat for chat in direct_chats(tx.org.owners) if chat.channel != trigger.address.channel)
+    unasked = {"venue": trigger.venue or next(chats, None), "requesters": tx.org.owners}
+    fields |= {"origin": trigger.address} if trigger.kind == "message" else unasked
+    on = trigger.pull if trigger.pull and trigger.pull.state == "open" else None
+    # Only an admitted person's word moves a person's branch, and a Ticket's branch is that Ticket's alone.
+    asked = granted.strength == "explicit" and listed(tx.org, trigger)
+    if on and not (asked and all(owner.ended for owner in pull_requests.owners(tx, trigger))):
+        on = on.but(branch=None)
+    ticket = open_root(tx, granted, brief, WorkflowRef.thread(thread), thread=thread, started_on=on, **fields)
+    if trigger.attachments:
+        tx.inputs.add(
+            ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
+        )
+    # The Thread is awake already, so it acknowledges sooner than the Ticket could.
+    accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
+    say(tx, ticket, accepted, through=WorkflowRef.thread(thread))
+    return ticket
+
+
+def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
+    """The position that takes it, and the repository if anything names one."""
+    bound = tx.org.route(trigger.address.channel, trigger.address.peer)
+    position = tx.org.resolve(bound.target if bound else None)
+    if position is None:
+        raise Refused("no-orchestrator-on-chain", "Nobody takes work here; an owner must route it in team.yml.")
+    known = tx.org.team.repositories
+    if repository := _bound_repository(tx, trigger):
+        return position, repository
+    if url := trigger.repository:
+        # A repository that team.yml lacks has no checks of its own, and goes by its address.
+        return position, next((name for name, found in known.items() if same_repository(found.url, url)), url)
+    return position, _named_repository(tx, trigger)
+
+
+def _bound_repository(tx: Transaction, trigger: Trigger) -> str | None:
+    return bound.repository if (bound := tx.org.route(trigger.address.channel, trigger.address.peer)) else None
+
+
+def _named_repository(tx: Transaction, trigger: Trigger) -> str | None:
+    names = (spelled(name, tx.org.team.repositories) for _, name in NAMED_REPOSITORY.findall(trigger.text))
+    return next(filter(None, names), None)

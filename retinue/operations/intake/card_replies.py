@@ -1,0 +1,82 @@
+"""A message under a card. It settles the card if its meaning is plain; otherwise it is kept, and its writer asked."""
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Decision
+from retinue.domain.chat import Trigger
+from retinue.domain.plain_words import asks, may_be_an_answer, plain_answer, says_stop
+from retinue.domain.request import Request
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards, prompts
+from retinue.domain.ticket import Input, Ticket
+from retinue.operations.intake import answers, chat_commands
+from retinue.operations.messages.outbox import post, respond
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets import human_tasks
+from retinue.operations.tickets.follow_ups import follow_up, require_text
+from retinue.operations.tickets.requests import unanswered_requests
+
+
+def hear(tx: Transaction, trigger: Trigger, card: str | None, tickets: list[Ticket]) -> Decision | None:
+    """Nothing if the message is an ordinary follow-up."""
+    request = tx.requests.get(card) if card else _implied(tx, trigger, tickets)
+    if request is None or request.state != "open" or not request.names(trigger.sender):
+        return None
+    # A question's answer goes in as a follow-up, which carries files too.
+    if not trigger.text.strip() or (request.form.kind == "question" and trigger.attachments):
+        return None
+    if given := plain_answer(request, trigger.text):
+        note = human_tasks.with_files(tx, given.note, trigger.attachments).strip()
+        answers.choose(tx, request.id, trigger.sender, given.but(note=note))
+        return Decision("answer", request.id)
+    if request.form.kind not in ("task", "decision"):
+        return None
+    require_text(trigger.text)
+    request = answers.answerable(tx, request.id, trigger.sender)
+    if request.ticket:
+        keep = _keep_for_task if request.form.kind == "task" else _keep_for_decision
+        request = keep(tx, trigger, request, tx.tickets.get(request.ticket))
+    if request.form.kind == "task" and asks(trigger.text):
+        respond(tx, trigger, tx.phrase("noted", ticket=request.ticket))
+    else:
+        which = cards.asking_which(tx.org.team.policy, request)
+        thread = WorkflowRef.thread(trigger.address.thread)
+        post(tx, thread, trigger.address, which, ticket=request.ticket, request=request.id)
+    return Decision(
+        "follow-up" if request.ticket else "ignore", f"the words do not plainly answer {request.id}", request.ticket
+    )
+
+
+def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Request | None:
+    """People in a hurry do not quote. "No, stop" is for the sender's one card here, if nothing else could be meant."""
+    if not trigger.addressed or trigger.aside or trigger.replies_to not in (None, trigger.address.topic):
+        return None
+    here = chat_commands.awaited_here(tx, trigger) if may_be_an_answer(trigger.text) else []
+    if len(here) != 1 or here[0].form.kind not in ("task", "decision") or here[0].purpose == "admission":
+        return None
+    request = here[0]
+    if tickets and request.id not in {each.id for each in unanswered_requests(tx, *tickets)}:
+        return None
+    given = plain_answer(request, trigger.text)
+    # An instruction that quotes nothing may be new work.
+    instruction = given and given.choice == "retry" and given.note == trigger.text.strip()
+    return request if (given and not instruction) or says_stop(trigger.text) else None
+
+
+def _keep_for_task(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
+    """Whoever asked for the work reads it."""
+    follow_up(tx, ticket.id, trigger.sender, trigger.text, trigger)
+    # At once: were the task settled with this unread, it would be handed out again.
+    human_tasks.forward(tx, ticket)
+    remarked = request.but(remarks=(*request.remarks, human_tasks.with_files(tx, trigger.text, trigger.attachments)))
+    tx.requests.swap(remarked, was="open")
+    return remarked
+
+
+def _keep_for_decision(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
+    """As a note, which the agent reads if the work goes on, and which cannot itself make it go on."""
+    if not ticket.ended:
+        entry = Input(kind="message", sender=trigger.sender, text=trigger.text, attachments=trigger.attachments)
+        entry = entry.but(address=trigger.address)
+        tx.inputs.add(ticket.id, entry.but(kind="note", text=prompts.reading(entry)))
+        log(tx, ticket, "message", trigger.text, trigger.sender)
+    return request

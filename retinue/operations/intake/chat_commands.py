@@ -1,0 +1,131 @@
+"""Chat commands."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from retinue.adapters.store import Transaction
+from retinue.domain.audit import PRIVATE
+from retinue.domain.chat import ROOM, Message, Trigger
+from retinue.domain.errors import Refused
+from retinue.domain.request import Request
+from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.operations.intake import answers
+from retinue.operations.messages.outbox import post, respond
+from retinue.operations.organisation import chat, oversight
+from retinue.operations.team import sign_in
+from retinue.operations.tickets import follow_ups
+
+ANSWERS = ("allow", "deny", "answer", "delegate")
+NAMES = ("status", "stop", "run", "new", "start", "help", "room", *ANSWERS, *chat.COMMANDS)
+COMMAND = re.compile(rf"/({'|'.join(NAMES)})(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+# Loose on purpose: a mistyped id must be refused, not taken for a note about some other card.
+REQUEST_ID = re.compile(r"(r-\w*)\W*?(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+LISTED = 20
+
+
+class Command(NamedTuple):
+    name: str
+    words: str
+
+    @property
+    def answers(self) -> bool:
+        return self.name in ANSWERS
+
+
+def parse(trigger: Trigger) -> Command | None:
+    found = COMMAND.fullmatch(trigger.text.strip())
+    return Command(found[1].lower(), found[2] or "") if found else None
+
+
+def awaited(tx: Transaction, sender: str) -> list[Request]:
+    return [request for request in tx.requests.open() if request.names(sender)]
+
+
+def awaited_here(tx: Transaction, trigger: Trigger) -> list[Request]:
+    """The sender's open Requests that have a card in this conversation."""
+    return [
+        request
+        for request in awaited(tx, trigger.sender)
+        if any(card.sent and card.address and card.address.thread == trigger.address.thread
+               for card in tx.effects.cards(request.id))
+    ]  # fmt: skip
+
+
+def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None) -> str:
+    named = REQUEST_ID.fullmatch(command.words)
+    id, words = (named[1].lower(), named[2] or "") if named else (card, command.words)
+    if id is None:
+        # Only when there can be no doubt: the sender has one card, and it is in this chat.
+        here = awaited_here(tx, trigger)
+        if len(here) != 1:
+            raise Refused("REQUEST_UNCLEAR", tx.phrase("which request"))
+        id = here[0].id
+    typed = {"answer": words, "delegate": f"delegate {words}"}.get(command.name, f"{command.name}: {words}")
+    request = answers.answer(tx, id, trigger.sender, typed)
+    respond(tx, trigger, tx.phrase("asked again") if request.state == "open" else cards.outcome(tx.language, request))
+    return f"/{command.name} {id}"
+
+
+def run(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | None) -> str:
+    match command.name:
+        case "stop":
+            words = _stop(tx, trigger, command, referent)
+        case "room":
+            _offer_room(tx, trigger)
+            words = None
+        case name if name in chat.COMMANDS:
+            words = chat.run(tx, trigger, name, command.words)
+        case "run" if (
+            trigger.address.direct and (caller := Caller.person(tx.org, trigger.sender, direct=True)).position
+        ):
+            words = str(oversight.Run(limit=LISTED).run(tx, caller))
+        case "status":
+            words = "\n".join(_line(tx, trigger, ticket) for ticket in _in_view(tx, trigger, only_open=True))
+        case "run":
+            tickets = _in_view(tx, trigger, only_open=False)
+            states = Counter(ticket.state if ticket.ended else "open" for ticket in tickets)
+            counts = {state: states[state] for state in ("open", "completed", "failed", "cancelled")}
+            words = tx.phrase("run", count=len(tickets), **counts)
+        case _:
+            words = tx.phrase("help")
+    if words is not None:
+        respond(tx, trigger, words or tx.phrase("nothing open"))
+    return f"/{command.name}"
+
+
+def _offer_room(tx: Transaction, trigger: Trigger) -> None:
+    if not trigger.address.direct:
+        raise Refused("DIRECT_ONLY", tx.phrase("direct only", command="room"))
+    if trigger.address.channel == ROOM:
+        # Otherwise a session could renew itself for ever.
+        raise Refused("ALREADY_SIGNED_IN", tx.phrase("in the room"))
+    link = cards.link(sign_in.offer_link(tx, trigger.sender))
+    message = Message(blocks=(cards.text(tx.phrase("room link", minutes=sign_in.LINK_MINUTES)), link))
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, secret=True)
+
+
+def _stop(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | None) -> str | None:
+    """The Ticket itself reports the stop, once it is true, in the conversation that asked for it."""
+    id = command.words.lower() or (referent.id if referent and not referent.ended else None)
+    if id is None:
+        return tx.phrase("nothing open")
+    ticket = follow_ups.stop(tx, id, trigger.sender)
+    told_here = not ticket.parent and ticket.origin and ticket.origin.thread == trigger.address.thread
+    return None if told_here else tx.phrase("stopping", ticket=ticket.id)
+
+
+def _in_view(tx: Transaction, trigger: Trigger, *, only_open: bool) -> list[Ticket]:
+    """This conversation's Tickets. An owner in a direct chat sees everyone's."""
+    everything = trigger.address.direct and tx.org.is_owner(trigger.sender)
+    return tx.tickets.recent(LISTED, only_open=only_open, thread=None if everything else trigger.address.thread)
+
+
+def _line(tx: Transaction, trigger: Trigger, ticket: Ticket) -> str:
+    people = tuple(who for wait in tx.waits.of(ticket.id) for who in wait.request.responders)
+    waiting = " ".join(filter(None, [ticket.waiting_on, cards.people(people) if people else ""]))
+    title = ticket.title if ticket.confidant in (None, trigger.sender.casefold()) else PRIVATE
+    return " · ".join(filter(None, [ticket.id, ticket.position, ticket.state, waiting, title]))

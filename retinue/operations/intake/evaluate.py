@@ -1,0 +1,188 @@
+"""Eval: what a Trigger becomes. The gate decides, and asks a model only where judgement is needed."""
+
+from datetime import timedelta
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Assessment, Decision, Pick, Question, recheck
+from retinue.domain.chat import Trigger
+from retinue.domain.config.policy import among
+from retinue.domain.gate import gate, listed
+from retinue.domain.plain_words import says_stop
+from retinue.domain.text import cards, prompts
+from retinue.domain.ticket import Input, Ticket
+from retinue.operations.intake import accept, card_replies, chat_commands
+from retinue.operations.intake.strangers import knock
+from retinue.operations.messages.outbox import respond, say
+from retinue.operations.tickets import pull_requests
+from retinue.operations.tickets.follow_ups import follow_up
+from retinue.operations.tickets.policy_changes import lapsed
+from retinue.operations.tickets.requests import unanswered_requests
+
+AFTERGLOW = timedelta(minutes=30)
+MAX_CONTEXT = 20
+MAX_CANDIDATES = 8
+
+Judgement = Assessment | Pick | str
+"""The model's answer to a `Question`, or why there is none."""
+
+
+def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = None) -> Question | None:
+    """Store a Decision; or change nothing, and return the question that a model must answer first."""
+    decision = _decide(tx, trigger, judgement)
+    if isinstance(decision, Question):
+        return decision
+    tx.triggers.decide(trigger.id, decision, tx.teams.version())
+    if decision.kind in ("accept", "follow-up") and trigger.address.reply_to:
+        tx.posts.add(trigger.address, trigger.address.reply_to, decision.ticket)
+    return None
+
+
+def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
+    """An Eval that raised changed nothing. The sender is told why, and the Thread moves on."""
+    tx.triggers.decide(trigger.id, Decision("refused", reason), tx.teams.version())
+    if trigger.addressed and trigger.human:
+        respond(tx, trigger, reason)
+
+
+def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question:
+    if decision := pull_requests.hear(tx, trigger):
+        return decision
+    standing = gate(tx.org, trigger)
+    explicit = standing.rule if standing.strength == "explicit" else None
+    admitted = explicit or listed(tx.org, trigger)
+    if admitted and tx.triggers.handed_back(trigger.id):
+        return accept.requested(tx, trigger, admitted)
+
+    tickets, card = _referents(tx, trigger)
+    if trigger.human and (decision := _answer_or_command(tx, trigger, admitted, tickets, card)):
+        return decision
+    candidates = [ticket for ticket in tickets if _may_follow_up(tx, trigger, ticket, admitted)]
+    if candidates and not trigger.aside and (outcome := _follow_up_one(tx, trigger, candidates, judgement)):
+        return outcome
+    # An alert that keeps firing adds to the Ticket that is on it.
+    if explicit and (trigger.human or all(ticket.ended for ticket in tickets)):
+        return accept.requested(tx, trigger, explicit)
+    if standing.strength == "inferred" and all(ticket.ended for ticket in tickets):
+        return _assess(tx, trigger, standing.rule, judgement)
+    gone = admitted and tickets and lapsed(tx, tickets[0])
+    return _overhear(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
+
+
+def _referents(tx: Transaction, trigger: Trigger) -> tuple[list[Ticket], str | None]:
+    """The Tickets that a message may be about, latest first, and the Request whose card it replies to."""
+    address = trigger.address
+    id, card = tx.posts.about(address, trigger.replies_to)
+    # In a thread, every message replies to the first, which says nothing of the Ticket that it means.
+    if id and trigger.replies_to != address.topic:
+        ticket = tx.tickets.get(id)
+        return [tx.tickets.get(ticket.root) if ticket.ended else ticket], card
+    if address.topic:
+        found = (*tx.tickets.recent(MAX_CANDIDATES, thread=address.thread), *pull_requests.owners(tx, trigger))
+        tickets = list({ticket.id: ticket for ticket in found}.values())
+        return tickets, None if trigger.aside else _card_in_thread(tx, tickets)
+    latest = tx.tickets.latest(address.thread, trigger.sender) if trigger.addressed else None
+    return [latest] if latest and (not latest.ended or tx.now - latest.changed_at < AFTERGLOW) else [], card
+
+
+def _card_in_thread(tx: Transaction, tickets: list[Ticket]) -> str | None:
+    """Some threads have no replies to single messages. There, writing is how to answer a card that asks for words."""
+    requests = unanswered_requests(tx, *(ticket for ticket in tickets if not ticket.ended))
+    return requests[0].id if len(requests) == 1 and requests[0].form.free_text == "retry" else None
+
+
+def _answer_or_command(
+    tx: Transaction, trigger: Trigger, rule: str | None, tickets: list[Ticket], card: str | None
+) -> Decision | None:
+    command = chat_commands.parse(trigger) if trigger.addressed or (tickets and not trigger.aside) else None
+    # A responder needs no other admission: an action's approver may be on no list but that one.
+    if command and command.answers and (rule or chat_commands.awaited(tx, trigger.sender)):
+        return Decision("command", chat_commands.answer(tx, trigger, command, card))
+    if not command and (decision := card_replies.hear(tx, trigger, card, tickets)):
+        return decision
+    if rule and command and command.name == "new" and command.words:
+        return accept.requested(tx, trigger.but(text=command.words), rule)
+    if rule and command:
+        referent = next((ticket for ticket in tickets if not ticket.ended), None)
+        return Decision("command", chat_commands.run(tx, trigger, command, referent))
+    if trigger.text.strip() or trigger.attachments or trigger.quoted:
+        return None
+    if rule and trigger.addressed:
+        respond(tx, trigger, tx.phrase("help"))
+    return Decision("ignore", "empty")
+
+
+def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: str | None) -> bool:
+    """Whether this sender, in this chat as it is routed today, still speaks with the Ticket's Mandate."""
+    mandate = ticket.mandate
+    its_own = mandate.strength == "explicit" and among(trigger.sender, [mandate.sender]) and not lapsed(tx, ticket)
+    if not trigger.human or not (admitted or its_own) or (trigger.pull and trigger.pull.state != "open"):
+        return False
+    if ticket.final or tx.inputs.unread(ticket.id, "stop") or tx.org.position(ticket.position) is None:
+        return False
+    if ticket.resting and lapsed(tx, ticket):
+        return False
+    address = trigger.address
+    # Private words must not enter a Ticket that others can read, unless the writer is its occupant.
+    ours = ticket.confidant == trigger.sender.casefold() or ticket.position in tx.org.positions_of(trigger.sender)
+    if address.confidant and not ours:
+        return False
+    if ticket.origin is None or ticket.origin.thread != address.thread:
+        return its_own or tx.org.admits(trigger.sender)
+    bound = tx.org.route(address.channel, address.peer)
+    same_repository = not (bound and bound.repository) or ticket.mandate.repositories == (bound.repository,)
+    return same_repository and tx.org.resolve(bound.target if bound else None) == ticket.mandate.routed_to
+
+
+def _follow_up_one(
+    tx: Transaction, trigger: Trigger, candidates: list[Ticket], judgement: Judgement | None
+) -> Decision | Question | None:
+    """Nothing if the model finds that it is other work."""
+    ticket, reason = candidates[0], "an admitted sender wrote to the Ticket"
+    if len(candidates) > 1:
+        if judgement is None:
+            return prompts.picking(trigger, candidates, tx.triggers.before(trigger))
+        picked = judgement if isinstance(judgement, Pick) else Pick(ticket="", reason="")
+        if picked.ticket is None and trigger.addressed:
+            return None
+        # An answer that names no candidate leaves it to the latest, which can still hand it back.
+        chosen = next((candidate for candidate in candidates if candidate.id == picked.ticket), None)
+        ticket, reason = (chosen, f"picked: {picked.reason}") if chosen else (ticket, "the latest of several Tickets")
+
+    if ticket.ended and says_stop(trigger.text):
+        respond(tx, trigger, tx.phrase("stays ended", ticket=ticket.id))
+        return Decision("ignore", "the words call off work that has ended")
+    # The comments of one review arrive together, and one acknowledgement does for them all.
+    acknowledge = trigger.addressed or not tx.inputs.unread(ticket.id, "message")
+    text = "\n\n".join(filter(None, [trigger.words, prompts.quotation(trigger)]))
+    follow_up(tx, ticket.id, trigger.sender, text, trigger)
+    words = [tx.phrase("noted", ticket=ticket.id)]
+    for request in unanswered_requests(tx, ticket):
+        words.append(tx.phrase("waits for", ticket=request.id, people=cards.people(request.responders)))
+    say(tx, ticket, cards.text(" ".join(words)), to=[trigger.address] if acknowledge else [])
+    return Decision("follow-up", reason, ticket.id)
+
+
+def _assess(tx: Transaction, trigger: Trigger, rule: str, judgement: Judgement | None) -> Decision | Question:
+    policy = tx.org.team.policy
+    if not any(each.enabled for each in policy.rules):
+        return Decision("ignore", "no-rule-matched: none is enabled")
+    if judgement is None:
+        return prompts.assessing(policy, trigger, tx.triggers.before(trigger))
+    if not isinstance(judgement, Assessment):
+        return Decision("unavailable", str(judgement))
+    decision = recheck(policy, judgement)
+    if decision.kind != "accept":
+        return decision
+    return decision._replace(ticket=accept.inferred(tx, trigger, rule, judgement).id)
+
+
+def _overhear(tx: Transaction, trigger: Trigger, why: str, tickets: list[Ticket]) -> Decision:
+    """Text from anyone else is context only: it wakes nothing and answers nothing."""
+    if trigger.addressed and trigger.human:
+        knock(tx, trigger)
+    if not tickets or not trigger.text:
+        return Decision("ignore", why)
+    words = trigger.quoted if trigger.kind == "event" else trigger.text
+    if len(tx.inputs.unread(tickets[0].id, "context")) < MAX_CONTEXT:
+        tx.inputs.add(tickets[0].id, Input(kind="context", sender=trigger.sender, text=words))
+    return Decision("context", why, tickets[0].id)

@@ -1,0 +1,36 @@
+"""Recurring work. A Trigger is named after its schedule and its due time, so each is raised once."""
+
+from datetime import datetime
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Decision
+from retinue.domain.brief import Brief
+from retinue.domain.chat import Address, Trigger
+from retinue.domain.plan import Due
+from retinue.domain.values import OPERATOR
+from retinue.operations.intake import accept
+from retinue.operations.intake.receive import TERMINAL
+from retinue.operations.organisation.heartbeat import beat
+
+
+def fall_due(tx: Transaction, due: Due) -> None:
+    if due.schedule is not None:
+        _open(tx, due.schedule, due.at)
+    elif not tx.paused:
+        beat(tx)
+
+
+def _open(tx: Transaction, name: str, at: datetime) -> None:
+    schedule = tx.org.team.schedules.get(name)
+    position = tx.org.resolve(schedule.position) if schedule else None
+    if schedule is None or position is None:
+        return
+    # It speaks with the authority of whoever may edit team.yml.
+    id = f"schedule:{name}:{at:%Y-%m-%dT%H:%M:%SZ}"
+    trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=schedule.text, at=at)
+    if tx.triggers.add(trigger):
+        brief, post = Brief(task=schedule.text), schedule.post
+        venue = Address(channel=post.channel, peer=post.peer_id, topic=post.topic) if post else None
+        granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
+        ticket = accept.open_root(tx, granted, brief, venue=venue, requesters=tx.org.owners)
+        tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)

@@ -1,0 +1,37 @@
+"""Delivering mail. A person's reaches their chat; an agent's waits for its next turn and starts none."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Message
+from retinue.domain.config.policy import among
+from retinue.domain.deciders import is_agent, people_at
+from retinue.domain.letter import Letter
+from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.operations.ids import new_id
+from retinue.operations.messages.outbox import direct_chats, post
+
+
+def send(tx: Transaction, sender: str, recipient: str, kind: str, body: str, **more: Any) -> Letter:
+    fields = {"id": new_id("m"), "sender": sender, "recipient": recipient, "kind": kind, "body": body, "at": tx.now}
+    letter = Letter.model_validate(fields | more)
+    chats = direct_chats(people_at(tx.org, recipient))
+    tx.mail.add(letter, read=any(chat.channel in tx.home.settings().channels for chat in chats))
+    heading = cards.title(tx.phrase("mail", kind=tx.phrase(f"mail {kind}"), sender=sender))
+    message = Message(blocks=(heading, cards.text("\n".join([body, *letter.refs]))))
+    for chat in chats:
+        post(tx, WorkflowRef.thread(chat.thread), chat, message)
+    return letter
+
+
+def raise_anomaly(tx: Transaction, ticket: Ticket, what: str, told: Sequence[str] = ()) -> None:
+    """It rises at once, past any heartbeat, to the nearest superior, unless they are among those `told` already."""
+    lead = next(iter(tx.org.superiors(ticket.position)), None)
+    if lead and lead != ticket.delegator and not any(among(who, told) for who in people_at(tx.org, lead)):
+        reader = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead))
+        title = f" ({ticket.title})" if reader.reads(ticket.position, ticket.confidant) else ""
+        send(tx, ticket.position, lead, "escalation", f"{ticket.id}{title}: {what}")

@@ -1,0 +1,49 @@
+"""Saying things: a message is stored with the change that it tells of, and delivered after the commit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Address, Block, Message, Trigger
+from retinue.domain.effect import Effect
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.domain.values import OPERATOR
+from retinue.operations.ids import new_id
+
+
+def post(tx: Transaction, performer: WorkflowRef, address: Address, message: Message, **about: Any) -> None:
+    key = new_id("e", 16)
+    # A conversation may be public. Code stays exact, since it shows what is being approved.
+    blocks = (
+        b.but(text=b.text.replace(str(tx.home.path), "$RETINUE_HOME")) if b.kind == "text" else b
+        for b in message.blocks
+    )
+    message = message.but(blocks=tuple(blocks))
+    tx.effects.add(Effect(key=key, performer=performer, address=address, message=message, created_at=tx.now, **about))
+    tx.wakes.add(performer, "message_queued")
+
+
+def say(
+    tx: Transaction,
+    ticket: Ticket,
+    *blocks: Block,
+    to: Iterable[Address] | None = None,
+    through: WorkflowRef | None = None,
+) -> None:
+    """Speak for a Ticket, by default where its present work was asked for."""
+    for address in filter(None, [ticket.conversation]) if to is None else to:
+        post(tx, through or WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
+
+
+def respond(tx: Transaction, trigger: Trigger, words: str) -> None:
+    """Answer a message on behalf of its Thread."""
+    message = Message(blocks=(cards.text(words),))
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message)
+
+
+def direct_chats(identities: Iterable[str]) -> list[Address]:
+    """The operator has no chat, and reads the inbox and the timeline instead."""
+    accounts = (identity.split(":", 1) for identity in identities if identity != OPERATOR)
+    return [Address(channel=channel, peer=user, direct=True) for channel, user in accounts]

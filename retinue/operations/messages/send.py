@@ -1,0 +1,124 @@
+"""Delivering stored messages: in order for each conversation, and with every outcome recorded."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from retinue.adapters.channels.base import Channel, EditsByKey, OutcomeUnknown, Rejected, TryLater
+from retinue.adapters.channels.splitting import split
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Address, Message
+from retinue.domain.effect import Effect
+from retinue.domain.errors import RetinueError
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.operations.messages import results
+from retinue.operations.messages.results import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
+from retinue.operations.runtime import Runtime
+
+
+async def deliver(runtime: Runtime, workflow: str) -> float | None:
+    """Send what a workflow has pending. Returns the seconds until the rest is worth another try."""
+    pending, waiting = await runtime.read(_due, workflow)
+    return await _in_order(runtime, pending, waiting)
+
+
+def _due(tx: Transaction, workflow: str) -> tuple[list[Effect], dict[str, datetime]]:
+    """Also until when each conversation waits: a Ticket must not overtake its Thread's acknowledgement."""
+    pending = [] if tx.paused else tx.effects.having("pending", workflow)
+    threads = {effect.address.thread for effect in pending if effect.address and effect.ticket == workflow}
+    return pending, {
+        thread: max(ahead.not_before or tx.now, tx.now + min(tx.now - ahead.created_at, timedelta(seconds=10)))
+        for thread in threads
+        for ahead in tx.effects.having("pending", WorkflowRef.thread(thread).workflow)
+        if ahead.ticket == workflow
+    }
+
+
+async def deliver_on_socket(runtime: Runtime, name: str, listening: Channel) -> None:
+    """For the process that holds a channel's one socket: send what any workflow has pending there.
+
+    It is given the channel that listens, since one opened after a change to retinue.yml would connect a second time.
+    """
+    pending = await runtime.read(lambda tx: [] if tx.paused else tx.effects.pending(name))
+    await _in_order(runtime, pending, {}, listening)
+
+
+async def _in_order(
+    runtime: Runtime, pending: list[Effect], waiting: dict[str, datetime], listening: Channel | None = None
+) -> float | None:
+    for effect in pending:
+        if effect.address is None or effect.message is None or effect.address.thread in waiting:
+            continue
+        thread = effect.address.thread
+        if effect.not_before is None or effect.not_before <= datetime.now(UTC):
+            effect = await _attempt(runtime, effect, effect.address, effect.message, listening)
+        if effect.state == "pending" and effect.not_before:
+            waiting[thread] = effect.not_before
+    return max((min(waiting.values()) - datetime.now(UTC)).total_seconds(), 0.01) if waiting else None
+
+
+async def _attempt(
+    runtime: Runtime, effect: Effect, address: Address, message: Message, listening: Channel | None
+) -> Effect:
+    try:
+        channel = listening or runtime.channel(address.channel)
+        if address.direct and not channel.traits.direct_chats:
+            return await runtime.write(
+                results.no_direct_chat, effect.but(state="failed", error="It has no direct chats.")
+            )
+        if channel.traits.one_socket and not listening:
+            return await _leave_to_listener(runtime, effect)
+        if effect.replaces:
+            if (follows := await _rewrite(runtime, channel, effect.replaces, address, message)) is None:
+                return await runtime.write(results.save, effect.but(state="sent"))
+            message = follows
+        parts = await asyncio.to_thread(split, message, channel.fits)
+        for index in range(len(effect.sent), len(parts)):
+            id = await runtime.read(results.confirmed, effect) if effect.doubts else None
+            if id is None:
+                if effect.doubts > 1 and not channel.traits.deduplicates:
+                    return await runtime.write(results.give_up, effect.but(state="unknown"))
+                # Stored first: a crash during the send is one more outcome that nobody knows.
+                saved = await runtime.write(results.save, effect.but(doubts=effect.doubts + 1))
+                effect = saved.but(doubts=effect.doubts)
+                id = await channel.send(address, parts[index], f"{effect.key}:{index}", in_doubt=effect.doubts > 0)
+            state = "sent" if index == len(parts) - 1 else "pending"
+            effect = await runtime.write(
+                results.sent, effect.but(sent=(*effect.sent, id), doubts=0, state=state), address
+            )
+        return effect
+    except Rejected as error:
+        return await runtime.write(results.refused, effect, address, error)
+    except OutcomeUnknown as error:
+        return await runtime.write(results.postpone, effect.but(doubts=effect.doubts + 1, error=str(error)), None)
+    except TryLater as error:
+        return await runtime.write(results.postpone, effect.but(error=str(error)), error.seconds)
+    except RetinueError as error:
+        return await runtime.write(results.postpone, effect.but(error=str(error)), None)
+
+
+async def _leave_to_listener(runtime: Runtime, effect: Effect) -> Effect:
+    """Its workflow only watches, so that a message which no listener takes is still given up and told of."""
+    now = datetime.now(UTC)
+    if (age := now - effect.created_at) > GIVE_UP_AFTER:
+        return await runtime.write(
+            results.give_up, effect.but(state="failed", error=effect.error or "Nothing listens there.")
+        )
+    return effect.but(not_before=now + min(age + timedelta(seconds=1), timedelta(seconds=MAX_BACKOFF_SECONDS)))
+
+
+async def _rewrite(runtime: Runtime, channel: Channel, key: str, address: Address, outcome: Message) -> Message | None:
+    """Where a card cannot be edited, returns the message to send after it."""
+    card = await runtime.read(lambda tx: tx.effects.get(key))
+    if not (card and card.state == "sent" and card.message):
+        return None
+    settled = outcome.but(blocks=(*split(card.message, channel.fits)[-1].blocks[:-1], *outcome.blocks))
+    if channel.traits.edits:
+        await channel.edit(address, card.sent[-1], settled)
+        return None
+    if isinstance(channel, EditsByKey):
+        with suppress(Rejected):
+            await channel.edit_by_key(address, f"{card.key}:{len(card.sent) - 1}", settled)
+            return None
+    return outcome.but(blocks=(*(cards.text(block.text) for block in card.message.blocks[:-1][:2]), *outcome.blocks))

@@ -1,0 +1,230 @@
+"""A Ticket's commits on this machine, restored from the store when they were made elsewhere.
+
+Work in progress has a private history. A delivery puts its files in one new commit, which then becomes the head.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from retinue.adapters.git import Branches, GitError, Merge, Mirror
+from retinue.adapters.git.command import EMAIL
+from retinue.adapters.git.delivery import squash
+from retinue.adapters.workspace import CommitFailed, Edits
+from retinue.domain.errors import Blocked
+from retinue.domain.text import prompts
+from retinue.domain.ticket import Ticket, Work
+from retinue.domain.values import printable
+from retinue.domain.warnings import LASTING
+from retinue.operations.repositories.sources import Source, reach
+from retinue.operations.runtime import Runtime
+
+PREVIEW_CHARACTERS = 6000
+LANDING_SEARCH = 30
+"""How many of the base's commits are tried for a squash of the delivered work."""
+
+
+@dataclass
+class Commits:
+    source: Source
+    work: Work
+    branch: str
+    branches: Branches | None = None
+    """The source's, once they have been fetched in this step."""
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.source.mirror
+
+    @property
+    def base_tip(self) -> str:
+        return self.branches.base_tip if self.branches else self.work.base
+
+    async def bundle(self) -> bytes | None:
+        """Its commits, for the store. It brings the work's preview up to date, which is stored with them."""
+        work = self.work
+        preview = await self.mirror.preview(work.start, work.head, PREVIEW_CHARACTERS) if work.changed else ""
+        self.work = work.but(preview=preview)
+        return await self.mirror.bundle(self.work.base, self.work.head) if self.work.head != self.work.base else None
+
+    async def files(self) -> list[str]:
+        """Those that this Ticket has changed."""
+        return await self.mirror.changed(self.work.start, self.work.head)
+
+    async def own_among(self, files: Iterable[str]) -> list[str]:
+        """Those that are not just as someone has pushed them to the branch."""
+        changed = set(map(printable, await self.mirror.changed(self.work.public, self.work.head)))
+        return [file for file in files if file in changed]
+
+    async def fetch(self) -> None:
+        work = self.work
+        self.branches = await self.mirror.fetch(work.base_branch, if_gone=work.base)
+        # With no name to go by, HEAD is the base only for as long as it descends from where the work began.
+        if work.base_branch is None and not await self.mirror.descends(self.base_tip, work.base):
+            self.branches = replace(self.branches, base=None, base_tip=work.base)
+        self.work = work.but(base_branch=self.branches.base)
+
+    async def look_at_source(self) -> None:
+        """Work can go on while the source is out of reach. The push will say what is wrong."""
+        if self.branches is None:
+            with suppress(Blocked):
+                await self.fetch()
+
+    async def take(self, edits: Edits) -> None:
+        """Add a view's edits, which may rest on an earlier head."""
+        # They may have merged a base that is newer than any known here.
+        await self.look_at_source()
+        work = self.work
+        if edits.commit != edits.parent:
+            try:
+                await self.mirror.receive(edits.parent, edits.commit, edits.bundle)
+            except GitError as error:
+                raise CommitFailed.over(error) from None
+            merged = await self.mirror.replay(edits.parent, edits.commit, work.head, "Keep unfinished work")
+            await self.move_to(merged, edits.conflicts)
+        lasting = [warning for warning in work.warnings if warning.kind in LASTING]
+        changed = set(map(printable, await self.files())) if lasting else ()
+        warnings = [*(warning for warning in lasting if warning.subject in changed), *edits.warnings]
+        self.work = self.work.but(warnings=tuple(dict.fromkeys(warnings)))
+
+    async def merge(self, commit: str, message: str) -> tuple[str, ...]:
+        """Returns the files that now hold conflict markers."""
+        merged = await self.mirror.merge(self.work.head, commit, message)
+        await self.move_to(merged)
+        return merged.conflicts
+
+    async def move_to(self, merged: Merge, conflicts: Iterable[str] = ()) -> None:
+        """Take a new head, and notice if it has brought a newer base, whose changes are not this Ticket's."""
+        work, mirror = self.work, self.mirror
+        marked = tuple(dict.fromkeys([*work.conflicts, *merged.conflicts, *conflicts]))
+        self.work = work = work.but(head=merged.commit, conflicts=marked)
+        base = await mirror.common(work.head, self.base_tip) if self.base_tip != work.base else None
+        if not base or await mirror.descends(work.base, base):
+            return
+        start = base if work.start == work.base else (await mirror.merge(work.start, base, "Merge the base")).commit
+        await self._rest_on(base, start)
+        self.work = self.work.but(onto=work.onto if start == base else work.public)
+
+    async def leave_old_base(self) -> tuple[str, ...]:
+        """Move the work to a base that was rewritten. A merge would bring back what that removed, a secret perhaps."""
+        work, tip = self.work, self.base_tip
+        head, start = [await self.mirror.replay(work.base, each, tip, "Move") for each in (work.head, work.start)]
+        self.work = work.but(head=head.commit, conflicts=(*work.conflicts, *head.conflicts), onto=tip)
+        await self._rest_on(tip, start.commit)
+        return head.conflicts
+
+    async def _rest_on(self, base: str, start: str) -> None:
+        if not await self.mirror.descends(head := self.work.head, start):
+            head = await self.mirror.commit(head, [head, start], "Merge the base")
+        self.work = self.work.but(base=base, start=start, head=head)
+
+    async def squash(self, message: str) -> str:
+        work = self.work
+        return await squash(self.mirror, work.head, work.public, work.base, work.base_branch, message)
+
+    async def delivered(self, commit: str) -> None:
+        work = self.work
+        start = work.start
+        if not await self.mirror.descends(commit, start):
+            [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
+        work = work.but(untold=work.untold or commit != work.published)
+        self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=(), landed=False)
+
+
+async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
+    """A Ticket that has none yet starts at the tip of its base, or at that of the pull request it was asked on."""
+    if ticket.repository is None:
+        return None
+    source = await reach(runtime, ticket.repository)
+    mirror, on = source.mirror, ticket.started_on
+    if work := ticket.work:
+        if not await mirror.has(work.head):
+            await mirror.restore(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
+        return Commits(source, work, ticket.branch)
+    branches = await mirror.fetch(ticket.setup.base or (on and on.base) or source.repository.base)
+    head = await mirror.tip(on.ref) if on else branches.base_tip
+    base = await mirror.common(head, branches.base_tip) or head
+    work = Work(base=base, base_branch=branches.base, start=head, head=head)
+    return Commits(source, work, ticket.branch, branches)
+
+
+async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
+    """Take in what people have done to the branch. Returns what the agent must be told of that."""
+    await commits.look_at_source()
+    on = ticket.started_on
+    if commits.branches is None or ticket.work is None or (on and ticket.parent):
+        return None
+    theirs = commits.branches.tips.get(commits.branch)
+    if theirs is None and on and not commits.work.published:
+        with suppress(Blocked):
+            theirs = await commits.mirror.tip(on.ref)
+    news = await _take_pushes(commits, theirs, continues=bool(on)) if theirs else None
+    if not news and (news := await move_if_rewritten(ticket, commits)):
+        return news if ticket.stage == "work" else None
+    return await _take_landing(commits, branch_is_gone=theirs is None) if ticket.stage == "work" and not news else news
+
+
+async def move_if_rewritten(ticket: Ticket, commits: Commits) -> str | None:
+    """A branch that people already have keeps its history, as does a pull request of theirs."""
+    public = ticket.started_on or (commits.branches and commits.branch in commits.branches.tips)
+    if public or await commits.mirror.descends(commits.base_tip, commits.work.base):
+        return None
+    return prompts.base_merged(commits.work.base_branch or "base", await commits.leave_old_base())
+
+
+async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str | None:
+    work, mirror = commits.work, commits.mirror
+    if await mirror.descends(work.public, theirs) and theirs in (work.public, work.published):
+        return None
+    unpublished = await mirror.log("%T", work.head, f"^{work.public}", f"^{work.base}")
+    if await mirror.log("%T %ce", "-1", theirs) in ([f"{tree} {EMAIL}"] for tree in unpublished):
+        # Our own delivery, made just before a crash.
+        head = await mirror.commit(work.head, [work.head, theirs], "Merge the delivered commit")
+        commits.work = work.but(head=head, published=theirs, onto=None, untold=True)
+        return None
+    published = theirs if work.published or not continues else None
+    if await mirror.descends(theirs, work.public) or not (work.published or continues):
+        # Their commits are not this Ticket's changes.
+        commits.work = work.but(start=theirs if continues else work.start, published=published, onto=theirs)
+        await commits.merge(theirs, "Merge what was pushed to the branch")
+        return None
+    # A forced push, perhaps to remove a secret. Merging would bring back what it removed.
+    base = await mirror.common(theirs, commits.base_tip) or theirs
+    fresh = {"base": base, "start": theirs if continues else base, "head": theirs, "conflicts": (), "warnings": ()}
+    commits.work = work.but(**fresh, published=published, onto=theirs, rewrites=work.rewrites + 1)
+    return prompts.REWRITTEN if work.head != work.public else None
+
+
+async def _take_landing(commits: Commits, *, branch_is_gone: bool) -> str | None:
+    """If the base has the delivered work, perhaps squashed, go on from the base. The next change would conflict."""
+    work, mirror, tip = commits.work, commits.mirror, commits.base_tip
+    if not work.published or tip == work.base or work.onto not in (None, work.published):
+        return None
+    if not await mirror.descends(tip, work.published):
+        files = (await mirror.changed(work.base, work.published))[:200]
+        later = await mirror.log("%H", "--first-parent", "--reverse", f"{work.base}..{tip}", "--", *files)
+        for commit in later[:LANDING_SEARCH] if files else ():
+            if await mirror.includes(commit, work.published):
+                break
+        else:
+            return None
+    merged = await mirror.replay(work.published, work.head, tip, "Go on from the base")
+    # With the branch still there, its next commit must descend from it.
+    head = merged.commit if branch_is_gone else await mirror.commit(merged.commit, [merged.commit, work.head], "Go on")
+    onto = tip if branch_is_gone else work.published
+    commits.work = work.but(base=tip, start=tip, head=head, onto=onto, conflicts=merged.conflicts, landed=True)
+    return prompts.LANDED
+
+
+async def trusted_commit(ticket: Ticket | None, commits: Commits) -> str:
+    """One of the base's, so that neither an agent nor a pull request's author can write the set-up or the rules."""
+    commit = commits.base_tip if ticket and ticket.started_on else commits.work.base
+    if (commits.work.base_branch or "").startswith("retinue/"):
+        by_people = await commits.mirror.log("%H %ce", "-1000", "--first-parent", commit)
+        return next((line[:40] for line in by_people if not line.endswith(EMAIL)), commit)
+    return commit
+
+
+def folder(runtime: Runtime, name: str) -> Path:
+    return runtime.home.path / "workspaces" / name

@@ -1,0 +1,69 @@
+"""Reaching a repository: through the forge that hosts it if a channel is one, else as git can by itself."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from retinue.adapters.backoff import BACKOFF_SECONDS
+from retinue.adapters.channels.base import ChannelError, Forge, Rejected, TryLater
+from retinue.adapters.git import Mirror
+from retinue.domain.config.repository import Repository
+from retinue.domain.errors import Blocked, RetinueError
+from retinue.operations.repositories.lookup import repository
+from retinue.operations.runtime import Runtime
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: Repository
+    mirror: Mirror
+    forge: Forge | None = None
+    peer: str = ""
+
+
+async def reach(runtime: Runtime, name: str) -> Source:
+    found, routes = await runtime.read(lambda tx: (repository(tx, name), tx.org.team.routes))
+    bound = {route.channel: route.peer_id for route in reversed(routes) if route.repository == name}
+    return await _locate(runtime, runtime.home.path / "mirrors", found, bound)
+
+
+async def open_mirror(runtime: Runtime, root: Path, url: str) -> Mirror:
+    """For a submodule, which a forge may host as well."""
+    return (await _locate(runtime, root, Repository.model_construct(url=url), {})).mirror
+
+
+async def _locate(runtime: Runtime, mirrors: Path, found: Repository, bound: Mapping[str, str]) -> Source:
+    for name in runtime.home.settings().channels:
+        channel = None
+        # A channel that is off hosts nothing, and `doctor` says why.
+        with suppress(RetinueError):
+            channel = runtime.channel(name)
+        if isinstance(channel, Forge) and (peer := channel.hosts(found.url) or bound.get(name)):
+            return await _hosted(found, mirrors, channel, peer)
+    return Source(found, Mirror(mirrors, found.url))
+
+
+async def _hosted(found: Repository, mirrors: Path, forge: Forge, peer: str) -> Source:
+    async def authorization() -> str:
+        # Asked for each time, since an App's token lasts an hour.
+        return (await patiently(lambda: forge.remote(peer))).authorization
+
+    url = (await patiently(lambda: forge.remote(peer))).url
+    return Source(found, Mirror(mirrors, url, authorization), forge, peer)
+
+
+async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
+    """For a call that is safe to repeat: wait out limits and outages, and then leave it to the owners."""
+    pauses = iter(BACKOFF_SECONDS)
+    while True:
+        try:
+            return await call()
+        except ChannelError as error:
+            if isinstance(error, Rejected) or (pause := next(pauses, None)) is None:
+                raise Blocked(f"{error} The work is kept; mend this and retry.") from None
+            await asyncio.sleep(error.seconds or pause if isinstance(error, TryLater) else pause)

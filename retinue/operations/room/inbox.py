@@ -1,0 +1,78 @@
+"""The Requests that a person can answer, and each as a card for that person."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from functools import cache, partial
+from itertools import islice
+from typing import NamedTuple
+
+from retinue.adapters.store import Transaction
+from retinue.domain.delegation import targets
+from retinue.domain.request import HANDS_ON, Request
+from retinue.domain.scope import Caller
+from retinue.domain.values import OPERATOR
+from retinue.operations.intake import answers
+from retinue.operations.room.pagination import Page
+
+CARDS = 10
+COUNTED = 20
+RECENT = timedelta(days=1)
+
+
+class Card(NamedTuple):
+    request: Request
+    answerable: bool
+    ticket_in_view: bool
+    targets: list[str]
+    """The positions that the work may be handed on to."""
+
+
+def cards(tx: Transaction, caller: Caller, requests: Iterable[Request]) -> list[Card]:
+    staff = cache(partial(targets, tx.org))
+
+    def card(request: Request) -> Card:
+        ticket, answerable = tx.tickets.find(request.ticket or ""), answers.may_answer(tx, request, caller.name)
+        if ticket is None:
+            return Card(request, answerable, False, [])
+        hands_on = answerable and request.state == "open" and request.purpose in HANDS_ON
+        lead = answers.delegator(request, ticket) if hands_on else None
+        others = [each.id for each in staff(lead) if each.id != ticket.position] if lead else []
+        return Card(request, answerable, bool(caller.sight(ticket)), others)
+
+    return list(map(card, requests))
+
+
+def count(tx: Transaction, caller: Caller) -> str:
+    """Every page shows it, so it stops early."""
+    found = len(list(islice(_answerable(tx, caller, named=True), COUNTED + 1)))
+    return f"{COUNTED}+" if found > COUNTED else str(found or "")
+
+
+def own(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
+    """Those put to this person, the soonest to run out first."""
+    return _page(tx, caller, _answerable(tx, caller, named=True), page)
+
+
+def others(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
+    """Those put to others, for whom the operator may stand in."""
+    return _page(tx, caller, _answerable(tx, caller, named=False), page) if caller.name == OPERATOR else Page([])
+
+
+def missed(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
+    """Approvals that expired within a day, and that this person can ask for again."""
+    found = (
+        request
+        for request in tx.browsing.expired_requests(caller.name, tx.now - RECENT)
+        if request.may_ask_again and answers.may_answer(tx, request, caller.name) and answers.asker(tx, request)
+    )
+    return _page(tx, caller, found, page)
+
+
+def _answerable(tx: Transaction, caller: Caller, *, named: bool) -> Iterator[Request]:
+    found = tx.browsing.unanswered_requests(caller.name, named=named)
+    return (request for request in found if answers.may_answer(tx, request, caller.name))
+
+
+def _page(tx: Transaction, caller: Caller, requests: Iterator[Request], page: int) -> Page[Card]:
+    found = list(islice(requests, (page - 1) * CARDS, page * CARDS + 1))
+    return Page(cards(tx, caller, found[:CARDS]), page + 1 if len(found) > CARDS else None)

@@ -1,0 +1,72 @@
+"""What only owners see and do: every message's Decision, and the configuration."""
+
+from datetime import timedelta
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Decision
+from retinue.domain.audit import PRIVATE
+from retinue.domain.chat import ROOM
+from retinue.domain.errors import Refused
+from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.values import OPERATOR
+from retinue.operations.admin import views
+from retinue.operations.admin.views import DecisionView
+from retinue.operations.room.pagination import PAGE, Page
+from retinue.operations.team import versions
+
+OPEN_TO_REVIEW = ("unavailable", "would-accept")
+
+
+def require_owner(tx: Transaction, caller: Caller) -> None:
+    if not caller.owner:
+        raise Refused("PERMISSION_DENIED", tx.phrase("owners only"))
+
+
+def decisions(tx: Transaction, caller: Caller, kind: str | None, thread: str, before: str) -> Page[DecisionView]:
+    require_owner(tx, caller)
+    found = views.decisions(tx, PAGE + 1, kind, thread, before)[::-1]
+    return Page([_shown(caller, each) for each in found[:PAGE]], found[PAGE - 1].trigger if len(found) > PAGE else None)
+
+
+def _shown(caller: Caller, view: DecisionView) -> DecisionView:
+    # A command in the room's chat may hold a private memory, or mail.
+    private = view.confidant or (view.thread.startswith(f"{ROOM}:") and not view.ticket and view.sender.casefold())
+    if not private or private == caller.confidant or caller.name == OPERATOR:
+        return view
+    # A model's reason may quote the message.
+    return view.but(text=PRIVATE, reason=view.reason.partition(":")[0], assessment=None)
+
+
+def unjudged(tx: Transaction) -> bool:
+    """Whether an assessment has failed within a day, and nobody has looked at it."""
+    return any(tx.now - each.at < timedelta(days=1) for each in views.decisions(tx, 1, "unavailable"))
+
+
+def review(tx: Transaction, caller: Caller, id: str, *, again: bool) -> None:
+    """Have a message evaluated under today's policy, or leave it be."""
+    require_owner(tx, caller)
+    trigger = tx.triggers.get(id)
+    if trigger is None or not tx.triggers.reopen(id, OPEN_TO_REVIEW):
+        raise Refused("STALE_REVISION", tx.phrase("stale"))
+    if again:
+        tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")
+    else:
+        tx.triggers.decide(id, Decision("ignore", f"dismissed by {caller.name}"), tx.teams.version())
+
+
+def require_version(tx: Transaction, caller: Caller, version: int) -> None:
+    """An edit made from an older text would undo what came since."""
+    require_owner(tx, caller)
+    if tx.teams.text(version) != tx.teams.text(tx.teams.version()):
+        raise Refused("STALE_REVISION", tx.phrase("stale"))
+
+
+def configure(tx: Transaction, caller: Caller, version: int, text: str) -> versions.Applied:
+    require_version(tx, caller, version)
+    return versions.replace(tx, text, caller.name)
+
+
+def roll_back(tx: Transaction, caller: Caller, version: int, to: int) -> versions.Applied:
+    require_version(tx, caller, version)
+    return versions.rollback(tx, to, caller.name)

@@ -1,0 +1,1 @@
+"""Changing team.yml, and signing its people in."""

@@ -1,0 +1,171 @@
+"""Changing team.yml. A change is validated whole, stored as a version, and in force everywhere at once."""
+
+import hashlib
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime
+from difflib import unified_diff
+
+from retinue.adapters.config import read_team, read_text, template, with_identity
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Trigger
+from retinue.domain.errors import Refused, RetinueError
+from retinue.domain.org import Org
+from retinue.domain.request import Request
+from retinue.domain.values import OPERATOR, Value
+from retinue.operations.ids import new_id
+from retinue.operations.messages.outbox import respond
+from retinue.operations.team.removed_positions import rehome_work, work_in_removed
+from retinue.operations.tickets.policy_changes import announce_change, reconsider_caps
+
+PAIRING_SECONDS = 15 * 60
+
+
+def apply(tx: Transaction, text: str, by: str = OPERATOR, undoes_to: int | None = None) -> int:
+    version = tx.teams.version()
+    if not version or text != tx.teams.text(version):
+        read_team(text).require()
+        version = _add_version(tx, text, by, version if undoes_to is None else undoes_to, tx.teams.members(version))
+    # Written before the commit: if that is lost, the file is adopted at the next start.
+    if not tx.home.team_file.exists() or read_text(tx.home.team_file) != text:
+        tx.home.write_team(text)
+    return version
+
+
+def sync_members(tx: Transaction, channel: str, users: Collection[str]) -> None:
+    """Whom a platform vouches for is part of the policy, so a change is a new version; the file stays as it is."""
+    version, identities = tx.teams.version(), sorted(f"{channel}:{user}" for user in users)
+    members = tx.teams.members(version)
+    if identities != members.get(channel, []):
+        _add_version(tx, tx.teams.text(version), channel, tx.teams.undoes_to(version), members | {channel: identities})
+
+
+def _add_version(tx: Transaction, text: str, by: str, undoes_to: int, members: dict[str, list[str]]) -> int:
+    before = tx.org
+    version = tx.add_version(text, by, undoes_to, members)
+    tx.audit.add("configuration", by, None, f"version {version}")
+    announce_change(tx, before)
+    rehome_work(tx, before)
+    reconsider_caps(tx, before)
+    return version
+
+
+def adopt_file(tx: Transaction) -> int:
+    """Put the home's team.yml in force. An empty home starts with the solo team."""
+    if tx.home.team_file.exists():
+        return apply(tx, read_text(tx.home.team_file))
+    return apply(tx, tx.teams.text(version) if (version := tx.teams.version()) else template("solo"))
+
+
+def adopt_first_file(tx: Transaction) -> None:
+    """For a command that is not about configuration, and so must not put an edit in force."""
+    if not tx.teams.version():
+        adopt_file(tx)
+
+
+def adopt_own_file(tx: Transaction) -> None:
+    """Machines that share a database each have a file, possibly stale; there only `apply` changes the team."""
+    if not tx.home.settings().database.url_env or not tx.teams.version():
+        adopt_file(tx)
+
+
+class Applied(Value):
+    version: int
+    consequences: tuple[str, ...] = ()
+    """What happens to the work of positions that are gone."""
+
+
+class Version(Value):
+    version: int
+    by: str
+    at: datetime
+    diff: str
+    """Against the version before."""
+
+
+def replace(tx: Transaction, text: str, by: str = OPERATOR) -> Applied:
+    """Put another text in force. The home's file becomes a version first, so that `rollback` can bring it back."""
+    consequences = work_in_removed(tx, tx.org, Org(read_team(text).require()))
+    _keep_file(tx)
+    return Applied(version=apply(tx, text, by), consequences=tuple(consequences))
+
+
+def history(tx: Transaction, limit: int = 20, before: int | None = None) -> list[Version]:
+    def diff(version: int) -> str:
+        old, new = (tx.teams.text(each).splitlines() for each in (version - 1, version))
+        return "\n".join(list(unified_diff(old, new, n=0, lineterm=""))[2:])
+
+    return [
+        Version(version=version, by=by, at=datetime.fromtimestamp(at, UTC), diff=diff(version))
+        for version, by, at in tx.teams.history(limit, before or tx.teams.version() + 1)
+    ]
+
+
+def _keep_file(tx: Transaction) -> None:
+    if tx.home.team_file.exists():
+        with suppress(RetinueError):
+            adopt_own_file(tx)
+
+
+def initialise(tx: Transaction, name: str) -> int:
+    """The owners stay, so that `retinue connect` may come first."""
+    solo, chosen = template("solo"), template(name)
+    for owner in tx.org.team.policy.owners:
+        solo, chosen = with_identity(solo, "owners", owner), with_identity(chosen, "owners", owner)
+    if tx.home.team_file.exists() and read_text(tx.home.team_file) not in (solo, chosen):
+        raise Refused("ALREADY_CONFIGURED", f"{tx.home.team_file} exists; edit it, or move it away and run this again.")
+    return apply(tx, chosen)
+
+
+def rollback(tx: Transaction, to: int | None = None, by: str = OPERATOR) -> Applied:
+    """By default one version further back each time. Gives the version whose text is restored."""
+    _keep_file(tx)
+    earlier = tx.teams.undoes_to(tx.teams.version()) if to is None else to
+    if not 0 < earlier <= tx.teams.version():
+        raise Refused("NO_EARLIER_VERSION", "team.yml has no earlier version like that; see `retinue history`.")
+    text = tx.teams.text(earlier)
+    consequences = work_in_removed(tx, tx.org, Org(read_team(text).require()))
+    apply(tx, text, by, undoes_to=tx.teams.undoes_to(earlier) if to is None else None)
+    return Applied(version=earlier, consequences=tuple(consequences))
+
+
+def admit(tx: Transaction, request: Request, by: str) -> None:
+    allow(tx, request.subject, by)
+    if (trigger := tx.triggers.get(request.trigger or "")) is not None:
+        respond(tx, trigger, tx.phrase("admitted"))
+
+
+def offer_pairing(tx: Transaction, channel: str) -> str:
+    code = new_id("p", 10)
+    tx.channels.offer_pairing(channel, _digest(code), PAIRING_SECONDS)
+    return code
+
+
+def pair(tx: Transaction, trigger: Trigger) -> bool:
+    """Whoever sends the code from `retinue connect` in a direct chat becomes an owner."""
+    *_, code = ["", *trigger.text.split()]
+    channel = trigger.address.channel
+    if not (trigger.address.direct and trigger.human and tx.channels.pair(channel, _digest(code), trigger.sender)):
+        return False
+    add_owner(tx, trigger.sender)
+    respond(tx, trigger, tx.phrase("paired", who=trigger.sender))
+    return True
+
+
+def allow(tx: Transaction, identity: str, by: str = OPERATOR) -> None:
+    apply(tx, with_identity(editable(tx), "allowed", identity), by)
+
+
+def add_owner(tx: Transaction, identity: str) -> None:
+    apply(tx, with_identity(editable(tx), "owners", identity), identity)
+
+
+def editable(tx: Transaction) -> str:
+    """The file may hold an edit that is not in force yet, which writing the stored version would destroy."""
+    # With a shared database it is the other way round: this machine's file may be stale.
+    own = tx.home.team_file.exists() and not tx.home.settings().database.url_env
+    return read_text(tx.home.team_file) if own else tx.teams.text(tx.teams.version())
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(code.lower().encode()).hexdigest()

@@ -1,0 +1,73 @@
+"""An action runs at most once per approval: its start is stored before it starts."""
+
+from retinue.adapters.store import Transaction
+from retinue.domain.effect import Effect
+from retinue.domain.request import ActionCall, Wait
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.domain.values import RETINUE, clip
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.lifecycle import tell_agent
+from retinue.operations.tickets.requests import open_request, settle
+
+
+def ask_approval(tx: Transaction, ticket: Ticket, action: ActionCall, call: str | None) -> None:
+    approvers = action.definition.approvers or tx.org.owners
+    open_request(
+        tx, ticket, "action", approvers, *cards.action_shown(action), call=call, subject=action.name, action=action
+    )
+
+
+def approved(tx: Transaction, ticket: Ticket) -> Wait | None:
+    return next((wait for wait in tx.waits.of(ticket.id) if wait.request.choice == "allow"), None)
+
+
+def started(tx: Transaction, wait: Wait) -> bool:
+    return tx.effects.get(wait.request.action_key) is not None
+
+
+def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bool:
+    """Whether the action may start now."""
+    if wait not in tx.waits.of(ticket.id):
+        return False
+    if started(tx, wait):
+        tx.waits.remove(ticket.id, wait.request.id)
+        body = (*cards.action_shown(action), cards.text(tx.phrase("unknown")))
+        responders = [*wait.request.responders, *tx.org.owners]
+        open_request(tx, ticket, "unknown", responders, *body, call=wait.call, subject=action.name)
+        return False
+    if tx.inputs.unread(ticket.id, "stop"):
+        return False
+    if tx.org.team.actions.get(action.name) != action.definition:
+        close(tx, ticket, wait, f"{action.name} did not run: it has changed since it was approved. Ask again.")
+        return False
+    start = Effect(
+        key=wait.request.action_key, performer=WorkflowRef.ticket(ticket), state="unknown", created_at=tx.now
+    )
+    tx.effects.add(start.but(ticket=ticket.id, request=wait.request.id))
+    log(tx, ticket, "action started", f"{action.name}, allowed by {wait.request.answered_by}", by=RETINUE)
+    return True
+
+
+def finish(tx: Transaction, ticket: Ticket, wait: Wait, succeeded: bool, told: str) -> None:
+    if effect := tx.effects.get(wait.request.action_key):
+        tx.effects.save(effect.but(state="sent" if succeeded else "failed"))
+    if tx.inputs.unread(ticket.id, "stop"):
+        # The agent, which would have told of it, gets no further turn.
+        say(tx, ticket, cards.code(clip(told, 1000)))
+    for doubt in tx.waits.of(ticket.id):
+        # It outlived its step, and people were asked meanwhile.
+        if (doubt.request.purpose, doubt.call, doubt.request.subject) == ("unknown", wait.call, wait.request.subject):
+            settle(tx, doubt.request, state="withdrawn")
+            tx.waits.remove(ticket.id, doubt.request.id)
+            tell_agent(tx, ticket, doubt, told)
+    close(tx, ticket, wait, told)
+
+
+def close(tx: Transaction, ticket: Ticket, wait: Wait, told: str) -> None:
+    log(tx, ticket, "action ended", told, by=RETINUE)
+    if wait in tx.waits.of(ticket.id):
+        tx.waits.remove(ticket.id, wait.request.id)
+        tell_agent(tx, ticket, wait, told)

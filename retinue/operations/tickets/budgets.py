@@ -1,0 +1,43 @@
+"""One budget covers a whole tree, and another the whole day."""
+
+import math
+from datetime import datetime, time, timedelta
+
+from retinue.adapters.store import Transaction
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.domain.usage import OverBudget, Spent, Usage, check_spending, day_account, month_account, tree_account
+from retinue.operations.tickets.requests import open_request
+
+
+def check(tx: Transaction, ticket: Ticket | None, position: str = "") -> None:
+    """With no Ticket, as for an assessment, only the day's budget applies."""
+    if ticket:
+        tree, own = tree_account(ticket.root), ticket.mandate.budget
+        check_spending(tree, tx.ledger.spent(tree), own.usd, own.tokens)
+    day, daily = day_account(tx.now.date()), tx.org.team.policy.budget
+    check_spending(day, tx.ledger.spent(day), daily.daily_usd, daily.daily_tokens)
+    if (found := tx.org.position(position)) and found.monthly_usd:
+        month = month_account(position, tx.now.date())
+        check_spending(month, tx.ledger.spent(month), found.monthly_usd, math.inf)
+
+
+def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, usage: Usage) -> None:
+    lineage, id = [], ticket.id if ticket else None
+    while id:
+        lineage.append(id)
+        id = tx.tickets.get(id).parent
+    tx.ledger.record(lineage, position, model, usage)
+    today, tokens = tx.now.date(), usage.tokens if usage.weighed is None else usage.weighed
+    for account in day_account(today), month_account(position, today), *([tree_account(ticket.root)] if ticket else []):
+        tx.ledger.spend(account, Spent(tokens=tokens, usd=usage.usd))
+
+
+def ask_for_more(tx: Transaction, ticket: Ticket, over: OverBudget, call: str | None = None) -> None:
+    kind, *_, position = over.account.split(":", 2)
+    body = cards.text(tx.phrase(f"{kind} budget", detail=str(over), position=position))
+    # A new day or month brings a new budget, so those questions answer themselves then.
+    today = tx.now.date()
+    renewal = {"day": today + timedelta(days=1), "month": (today.replace(day=1) + timedelta(days=31)).replace(day=1)}
+    deadline = {"expires_at": datetime.combine(renewal[kind], time(), tx.now.tzinfo)} if kind in renewal else {}
+    open_request(tx, ticket, "budget", tx.org.owners, body, call=call, subject=over.account, **deadline)

@@ -1,0 +1,90 @@
+"""Sending work down the tree, and taking the receipts back."""
+
+from itertools import groupby
+
+from retinue.adapters.store import Transaction
+from retinue.domain.brief import Brief
+from retinue.domain.deciders import is_agent, union
+from retinue.domain.setup import Setup
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import prompts
+from retinue.domain.ticket import Input, Ticket, Work
+from retinue.domain.transitions import Failed, LeftOut, Resumed
+from retinue.domain.values import RETINUE
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.lifecycle import move, note, open_ticket, wake_ended
+
+MAX_CONFLICTS = 3
+
+
+def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repository: str | None = None) -> Ticket:
+    """Open a child for a position that has passed `check_delegation`."""
+    repository = repository or parent.repository
+    inherited = parent.work if repository == parent.repository else None
+    child = open_ticket(
+        tx,
+        parent.position,
+        WorkflowRef.ticket(parent),
+        root=parent.root,
+        parent=parent.id,
+        parent_round=parent.round,
+        delegator=parent.position,
+        origin=parent.origin,
+        venue=parent.venue,
+        requesters=parent.requesters,
+        started_on=parent.started_on if repository == parent.repository else None,
+        mandate=parent.mandate.narrowed(brief.task, repository),
+        brief=brief.but(protected_files=union(parent.brief.protected_files, brief.protected_files)),
+        position=position,
+        repository=repository,
+        setup=parent.setup if repository == parent.repository else Setup(),
+        work=inherited and inherited.for_child(),
+        domains=parent.domains,
+        agents_checks=dict.fromkeys(brief.verification, parent.position) if is_agent(tx.org, parent.position) else {},
+    )
+    if inherited and (bundle := tx.bundles.get(parent.id)):
+        tx.bundles.put(child.id, bundle)
+    files = tx.inputs.attachments(parent.id)
+    for address, sent in groupby(files, files.get):
+        entry = Input(kind="note", sender=RETINUE, text="Sent with the request:", attachments=tuple(sent))
+        tx.inputs.add(child.id, entry.but(address=address))
+    return child
+
+
+def unread_receipts(tx: Transaction, ticket: Ticket) -> dict[int, Ticket]:
+    return {seq: tx.tickets.get(entry.sender) for seq, entry in tx.inputs.unread(ticket.id, "receipt").items()}
+
+
+def rounds_with(tx: Transaction, parent: Ticket, position: str) -> list[Ticket]:
+    """Earlier children at this position since a person last spoke, one for each round."""
+    earlier = range(parent.counted_from, parent.round)
+    there = (child for child in tx.tickets.children(parent.id) if child.position == position)
+    return list({child.parent_round: child for child in there if child.parent_round in earlier}.values())
+
+
+def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: bytes) -> None:
+    """A conflict is the child's to resolve. `work` is its branch with the parent's merged in, markers and all."""
+    files = ", ".join(work.conflicts)
+    log(tx, child, "conflict", files, by=RETINUE)
+    tx.inputs.mark_read([seq])
+    if child.wakings >= MAX_CONFLICTS:
+        reason = f"After {MAX_CONFLICTS} tries its work still conflicts in {files}, so it was left out."
+        move(tx, child, LeftOut(reason), RETINUE)
+        # Its last run closed as Completed, and Temporal should show how it really ended.
+        tx.wakes.add(WorkflowRef.ticket(child), "merge_conflicted")
+        return
+    tx.bundles.put(child.id, bundle)
+    note(tx, child, f"Your work conflicts with work merged before it. Resolve the conflict markers in: {files}")
+    wake_ended(tx, child.but(work=work), Input(kind="note", sender=RETINUE))
+
+
+def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) -> Ticket:
+    """The parent hears each child's final outcome. One that was given up fails the parent's attempt."""
+    tx.inputs.mark_read(receipts)
+    for child in receipts.values():
+        tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
+        if child.state == "completed":
+            setup = parent.setup.with_childs(child.setup) if child.repository == parent.repository else parent.setup
+            parent = parent.but(setup=setup, inherited=tuple(dict.fromkeys(parent.inherited + child.warnings)))
+    lost = [prompts.receipt(child) for child in receipts.values() if child.state == "failed"]
+    return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed(), round=parent.round + 1)

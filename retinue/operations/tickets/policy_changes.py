@@ -1,0 +1,50 @@
+"""A change of policy stops no work. Open Tickets are told of it, and resting ones must pass it to wake."""
+
+from retinue.adapters.store import Transaction
+from retinue.domain.gate import lapse
+from retinue.domain.org import Org
+from retinue.domain.request import HANDS_ON
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Input, Ticket
+from retinue.domain.values import RETINUE
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.requests import settle
+
+
+def lapsed(tx: Transaction, ticket: Ticket, org: Org | None = None) -> str | None:
+    trigger = tx.triggers.get(ticket.mandate.trigger)
+    return lapse(org or tx.org, ticket.mandate, trigger) if trigger else None
+
+
+def announce_change(tx: Transaction, before: Org) -> None:
+    old_rules = {rule.id: rule.instruction for rule in before.team.policy.rules}
+    edited = [rule for rule in tx.org.team.policy.rules if old_rules.get(rule.id) != rule.instruction]
+    for ticket in map(tx.tickets.get, tx.tickets.open_ids()):
+        changes = [
+            f"the rule {rule.id} now reads: {rule.instruction}" for rule in edited if rule.id in ticket.mandate.rules
+        ]
+        if (reason := lapsed(tx, ticket)) and not lapsed(tx, ticket, before):
+            changes.append(f"{reason}, so finish what you have begun and start nothing more")
+            if ticket.pull:
+                places = {address.thread: address for address in (*ticket.home, ticket.pull.address)}
+                say(tx, ticket, cards.text(tx.phrase("lapsed", ticket=ticket.id)), to=places.values())
+        if changes:
+            text = f"The policy changed in version {tx.teams.version()}: {'; '.join(changes)}."
+            tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=text))
+            log(tx, ticket, "policy changed", text, by=RETINUE)
+    # Any of these cards may have gone to a person who no longer holds the position.
+    for request in tx.requests.open():
+        if request.ticket and request.purpose in HANDS_ON:
+            tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(request.ticket)), "team_changed")
+
+
+def reconsider_caps(tx: Transaction, before: Org) -> None:
+    """A card about a cap that has changed is moot. Its Tickets meet the new one at their next call."""
+    for request in tx.requests.open():
+        kind, position = request.subject.partition(":")[0], request.subject.split(":", 2)[-1]
+        monthly = kind == "month" and before.position(position) != tx.org.position(position)
+        daily = kind == "day" and before.team.policy.budget != tx.org.team.policy.budget
+        if request.purpose == "budget" and (monthly or daily):
+            settle(tx, request, state="withdrawn")

@@ -1,0 +1,135 @@
+"""Following a pull request through: reviews and failing checks come back to its Ticket, and its fate ends it."""
+
+from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Decision
+from retinue.domain.chat import PullRequest, Trigger
+from retinue.domain.gate import trusted_machine
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Input, Ticket
+from retinue.domain.transitions import Closed, Merged, Paused, Proposed, Reopened, Revisited
+from retinue.domain.values import RETINUE, clip_middle
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.lifecycle import move, note, renew, tell_result
+from retinue.operations.tickets.policy_changes import lapsed
+from retinue.operations.tickets.requests import open_request
+
+
+def owners(tx: Transaction, trigger: Trigger) -> list[Ticket]:
+    """The Tickets that deliver to this pull request, latest first."""
+    if trigger.pull is None:
+        return []
+    # By branch too: a crash may have come between opening the pull request and storing that.
+    named = tx.tickets.find(Ticket.id_in(trigger.pull.branch or ""))
+    by_branch = [named] if named and named.pull is None and named.branch == trigger.pull.branch else []
+    return tx.tickets.delivering_to(trigger.address.thread) or by_branch
+
+
+def hear(tx: Transaction, trigger: Trigger) -> Decision | None:
+    """What a machine says about a pull request. Nothing if it is not that."""
+    if trigger.pull is None or (trigger.human and trigger.kind == "message"):
+        return None
+    tickets = owners(tx, trigger)
+    if trigger.kind == "pull request":
+        for owner in tickets:
+            _hear_fate(tx, owner, trigger, trigger.pull)
+        return Decision("follow-up", trigger.pull.state, tickets[0].id) if tickets else Decision("ignore", "not ours")
+    if not tickets and trigger.kind == "message":
+        return None
+    ticket = next((ticket for ticket in tickets if not ticket.ended), None)
+    if ticket is None or not trusted_machine(tx.org, trigger):
+        return Decision("ignore", "not-human")
+    if reason := lapsed(tx, ticket):
+        return Decision("ignore", f"mandate-lapsed: {reason}", ticket.id)
+    text = clip_middle(trigger.text, 12_000)
+    tx.inputs.add(ticket.id, Input(kind="feedback", sender=trigger.sender, text=text, address=trigger.address))
+    log(tx, ticket, "feedback", text, by=trigger.sender)
+    tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
+    return Decision("follow-up", "a machine wrote on the Ticket's pull request", ticket.id)
+
+
+def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequest) -> None:
+    closed = ticket.state == "cancelled" and ticket.pull is not None and ticket.pull.state == "closed"
+    if closed and pull.state != "closed" and not ticket.parent and not lapsed(tx, ticket):
+        if ticket.stage != "review":
+            note(tx, ticket, "The pull request was closed while you worked, and is open again. Finish that work.")
+        ticket = move(tx, ticket, Reopened(), trigger.sender, pull=pull.but(state="open"))
+        say(tx, ticket, cards.text(tx.phrase("reopened", who=trigger.sender)), cards.link(pull.url), to=ticket.home)
+        tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
+    if pull.state == "open":
+        # A close that the Ticket has not seen yet is void.
+        tx.inputs.mark_read([seq for seq, stop in tx.inputs.unread(ticket.id, "stop").items() if stop.pull])
+    elif not ticket.ended:
+        overtaken(tx, ticket, pull, trigger.sender)
+    elif ticket.pull and ticket.pull.state == "open":
+        # It failed or was stopped with its pull request still open. That ending stands, but the chat hears.
+        words = cards.text(tx.phrase(pull.state, who=trigger.sender))
+        say(tx, tx.tickets.save(ticket.but(pull=None, final=True)), words, cards.link(pull.url), to=ticket.home)
+
+
+def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
+    """A merge or close ends the Ticket the way a stop does: once everything under it has stopped."""
+    tx.inputs.add(ticket.id, Input(kind="stop", sender=by, pull=pull))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
+
+
+def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
+    """A branch of the repository runs its CI with its secrets, which a fork's commits must not get unseen."""
+    if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.cleared != ticket.work.public):
+        return False
+    open_request(
+        tx,
+        ticket,
+        "fork",
+        tx.org.owners,
+        cards.text(tx.phrase("fork")),
+        cards.code(ticket.work.public),
+        subject=ticket.work.public,
+    )
+    return True
+
+
+def propose(tx: Transaction, ticket: Ticket) -> Ticket:
+    """The work is checked and in its pull request; now it is for the reviewers."""
+    return tell_result(tx, move(tx, ticket, Proposed(), RETINUE))
+
+
+def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
+    """Returns nothing while there is nothing to do."""
+    if heard := list(tx.inputs.unread(ticket.id, "message", "note").values()):
+        return move(tx, ticket, Revisited(), heard[-1].sender, **renew(tx, ticket, heard[-1]), machine_rounds=0)
+    if feedback := tx.inputs.unread(ticket.id, "feedback"):
+        return _heed_machines(tx, ticket, feedback)
+    return None if ticket.waiting_on == "review" else move(tx, ticket, Paused("review"))
+
+
+def _heed_machines(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
+    """Machines renew no budget, and get only so many rounds before a person must speak."""
+    limit, last = tx.org.team.policy.rounds, list(feedback.values())[-1]
+    rounds = ticket.machine_rounds + 1
+    if rounds <= limit:
+        tx.slots.restart_clock(ticket.id)
+        return move(tx, ticket, Revisited(), last.sender, machine_rounds=rounds, venue=last.address)
+    tx.inputs.mark_read(feedback)
+    tx.inputs.add(ticket.id, last.but(kind="context"))
+    if rounds == limit + 1:
+        words = tx.phrase("machine rounds", ticket=ticket.id, rounds=limit)
+        log(tx, ticket, "halted", words, by=RETINUE)
+        say(tx, ticket, cards.text(words), to=ticket.everywhere)
+    return tx.tickets.save(ticket.but(machine_rounds=rounds))
+
+
+def conclude(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> Ticket:
+    unfinished = ticket.stage != "review" or tx.inputs.unread(ticket.id, "message")
+    words = " ".join([tx.phrase(pull.state, who=by), tx.phrase("cut short") if unfinished else ""]).strip()
+    # A parent needs to know what was done; a chat has been told that already.
+    result = f"{words}\n\n{ticket.report}" if ticket.parent else words
+    return move(
+        tx,
+        ticket,
+        Merged(result) if pull.state == "merged" else Closed(result),
+        by,
+        pull=pull,
+        venue=None if ticket.origin else ticket.venue,
+    )

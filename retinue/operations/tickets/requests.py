@@ -1,0 +1,178 @@
+"""Opening and settling Requests, and keeping their cards true."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from retinue.adapters.store import Transaction
+from retinue.domain.audit import PRIVATE
+from retinue.domain.chat import ROOM, Address, Block
+from retinue.domain.config.policy import among
+from retinue.domain.request import FORMS, PATIENCE, Answer, Purpose, Request
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
+from retinue.domain.values import OPERATOR, RETINUE
+from retinue.operations.ids import new_id
+from retinue.operations.messages.letters import raise_anomaly
+from retinue.operations.messages.outbox import direct_chats, post, say
+from retinue.operations.messages.timeline import log
+
+# Tickets held up by one cause share one card.
+SHARED: tuple[Purpose, ...] = ("blocked", "budget", "failure", "rounds")
+
+
+def new_request(
+    tx: Transaction, purpose: Purpose, responders: Sequence[str], card: Sequence[Block], **details: Any
+) -> Request:
+    form = FORMS[purpose]
+    approval = timedelta(minutes=tx.org.team.policy.approval_timeout_minutes)
+    request = Request(
+        id=new_id("r"),
+        purpose=purpose,
+        ticket=None,
+        responders=tuple(dict.fromkeys(responders)),
+        card=tuple(card),
+        offers=tuple(Answer(choice=choice) for choice in form.choices),
+        expires_at=tx.now + (approval if form.kind == "approval" else PATIENCE),
+    )
+    return request.but(**details)
+
+
+def open_request(
+    tx: Transaction,
+    ticket: Ticket,
+    purpose: Purpose,
+    responders: Sequence[str],
+    *body: Block,
+    call: str | None = None,
+    subject: str = "",
+    **details: Any,
+) -> None:
+    """Make the Ticket wait for these people, and tell them."""
+    request = tx.requests.about(subject, purpose) if subject and purpose in SHARED else None
+    shown_at_origin = False
+    heading = cards.title(tx.phrase(f"card {purpose}", position=ticket.position, subject=subject))
+    if request is None or request.state != "open":
+        title = _title(ticket, purpose, responders)
+        card = (heading, cards.text(f"{ticket.id}: {title}"), *body)
+        request = new_request(tx, purpose, responders, card, ticket=ticket.id, subject=subject, **details)
+        if "deliver" in request.form.choices:
+            request = _with_the_work(tx, ticket, request, private=title == PRIVATE)
+        addresses = _addresses(ticket, request)
+        send(tx, request, WorkflowRef.ticket(ticket), addresses)
+        shown_at_origin = ticket.conversation in addresses
+        if request.form.waiting_on == "blocked":
+            raise_anomaly(tx, ticket, "blocked", told=request.responders)
+    tx.waits.add(ticket.id, request.id, call)
+    tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
+    # Not the card's own text, since a shared one names another Ticket.
+    asked = "\n".join(block.text for block in (heading, *body))
+    log(tx, ticket, "asked", f"{request.id}, for {cards.people(request.responders)}\n{asked}")
+    if not shown_at_origin:
+        place = ticket.conversation
+        # The room's chat is sent no cards, even those for its own reader.
+        key = (
+            "waits for you"
+            if place and place.channel == ROOM and among(place.peer, request.responders)
+            else "waits for"
+        )
+        waiting = cards.text(tx.phrase(key, ticket=ticket.id, people=cards.people(request.responders)))
+        # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
+        at_home = purpose == "blocked" and [ticket.conversation] == ticket.home
+        say(tx, ticket, waiting, *(body if at_home else ()))
+
+
+def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:
+    """A card that can deliver the work as it is shows that work. With none, it does not offer to."""
+    shown = () if private else cards.state_of_work(tx.language, ticket)
+    deliverable = ticket.work and ticket.work.undelivered and ticket.work.head not in ticket.setup.waived
+    *offers, last = (offer for offer in request.offers if offer.choice != "deliver")
+    return request.but(
+        card=(*request.card, *shown), offers=(*offers, *([Answer(choice="deliver")] if deliverable else []), last)
+    )
+
+
+def _title(ticket: Ticket, purpose: Purpose, responders: Sequence[str]) -> str:
+    """A direct chat's words are not for whoever approves or decides. Whoever gets a task gets its whole Brief."""
+    if ticket.confidant is None or FORMS[purpose].kind == "task":
+        return ticket.title
+    return ticket.title if all(among(who, [ticket.confidant, OPERATOR]) for who in responders) else PRIVATE
+
+
+def send(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
+    tx.requests.add(request)
+    show(tx, request, performer, addresses)
+
+
+def show(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
+    for address in addresses:
+        post(tx, performer, address, cards.card(tx.org.team.policy, request), ticket=request.ticket, request=request.id)
+
+
+def _addresses(ticket: Ticket, request: Request) -> list[Address]:
+    """The Ticket's conversations where a responder could answer, and directly to those not known to be there."""
+    if request.form.kind == "task":
+        return direct_chats(request.responders)
+
+    def can_answer(who: str, place: Address) -> bool:
+        return among(who, [f"{place.channel}:{place.peer}"]) if place.direct else who.startswith(f"{place.channel}:")
+
+    places = [place for place in ticket.everywhere if any(can_answer(who, place) for who in request.responders)]
+    spoke = ticket.requesters if ticket.mandate.strength == "explicit" else (ticket.mandate.sender,)
+    reading = [who for who in spoke if any(can_answer(who, place) for place in places)]
+    elsewhere = direct_chats(who for who in request.responders if not among(who, reading))
+    return list({address.thread: address for address in (*elsewhere, *places)}.values())
+
+
+def settle(tx: Transaction, request: Request, **outcome: Any) -> Request:
+    """Close an open Request. Whoever comes second gets the first one's outcome back."""
+    settled = request.but(settled_at=tx.now, **outcome)
+    if not tx.requests.swap(settled, was="open"):
+        return tx.requests.get(request.id)
+    rewrite_cards(tx, settled)
+    for waiter in map(tx.tickets.get, tx.waits.on(request.id)):
+        note = settled.answer and " ".join(filter(None, dict(settled.answer).values()))
+        log(tx, waiter, settled.state, f"{request.id} {note or ''}".strip(), by=settled.answered_by or RETINUE)
+        tx.wakes.add(WorkflowRef.ticket(waiter), "answered" if settled.answer else "request_closed")
+        if request.form.kind in ("approval", "decision"):
+            outcome_line = f"{waiter.id} {request.purpose}: {settled.choice or settled.state}"
+            tx.audit.add(request.form.kind, settled.answered_by or RETINUE, waiter.position, outcome_line)
+    return settled
+
+
+def rewrite_cards(tx: Transaction, request: Request) -> None:
+    message = cards.settled(tx.language, request)
+    for card in tx.effects.cards(request.id):
+        if card.address:
+            post(tx, card.performer, card.address, message, request=request.id, replaces=card.key)
+
+
+def expire_if_due(tx: Transaction, request: Request) -> Request:
+    due = request.state == "open" and request.expires_at is not None and request.expires_at <= tx.now
+    return settle(tx, request, state="expired") if due else request
+
+
+def unanswered_requests(tx: Transaction, *tickets: Ticket) -> list[Request]:
+    """Those that these Tickets or their descendants wait on."""
+    family = (member for ticket in tickets for member in tx.tickets.family(ticket))
+    waited_on = {wait.request.id: wait.request for member in family for wait in tx.waits.of(member.id)}
+    return [request for request in waited_on.values() if request.state == "open"]
+
+
+def withdraw(tx: Transaction, ticket: Ticket) -> None:
+    """Stop waiting. A shared card stays up for the other Tickets."""
+    for wait in tx.waits.of(ticket.id):
+        if wait.request.state == "open" and tx.waits.on(wait.request.id) == [ticket.id]:
+            settle(tx, wait.request, state="withdrawn")
+        tx.waits.remove(ticket.id, wait.request.id)
+        _tell_of_dropped_action(tx, ticket, wait.request)
+
+
+def _tell_of_dropped_action(tx: Transaction, ticket: Ticket, request: Request) -> None:
+    allowed = request.purpose == "action" and request.choice == "allow"
+    if allowed or (request.purpose == "unknown" and request.state == "open"):
+        never_began = allowed and tx.effects.get(request.action_key) is None
+        words = tx.phrase("never ran" if never_began else "may have run", name=request.subject)
+        log(tx, ticket, "action ended", words, by=RETINUE)
+        say(tx, ticket, cards.text(words))

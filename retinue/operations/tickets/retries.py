@@ -1,0 +1,159 @@
+"""When an attempt fails: ask the decider, then each level above, and last of all the owners."""
+
+from retinue.adapters.store import Transaction
+from retinue.domain.brief import Brief
+from retinue.domain.deciders import (
+    SETTING,
+    DeciderAnswer,
+    is_agent,
+    people_at,
+    revised_by_agent,
+    revised_by_person,
+    union,
+)
+from retinue.domain.delegation import check_delegation, targets
+from retinue.domain.plain_words import may_mean_stop
+from retinue.domain.request import MAX_OFFERS, Answer, Request
+from retinue.domain.text import cards, prompts
+from retinue.domain.ticket import Ticket
+from retinue.domain.transitions import Corrected, Failed, GaveUp, PassedUp, Retried
+from retinue.domain.values import RETINUE, clip, clip_middle
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.lifecycle import move, note
+from retinue.operations.tickets.requests import open_request
+from retinue.operations.tickets.waivers import deliver_anyway
+
+OWNERS = "owners:"
+"""Begins the subject of the one decision that a tree puts to the owners."""
+FOLLOW_THE_MESSAGE = "A message has come since; follow it."
+
+
+def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
+    """Put the failure to whoever decides. Returns nothing when that is an agent, which takes a model call."""
+    subject = f"{OWNERS}{ticket.root}:{tx.tickets.get(ticket.root).wakings}"
+    owners = tx.requests.about(subject, "failure")
+    heard = owners is not None and owners.state in ("answered", "expired")
+    decider = ticket.decider
+    # Retries do not multiply: once the owners let part of a tree go, the rest of it is not retried either.
+    # But work is not stranded: having asked for a retry, they are asked about what that has left to deliver.
+    stranded = bool(ticket.work and ticket.work.undelivered)
+    if owners and heard and (owners.choice in (None, "give up") or (decider is None and not stranded)):
+        if _heed_messages(tx, ticket):
+            return _retry(tx, ticket, ticket.brief, ticket.position, RETINUE, FOLLOW_THE_MESSAGE)
+        return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.failure)), RETINUE)
+    evidence = cards.code(clip_middle(ticket.failure, 2000))
+    if decider is None:
+        open_request(tx, ticket, "failure", tx.org.owners, evidence, subject=subject)
+    elif is_agent(tx.org, decider):
+        return None
+    elif people := people_at(tx.org, decider):
+        others = [found.id for found in targets(tx.org, decider) if found.id != ticket.position][:MAX_OFFERS]
+        reassign = (Answer(choice="reassign", position=other) for other in others)
+        offers = (Answer(choice="retry"), *reassign, Answer(choice="give up"))
+        open_request(tx, ticket, "failure", people, evidence, offers=offers)
+    else:
+        return move(tx, ticket, PassedUp(), RETINUE)
+    return ticket
+
+
+def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: DeciderAnswer | None) -> Ticket:
+    if answer is None and decider == ticket.position:
+        # With nobody to pass to but people, the evidence itself is the revision.
+        answer = DeciderAnswer(choice="revise", guidance=f"Do not repeat this failure: {clip(ticket.failure, 300)}")
+    if answer and answer.choice == "give_up" and _heed_messages(tx, ticket):
+        answer = DeciderAnswer(choice="revise", guidance=FOLLOW_THE_MESSAGE)
+    if answer is None or answer.choice == "pass_up":
+        said = f"{decider}: {answer.guidance}" if answer and answer.guidance.strip() else ""
+        return move(tx, ticket, PassedUp(), decider, diagnosis=f"{ticket.diagnosis}\n{said}".strip())
+    if answer.choice == "give_up":
+        reason = f"{answer.guidance}\n\n{ticket.failure}"
+        return move(tx, ticket, GaveUp(tx.phrase("given up", who=decider, reason=reason)), decider)
+    fixes = {fix.wrong: fix.right.strip() for fix in answer.corrections if ticket.may_correct(fix.wrong, decider)}
+    if fixes := {wrong: right for wrong, right in fixes.items() if right and wrong in ticket.brief.verification}:
+        brief = ticket.brief.but(verification=union((), (fixes.get(each, each) for each in ticket.brief.verification)))
+        ticket = _written_by(ticket, brief, decider)
+        if answer.choice == "revise" and ticket.report:
+            return move(tx, ticket, Corrected(brief), decider)
+        ticket = ticket.but(brief=brief)
+    position = ticket.position
+    if answer.choice == "reassign" or ticket.delegator == decider:
+        wanted = (answer.position or "") if answer.choice == "reassign" else position
+        ruling = check_delegation(tx.org, decider, wanted)
+        if not ruling.allowed:
+            log(tx, ticket, "refused", ruling.reason, by=decider)
+            return move(tx, ticket, PassedUp(), decider)
+        position = ruling.enforce()
+    brief = revised_by_agent(ticket.brief, answer)
+    return _retry(tx, _written_by(ticket, brief, decider), brief, position, decider, answer.guidance)
+
+
+def _written_by(ticket: Ticket, brief: Brief, position: str) -> Ticket:
+    new = (check for check in brief.verification if check not in ticket.brief.verification)
+    return ticket.but(agents_checks=ticket.agents_checks | dict.fromkeys(new, position))
+
+
+def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
+    answer, by = request.answer, request.answered_by or RETINUE
+    if answer is None and ticket.decider:
+        return move(tx, ticket, PassedUp(), by)
+    if answer is None or answer.choice == "give up":
+        return give_up(tx, ticket, request, ticket.failure)
+    if request.ticket != ticket.id:
+        # The card showed another Ticket of this tree, so only its yes carries over.
+        answer = Answer(choice="retry")
+    elif answer.choice == "deliver":
+        return deliver_anyway(tx, ticket, request)
+    brief = revised_by_person(ticket.brief, answer.note)
+    return _retry(
+        tx, heeding_own_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
+    )
+
+
+def ask_if_unproven(tx: Transaction, ticket: Ticket, fault: str) -> None:
+    """Whether the tests or the code were wrong, or whether an old failure matters, is not for an agent to say."""
+    ticket = tx.tickets.save(ticket.but(failure=fault))
+    open_request(tx, ticket, "unproven", (*ticket.requesters, *tx.org.owners), cards.code(clip_middle(fault, 2000)))
+
+
+def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
+    if request.answer is None:
+        return give_up(tx, ticket, request, ticket.failure)
+    failed = move(tx, ticket, Failed(ticket.failure), RETINUE) if request.choice == "retry" else ticket
+    return decided_by_person(tx, failed, request)
+
+
+def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
+    """A person's `verify:` line also replaces the repository's check, and any that an agent proposed."""
+    if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
+        return ticket
+    setup = ticket.setup.but(own_check=True, only_own_check=True, proposed_checks=())
+    return ticket.but(setup=setup, agents_checks={})
+
+
+def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> Ticket:
+    told = tx.phrase("given up" if request.answer else "unanswered", who=request.answered_by, reason=reason)
+    if tx.inputs.unread(ticket.id, "message"):
+        told = f"{told}\n{tx.phrase('left unread')}"
+    return move(tx, ticket, GaveUp(told), request.answered_by or RETINUE)
+
+
+def _heed_messages(tx: Transaction, ticket: Ticket) -> bool:
+    """No machine ends a Ticket over an unread message. Each buys one attempt, so it is handed on as a note.
+
+    Words that may call the work off buy none.
+    """
+    unread = tx.inputs.unread(ticket.id, "message")
+    if any(may_mean_stop(entry.text) for entry in unread.values()):
+        return False
+    tx.inputs.mark_read(unread)
+    for entry in unread.values():
+        tx.inputs.add(ticket.id, entry.but(kind="note", text=prompts.reading(entry)))
+    return bool(unread)
+
+
+def _retry(tx: Transaction, ticket: Ticket, brief: Brief, position: str, by: str, guidance: str) -> Ticket:
+    log(tx, ticket, "revised", guidance, by)
+    retried = move(tx, ticket, Retried(brief, position), by)
+    tx.slots.restart_clock(ticket.id)
+    note(tx, retried, prompts.retry(retried))
+    return retried

@@ -1,0 +1,175 @@
+"""How a Ticket's long steps begin and end. Each ending is one transaction, which also plans the next step."""
+
+from collections.abc import Callable
+from typing import Any
+
+from retinue.adapters.store import Transaction
+from retinue.adapters.store.tickets import Superseded
+from retinue.domain.deciders import is_agent
+from retinue.domain.errors import Blocked
+from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
+from retinue.domain.report import Hopeless, Report
+from retinue.domain.request import Request
+from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket, Work
+from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started, Stopped
+from retinue.domain.usage import OverBudget
+from retinue.domain.values import RETINUE, clip_middle
+from retinue.operations.messages.outbox import say
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets import budgets, retries, settled_requests, task_queues
+from retinue.operations.tickets.claims import is_review, take_report
+from retinue.operations.tickets.lifecycle import move, note
+from retinue.operations.tickets.next_step import advance, finish, plan
+from retinue.operations.tickets.requests import expire_if_due, open_request, withdraw
+from retinue.operations.tickets.waivers import deliver_anyway, standing_order
+
+LEASE_SECONDS = 15
+MAX_CRASHES = 5
+MAY_BE_THE_AGENTS = (None, "WorkspaceUnavailableError")
+"""Types of crash that an agent's commands can cause: a worker that went silent, and a sandbox that died."""
+
+Ending = Callable[[Transaction, Ticket], object]
+Obstacle = Blocked | OverBudget | Hopeless
+
+
+def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | None:
+    """Take the Ticket's lease, which fences out any earlier turn. Returns nothing if no turn is due after all."""
+    ticket = tx.tickets.get(id)
+    due = ticket.state in ("dispatched", "running") and ticket.stage == "work" and not ticket.waiting_on
+    if not due or tx.inputs.unread(id, "stop"):
+        return None
+    full = tx.slots.taken(ticket.position, besides=id) >= tx.org.team.acl.member_concurrency_max
+    if full or tx.paused or not is_agent(tx.org, ticket.position):
+        move(tx, ticket, Requeued(), RETINUE)
+        return None
+    tx.slots.take(id, lease, LEASE_SECONDS)
+    return move(tx, task_queues.bring_to(tx, ticket, worker), Started())
+
+
+def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
+    """No report means that a tool call waits for a person."""
+    waits = tx.waits.of(ticket.id)
+    match report:
+        case Report(state="failed", summary=reason) if not is_review(tx, ticket, report):
+            withdraw(tx, ticket)
+            move(tx, ticket, Failed(reason))
+        case Report(state="blocked", summary=reason):
+            open_request(tx, ticket, "stuck", [*ticket.requesters, *tx.org.owners], cards.text(reason))
+        case _ if waits:
+            move(tx, ticket, Paused(waits[0].request.form.waiting_on))
+        case _ if tx.tickets.open_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
+            if report and ticket.owes_reply:
+                log(tx, ticket, "progress", report.summary)
+                say(tx, ticket, cards.markdown(report.summary))
+            move(tx, ticket, Paused("children"), owes_reply=False)
+        case Report(state="dropped") if ticket.handed_back and ticket.report:
+            move(tx, ticket, Reported(ticket.report), owes_reply=False)
+        case Report():
+            take_report(tx, ticket, report)
+
+
+def checked(
+    tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_person: bool = False, **found: Any
+) -> None:
+    """`found` are the fields that the check has filled in: its evidence, and where the work now is."""
+    ticket = ticket.but(**found)
+    for result in ticket.evidence.checks:
+        log(tx, ticket, "check passed" if result.passed else "check failed", result.command, by=RETINUE)
+    if fault and for_a_person:
+        retries.ask_if_unproven(tx, ticket, fault)
+    elif fault:
+        move(tx, ticket, Failed(fault), RETINUE)
+    else:
+        finish(tx, ticket)
+
+
+def hindered(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
+    match obstacle:
+        case OverBudget() if order := standing_order(tx, ticket, obstacle.account):
+            deliver_anyway(tx, ticket, order)
+        case OverBudget():
+            budgets.ask_for_more(tx, ticket, obstacle)
+        case Hopeless():
+            move(tx, ticket, GaveUp(str(obstacle)), RETINUE, final=True)
+        case Blocked():
+            cause = clip_middle(str(obstacle), 2000)
+            # A check's obstacle is this Ticket's own, and its owner may want to change that one Brief.
+            subject = "" if ticket.stage == "check" else cause[:500]
+            open_request(tx, ticket, "blocked", tx.org.owners, cards.text(cause), subject=subject)
+
+
+def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:
+    """The Ticket, unless another process has taken it over since the step began."""
+    ticket = tx.tickets.get(began.id)
+    if lease:
+        tx.slots.fence(ticket.id, lease)
+    elif ticket.revision != began.revision:
+        raise Superseded(ticket.id)
+    return ticket
+
+
+def conclude(tx: Transaction, began: Ticket, ending: Ending, lease: str | None = None) -> Plan:
+    """Store how a step ended."""
+    ticket = current(tx, began, lease)
+    if ticket.crashes:
+        ticket = tx.tickets.save(ticket.but(crashes=0))
+    if not tx.inputs.unread(ticket.id, "stop"):
+        ending(tx, ticket)
+    return advance(tx, ticket.id)
+
+
+def crashed(tx: Transaction, crash: Crash) -> Plan:
+    """A step that keeps crashing fails the attempt, or blocks if the fault is Retinue's, so it frees its slot."""
+    ticket = tx.tickets.get(crash.ticket)
+    if ticket.ended or crash.type == BLAMELESS or tx.inputs.unread(ticket.id, "stop"):
+        pass
+    elif crash.type == UNCLAIMED:
+        task_queues.ask_if_unstaffed(tx, ticket)
+    elif ticket.crashes + 1 < MAX_CRASHES:
+        tx.tickets.save(ticket.but(crashes=ticket.crashes + 1))
+    elif crash.type not in MAY_BE_THE_AGENTS:
+        hindered(tx, tx.tickets.save(ticket.but(crashes=0)), _own_fault(crash))
+    else:
+        withdraw(tx, ticket)
+        reason = f"The {crash.step} kept crashing: {crash.reason}"
+        move(tx, ticket, PassedUp() if ticket.stage == "decide" else Failed(reason), RETINUE, crashes=0)
+    return advance(tx, ticket.id, anywhere=crash.type == UNCLAIMED)
+
+
+def faulted(tx: Transaction, crash: Crash) -> Plan:
+    """Block a Ticket for which `advance` keeps raising. It can still be retried, stopped or given up."""
+    ticket = tx.tickets.get(crash.ticket)
+    for wait in tx.waits.of(ticket.id):
+        if wait.request.purpose == "blocked" and (request := expire_if_due(tx, wait.request)).state != "open":
+            ticket = settled_requests.act_on(tx, ticket, wait.but(request=request))
+    if not ticket.ended and (stop := next(iter(tx.inputs.unread(ticket.id, "stop").values()), None)):
+        ticket = move(tx, ticket, Stopped(tx.phrase("stopped by", who=stop.sender, reason=stop.text)), stop.sender)
+    if ticket.ended:
+        return plan(tx, ticket, "end", ())
+
+    def blocking() -> list[Request]:
+        return [wait.request for wait in tx.waits.of(ticket.id) if wait.request.purpose == "blocked"]
+
+    if not blocking():
+        hindered(tx, ticket, _own_fault(crash))
+        ticket = move(tx, ticket, Paused("blocked"), RETINUE)
+    return plan(tx, ticket, "wait for person", blocking())
+
+
+def _own_fault(crash: Crash) -> Blocked:
+    return Blocked(f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}")
+
+
+def renew_lease(tx: Transaction, id: str, lease: str, ran: float) -> float:
+    """Returns how long this attempt's turns have run."""
+    tx.slots.renew(id, lease, LEASE_SECONDS, ran)
+    return tx.slots.ran(id)
+
+
+def keep_work(tx: Transaction, id: str, work: Work, bundle: bytes | None, news: str | None = None) -> Ticket:
+    if bundle:
+        tx.bundles.put(id, bundle)
+    if news:
+        note(tx, tx.tickets.get(id), news)
+    return tx.tickets.save(tx.tickets.get(id).but(work=work))

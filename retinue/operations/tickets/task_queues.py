@@ -1,0 +1,82 @@
+"""Where a Ticket's sandboxed steps run: on a worker with its position's label, and if it can, where its files are."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from retinue.adapters.store import Transaction
+from retinue.adapters.store.fleet import StoredEdits
+from retinue.domain.plan import TaskQueue, label_queue, worker_queue
+from retinue.domain.request import Answer
+from retinue.domain.text import cards, prompts
+from retinue.domain.ticket import Input, Ticket
+from retinue.domain.values import RETINUE
+from retinue.operations.ids import new_id
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.requests import open_request, settle
+
+ALIVE_SECONDS = 10
+BRIEFLY = timedelta(seconds=10)
+AT_LENGTH = timedelta(minutes=10)
+
+
+def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
+    label = _label(tx, ticket)
+    able = _able(tx, label) if label or ticket.worker else []
+    if ticket.worker and ticket.worker in able and len(able) > 1 and (ticket.pinned or not anywhere):
+        return TaskQueue(name=worker_queue(ticket.worker), timeout=BRIEFLY)
+    # The last worker with a label may go while the step is queued, and that must not go unnoticed.
+    return TaskQueue(name=label_queue(label), timeout=(AT_LENGTH if able else BRIEFLY) if label else None)
+
+
+def ask_if_unstaffed(tx: Transaction, ticket: Ticket) -> None:
+    if (label := _label(tx, ticket)) and not _able(tx, label):
+        body = cards.text(tx.phrase("no worker", label=label))
+        open_request(tx, ticket, "blocked", tx.org.owners, body, subject=label_queue(label))
+
+
+def report_for_work(tx: Transaction, worker: str, labels: Sequence[str]) -> None:
+    tx.workers.renew(worker, labels, ALIVE_SECONDS)
+    for label in labels:
+        if (request := tx.requests.about(label_queue(label), "blocked")) and request.state == "open":
+            settle(tx, request, state="answered", answer=Answer(choice="retry"), answered_by=RETINUE)
+
+
+def bring_to(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
+    """The Ticket as its turn on this worker finds it, for the caller to save."""
+    return (abandon_workspace(tx, ticket) if ticket.worker not in (None, worker) else ticket).but(worker=worker)
+
+
+def disused(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
+    """Whether no step will ever open this folder of a worker's again."""
+    if not (ticket := tx.tickets.find(Ticket.id_in(folder))):
+        return False
+    if ticket.ended and ticket.worker == worker and tx.now - ticket.changed_at > keep:
+        ticket = tx.tickets.save(abandon_workspace(tx, ticket))
+    return folder != ticket.workspace and (ticket.ended or folder != ticket.check_workspace)
+
+
+def abandon_workspace(tx: Transaction, ticket: Ticket) -> Ticket:
+    """The next has another name, so whatever is left or still running in this one can never count."""
+    tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=prompts.MOVED))
+    if ticket.pinned and not ticket.ended:
+        log(tx, ticket, "files lost", "Its worker is gone, with the edits that could not be stored.", by=RETINUE)
+    return ticket.but(worker=None, lodging=new_id("", 4).strip("-"), pinned=False)
+
+
+def keep_edits(tx: Transaction, id: str, stored: StoredEdits | None) -> None:
+    tx.edits.put(id, stored)
+    if (ticket := tx.tickets.get(id)).pinned:
+        tx.tickets.save(ticket.but(pinned=False))
+
+
+def pin(tx: Transaction, id: str, reason: str) -> None:
+    if not (ticket := tx.tickets.get(id)).pinned:
+        log(tx, tx.tickets.save(ticket.but(pinned=True)), "files not stored", reason, by=RETINUE)
+
+
+def _label(tx: Transaction, ticket: Ticket) -> str | None:
+    return position.runs_on if (position := tx.org.position(ticket.position)) else None
+
+
+def _able(tx: Transaction, label: str | None) -> list[str]:
+    return [worker for worker, labels in tx.workers.alive().items() if label is None or label in labels]

@@ -1,0 +1,33 @@
+"""Approval for a tool call that reaches past the sandbox. It covers one call, exactly as its card shows it."""
+
+import json
+
+from retinue.adapters.store import Transaction
+from retinue.domain.config.actions import UNSEEN
+from retinue.domain.text import cards
+from retinue.domain.values import RETINUE
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.requests import open_request
+
+
+def use(tx: Transaction, id: str, call: str | None, shown: str) -> bool:
+    """Use up the approval for what is `shown`, or ask for one."""
+    ticket, shown = tx.tickets.get(id), _visible(shown)
+    if shown in ticket.permits:
+        rest = list(ticket.permits)
+        rest.remove(shown)
+        log(tx, tx.tickets.save(ticket.but(permits=tuple(rest))), "tool allowed", shown, by=RETINUE)
+        if call:
+            tx.calls.put(id, call, None)
+        return True
+    if not any((wait.call, wait.request.subject) == (call, shown) for wait in tx.waits.of(id)):
+        open_request(tx, ticket, "tool", tx.org.owners, cards.code(shown), call=call, subject=shown)
+    return False
+
+
+def _visible(text: str) -> str:
+    """What an approver could not see is spelt out, as JSON would."""
+    return "".join(
+        each if each == "\n" or (each.isprintable() and not UNSEEN.match(each)) else json.dumps(each)[1:-1]
+        for each in text
+    )

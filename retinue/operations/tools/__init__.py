@@ -1,0 +1,1 @@
+"""The tools that agents are offered, and calling them as the operator."""

@@ -1,0 +1,325 @@
+"""The team tools. Identity comes from the Ticket, never from an argument.
+
+Each is its arguments and one operation. It returns what the agent reads, or nothing while a person is asked.
+"""
+
+import json
+import re
+from functools import cache
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from retinue.adapters.config import Preset, Settings, read_team
+from retinue.adapters.store import Transaction
+from retinue.domain.brief import Brief
+from retinue.domain.config.actions import bind
+from retinue.domain.deciders import union
+from retinue.domain.delegation import check_brief, check_delegation, choose
+from retinue.domain.errors import Refused
+from retinue.domain.org import Org
+from retinue.domain.report import Report
+from retinue.domain.request import ActionCall, Answer
+from retinue.domain.scope import Caller
+from retinue.domain.setup import Commands
+from retinue.domain.signals import WorkflowRef
+from retinue.domain.text import cards
+from retinue.domain.ticket import Input, Ticket
+from retinue.domain.usage import OverBudget, check_tickets, tree_account
+from retinue.domain.values import clip
+from retinue.domain.warnings import RELEASABLE, worded
+from retinue.operations.acts import Act, Arguments, as_json
+from retinue.operations.messages.timeline import log
+from retinue.operations.organisation import board, mail, memory, oversight
+from retinue.operations.organisation.team_changes import TeamChange
+from retinue.operations.tickets import actions, budgets
+from retinue.operations.tickets.children import delegate, rounds_with
+from retinue.operations.tickets.repository_choice import NO_REPOSITORY, needs_repository
+from retinue.operations.tickets.requests import open_request
+from retinue.operations.tools.documents import DOCUMENT_ACTS
+from retinue.operations.tools.web_search import WebSearch
+
+MAX_ARGUMENTS = 200_000
+UNSAID = ("title", "pattern", "minLength", "maxLength", "minimum", "maximum")
+HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*")
+
+
+class Tool(Arguments):
+    """One that only an agent has, because it concerns the agent's own Ticket."""
+
+    needs_commit: ClassVar[bool] = False
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str | None:
+        raise NotImplementedError
+
+
+class Delegate(Tool):
+    """Give work to a position below you."""
+
+    name, invalid, needs_commit = "team_delegate", "BRIEF_INVALID", True
+
+    target: str = Field(description="A position id, or auto to match by capability tags.")
+    task: str
+    requirements: tuple[str, ...]
+    acceptance: tuple[str, ...] = Field(description="What must be true of the result.")
+    background: str = ""
+    constraints: tuple[str, ...] = ()
+    protected_files: tuple[str, ...] = Field((), description="Paths or globs that must not change.")
+    verification: str | None = Field(None, description="A command that must pass; Retinue runs it.")
+    timeout_minutes: float = 60
+    repository: str | None = Field(None, description="Only if it is not your own.")
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str | None:
+        fields = self.model_dump(exclude={"target", "repository", "verification"})
+        brief = Brief(**fields, verification=union((), [self.verification or ""]))
+        check_brief(brief)
+        if self.target == "auto":
+            ruling = choose(tx.org, ticket.position, brief, tx.tickets.load())
+        else:
+            ruling = check_delegation(tx.org, ticket.position, self.target)
+        position = ruling.enforce()
+        if len(rounds := rounds_with(tx, ticket, position)) >= tx.org.team.policy.rounds:
+            self._ask_about_rounds(tx, ticket, call, position, len(rounds))
+            return None
+        try:
+            account = tree_account(ticket.root)
+            check_tickets(account, tx.ledger.spent(account), ticket.mandate.budget)
+        except OverBudget as over:
+            budgets.ask_for_more(tx, ticket, over, call)
+            return None
+        child = delegate(tx, ticket, position, brief, self._repository(tx, ticket, position))
+        if self.target == "auto":
+            log(tx, child, "chosen", ruling.reason, by=ticket.position)
+        return f"{child.id} is with {position}. Its receipt will reach you after you end your turn."
+
+    def _repository(self, tx: Transaction, ticket: Ticket, position: str) -> str | None:
+        names = ticket.mandate.repositories
+        if names and not (self.repository or ticket.repository) and needs_repository(tx, position):
+            raise Refused(self.invalid, f"Say which `repository`: {', '.join(names)}, or none. If unsure, ask_person.")
+        return None if self.repository == NO_REPOSITORY and NO_REPOSITORY not in names else self.repository
+
+    def _ask_about_rounds(self, tx: Transaction, ticket: Ticket, call: str, position: str, rounds: int) -> None:
+        children = tx.tickets.children(ticket.id)[-12:]
+        story = "\n".join(f"{child.position}: {clip(child.result or child.state, 200)}" for child in children)
+        body = cards.text(tx.phrase("rounds", position=position, rounds=rounds)), cards.text(story)
+        open_request(tx, ticket, "rounds", ticket.requesters, *body, call=call, subject=f"rounds:{ticket.id}")
+
+
+class Steer(Tool):
+    """Pass a correction to a Ticket that you delegated, or stop it."""
+
+    name = "team_steer"
+
+    ticket: str
+    message: str = Field(min_length=1, description="The correction, or why it is to stop.")
+    stop: bool = False
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str:
+        child = next((child for child in tx.tickets.open_children(ticket.id) if child.id == self.ticket), None)
+        if child is None:
+            raise Refused("DELEGATION_NOT_FOUND", f"{self.ticket} is not an open Ticket of yours; see team_status.")
+        log(tx, child, "stopping" if self.stop else "message", self.message, by=ticket.position)
+        kind: Literal["stop", "message"] = "stop" if self.stop else "message"
+        tx.inputs.add(child.id, Input(kind=kind, sender=ticket.position, text=self.message))
+        tx.wakes.add(WorkflowRef.ticket(child), "stop_requested" if self.stop else "followed_up")
+        return f"{child.id} has been told."
+
+
+class AskPerson(Tool):
+    """Ask the requester what you cannot find out, and wait."""
+
+    name = "ask_person"
+
+    question: str = Field(min_length=1, max_length=10_000)
+    options: tuple[str, ...] = Field((), max_length=6, description="Likely answers, offered as buttons.")
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
+        offers = tuple(Answer(choice="answer", note=option) for option in union((), self.options))
+        body = cards.text("\n".join([self.question, *(f"- {offer.note}" for offer in offers)]))
+        open_request(tx, ticket, "question", ticket.requesters, body, call=call, offers=offers)
+
+
+class RunAction(Tool):
+    """Run one of the team's actions outside the sandbox, once a person has approved exactly these arguments."""
+
+    name, needs_commit = "run_action", True
+
+    action: str = Field(alias="name")
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
+        definition = tx.org.team.actions.get(self.action)
+        if definition is None or self.action not in ticket.mandate.actions:
+            covered = ", ".join(ticket.mandate.actions) or "none"
+            raise Refused("OUTSIDE_MANDATE", f"The Mandate has no action {self.action}. Its actions: {covered}.")
+        if definition.export and not ticket.work:
+            raise Refused("NO_COMMIT", f"{self.action} needs a commit, and this Ticket has no repository.")
+        commit = ticket.work.head if definition.export and ticket.work else None
+        arguments = bind(definition, self.arguments)
+        wanted = ActionCall(name=self.action, definition=definition, arguments=arguments, commit=commit)
+        actions.ask_approval(tx, ticket, wanted, call)
+
+
+class OpenDomain(Tool):
+    """Ask an owner to let the sandbox reach a domain. Package indexes are open already."""
+
+    name = "open_domain"
+
+    domain: str = Field(max_length=253)
+    reason: str = Field(max_length=1000)
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
+        domain = self.domain.lower()
+        if not HOST.fullmatch(domain) or domain.endswith(".localhost"):
+            raise Refused(self.invalid, "Give one public host name, with no scheme, port, path or wildcard.")
+        open_request(
+            tx, ticket, "domain", tx.org.owners, cards.code(domain), cards.text(self.reason), call=call, subject=domain
+        )
+
+
+class DeliverFile(Tool):
+    """Ask an owner to deliver a file that Retinue said it held back."""
+
+    name, needs_commit = "deliver_file", True
+
+    path: str = Field(max_length=4096)
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
+        held = {each.subject.rstrip("/"): each for each in ticket.warnings if each.kind in RELEASABLE}
+        if not (warning := held.get(self.path.removeprefix("./").rstrip("/"))):
+            raise Refused(self.invalid, f"That is not held back. These are: {clip(', '.join(held), 1000) or 'none'}.")
+        reason = cards.text(next(worded(tx.language, [warning])))
+        open_request(tx, ticket, "file", tx.org.owners, reason, call=call, subject=warning.subject)
+
+
+class ViewDiff(Arguments):
+    """Show all changes against the base."""
+
+    name = "view_diff"
+
+    path: str | None = Field(None, max_length=4096)
+
+
+class MergeBase(Arguments):
+    """Merge the latest base branch into your files. Conflicts are left as markers."""
+
+    name = "merge_base"
+
+
+class ProposeSetup(Arguments):
+    """Give a command to install or to test, if the repository's is missing or cannot run."""
+
+    name = "propose_setup"
+
+    prepare: str | None = Field(None, max_length=2000)
+    verify: str | None = Field(None, max_length=2000)
+
+
+class HandBack(Tool):
+    """Return the latest follow-up because it asks for other work than this Ticket's. It gets a Ticket of its own."""
+
+    name = "hand_back"
+
+    reason: str = Field(min_length=1, max_length=300)
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str:
+        entry = tx.inputs.last_message_read(ticket.id)
+        if not (entry and entry.trigger and entry.address and tx.triggers.hand_back(entry.trigger, ticket.id)):
+            raise Refused(
+                "NOTHING_TO_HAND_BACK", "Your latest message is no follow-up from a chat, or is back already."
+            )
+        tx.wakes.add(WorkflowRef.thread(entry.address.thread), "message_received")
+        log(tx, tx.tickets.save(ticket.but(handed_back=True)), "handed back", self.reason)
+        return "Handed back; do not act on it. Go on with your own work, or if that is done, report dropped."
+
+
+class SetupTool(Tool, TeamChange):
+    __doc__ = TeamChange.__doc__
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str | None:
+        if self.action == "validate":
+            return read_team(self.yaml, tx.home.preset_ids()).model_dump_json()
+        self.proposed(tx, Caller.of_ticket(tx.org, ticket))
+        change = self.model_dump_json(exclude_defaults=True, exclude={"yaml"}, ensure_ascii=True)
+        open_request(tx, ticket, "setup", tx.org.owners, cards.code(change), call=call, subject=change)
+        return None
+
+
+class Reporting(Tool, Report):
+    __doc__ = Report.__doc__
+    name = "report"
+
+    def run(self, tx: Transaction, ticket: Ticket, call: str) -> str:
+        if self.state == "progress":
+            # People hear of results, questions and failures; progress waits on the timeline until they look.
+            log(tx, ticket, "progress", self.summary)
+        return Report.TAKEN
+
+
+Offered = type[Arguments]
+
+
+def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, commands: Commands | None) -> list[Offered]:
+    """The tool scope. Every tool costs tokens in every call, so none is offered that could only be refused."""
+    leads, asked = org.leads(ticket.position), ticket.mandate.strength == "explicit"
+    # Alone with the operator, there is nobody to mail or plan with.
+    company = asked and len(org.team.positions) > 2
+    sharing = company and not ticket.confidant
+    available: dict[Offered, object] = {
+        **dict.fromkeys((Delegate, Steer), leads),
+        AskPerson: True,
+        RunAction: ticket.mandate.actions,
+        OpenDomain: preset.tools == "write",
+        ViewDiff: commands,
+        MergeBase: commands and (preset.tools == "write" or leads),
+        ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
+        DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
+        HandBack: ticket.parent is None and (ticket.origin or ticket.pull),
+        Reporting: True,
+        **dict.fromkeys((memory.Save, memory.Recall, memory.Forget), asked),
+        **dict.fromkeys((mail.Receive, board.List, board.Claim, board.Complete), company),
+        **dict.fromkeys((mail.Send, board.Create, board.Cancel), sharing),
+        **dict.fromkeys((mail.Announce, board.Remove), sharing and leads),
+        **dict.fromkeys((oversight.Status, oversight.Run, oversight.Doctor, SetupTool), asked and leads),
+        **dict.fromkeys(DOCUMENT_ACTS, asked and settings.documents),
+        WebSearch: settings.search,
+    }
+    return [tool for tool, wanted in available.items() if wanted and tool.name not in preset.without]
+
+
+def useful_after(tx: Transaction, ticket: Ticket) -> dict[Offered, str]:
+    """The tools that have nothing to act on until the agent calls another, each with the name of that other."""
+    if board.tasks_in_view(tx, Caller.of_ticket(tx.org, ticket), only_live=False):
+        return {}
+    return dict.fromkeys((board.List, board.Claim, board.Complete, board.Cancel, board.Remove), board.Create.name)
+
+
+@cache
+def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
+    """Only what a model needs in order to call it, since every call pays for this. `parse` enforces the rest."""
+    properties = (full := tool.model_json_schema()).get("properties", {})
+    lean = {name: _lean(field) for name, field in properties.items() if name != "verdict" or reviews}
+    return {"type": "object", "properties": lean, "required": full.get("required", [])}
+
+
+def _lean(field: dict[str, Any]) -> dict[str, Any]:
+    kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
+    merged = {key: value for key, value in field.items() if key != "anyOf"} | kinds[0] if len(kinds) == 1 else field
+    lean = {key: value for key, value in merged.items() if key not in UNSAID and (key != "default" or value)}
+    return lean | {"items": _lean(lean["items"])} if "items" in lean else lean
+
+
+def use(tx: Transaction, id: str, tool: type[Tool] | type[Act], call: str, arguments: dict[str, Any]) -> str | None:
+    """The result is stored with the tool's own changes, so a crash can never repeat them."""
+    if any(wait.call == call for wait in tx.waits.of(id)):
+        return None
+    if len(json.dumps(arguments)) > MAX_ARGUMENTS:
+        raise Refused(tool.invalid, f"The arguments exceed {MAX_ARGUMENTS:,} characters; put long text in a file.")
+    parsed, ticket = tool.parse(arguments), tx.tickets.get(id)
+    if isinstance(parsed, Act):
+        result: str | None = as_json(parsed.run(tx, Caller.of_ticket(tx.org, ticket)))
+    else:
+        result = parsed.run(tx, ticket, call)
+    if result is not None:
+        tx.calls.put(id, call, json.dumps(result))
+    return result

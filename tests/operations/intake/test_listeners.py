@@ -1,0 +1,27 @@
+import asyncio
+
+from retinue.adapters.config import Home
+from retinue.operations.intake import listeners
+from retinue.operations.runtime import Runtime
+from tests.standins.telegram import TelegramStandIn
+
+
+async def test_reconnecting_never_gives_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(listeners, "MAX_BACKOFF_SECONDS", 0.01)
+    with TelegramStandIn() as telegram:
+        home = Home(tmp_path)
+        home.set_secret("TELEGRAM_BOT_TOKEN", telegram.token)
+        home.set_channel("telegram", {"baseUrl": telegram.url})
+        for _ in range(10):
+            telegram.fail_next("getUpdates", 502)
+        telegram.say("Work")
+        runtime = Runtime(home)
+
+        listener = asyncio.create_task(listeners.listen(runtime, "holder"))
+        await asyncio.to_thread(telegram.wait_until_confirmed)
+        listener.cancel()
+        await asyncio.gather(listener, return_exceptions=True)
+
+        assert len(telegram.calls("getUpdates")) > 10
+        assert await runtime.read(lambda tx: tx.triggers.pending_threads()) == ["telegram:1001"]
+        await runtime.close()

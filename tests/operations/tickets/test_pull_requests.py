@@ -1,0 +1,89 @@
+from functools import partial
+
+import pytest
+
+from retinue.domain.assessment import Assessment, RuleFinding
+from retinue.domain.chat import Address, PullRequest
+from retinue.domain.errors import Blocked
+from retinue.domain.ticket import Evidence
+from retinue.operations.intake import evaluate
+from retinue.operations.tickets import steps
+from retinue.operations.tools.catalog import RunAction
+
+REPO = "acme/app"
+PULL = PullRequest(address=Address(channel="github", peer=REPO, topic="2"), url="https://git.example/2", ref="p/2")
+ON_PULL = {"channel": "github", "chat": REPO, "topic": "2", "pull": PULL.but(branch="feature")}
+POLICY = {"owners": ["telegram:1"], "allowed": ["github:reviewer", "telegram:2"]}
+
+
+def up_for_review(desk, policy=POLICY, **asking):
+    desk.configure(policy=policy)
+    id = desk.hear("Work", **asking)
+    desk.do(lambda tx: tx.tickets.save((ticket := tx.tickets.get(id)).but(brief=ticket.brief.but(verification=("x",)))))
+    assert desk.turn(id, says="Done.") == "check"
+    desk.do(steps.conclude, desk.ticket(id), partial(steps.checked, evidence=Evidence(), pull=PULL))
+    return id
+
+
+def test_a_card_raised_during_review_goes_to_its_responder_and_not_to_the_pull_request(desk):
+    id = up_for_review(desk)
+    desk.hear("Deploy it too", user="reviewer", **ON_PULL)
+    desk.turn(id, (RunAction, {"name": "deploy", "arguments": {"target": "db.internal"}}))
+    desk.do(steps.hindered, desk.ticket(id), Blocked(f"No key in {desk.store.home.env_file}"))
+    assert all(words in desk.said() for words in ("db.internal", "No key in $RETINUE_HOME/.env"))
+    assert "is waiting for" in desk.said(REPO)
+    assert not any(words in desk.said(REPO) for words in ("db.internal", "No key"))
+
+
+def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_stop(desk):
+    first = up_for_review(desk)
+    second = desk.hear("/new Other work", user="reviewer", **ON_PULL)
+    desk.hear("/stop", user="reviewer", addressed=False, **ON_PULL)
+    assert desk.ticket(second).branch.endswith(second)
+    assert (desk.look(first), desk.look(second)) == ("wait for review", "end")
+
+
+def test_unrequested_work_never_moves_a_persons_branch(desk):
+    rule, row = {"id": "copy", "instruction": "Wording."}, {"unlistedUnaddressed": "inferred"}
+    desk.configure(policy=POLICY | {"mode": "auto", "rules": [rule], "admission": {"github": {REPO: row}}})
+    desk.hear("A typo", user="stranger", addressed=False, **ON_PULL)
+    accepted = Assessment(
+        **dict.fromkeys(("reason", "title", "scope", "intent_evidence"), "Typo"),
+        decision="accept",
+        implementation_requested=True,
+        requires_design_decision=False,
+        rules=[RuleFinding(rule_id="copy", matched=True, reason="Typo")],
+        target_basis="specified",
+    )
+    desk.do(lambda tx: evaluate.evaluate(tx, tx.triggers.get("0"), accepted))
+    assert desk.ticket(desk.do(lambda tx: tx.triggers.ticket_of("0"))).branch.startswith("retinue/")
+
+
+def test_a_requester_whom_only_a_row_admits_can_review_their_own_pull_request(desk):
+    policy = POLICY | {"admission": {"github": {"issues": {"unlistedAddressed": "explicit"}}}}
+    id = up_for_review(desk, policy, user="guest", channel="github", chat=REPO, topic="1", row="issues")
+    desk.hear("Mine too", user="stranger", addressed=False, **ON_PULL)
+    assert desk.look(id) == "wait for review"
+    desk.hear("One more thing", user="guest", addressed=False, **ON_PULL)
+    assert desk.look(id) == "turn"
+
+
+@pytest.mark.parametrize("event", [{"user": "reviewer"}, {"user": "ci", "human": False, "kind": "checks"}])
+def test_a_lapsed_mandate_is_said_on_the_pull_request_and_nothing_wakes_it(desk, event):
+    id = up_for_review(desk, user=2)
+    desk.configure(policy=POLICY | {"allowed": ["github:reviewer"]})
+    desk.hear("It is wrong", addressed=False, **ON_PULL, **event)
+    [(_, decision, _)] = desk.do(lambda tx: tx.triggers.decisions(1, None))
+    assert (desk.look(id), decision.reason.partition(":")[0]) == ("wait for review", "mandate-lapsed")
+    assert all("no longer follows" in desk.said(chat) for chat in (2, REPO))
+
+
+def test_reopening_resumes_the_round_that_the_close_cut_short(desk):
+    id = up_for_review(desk)
+    desk.hear("Rename it", user="reviewer", **ON_PULL)
+    assert desk.look(id) == "turn"
+    desk.do(lambda tx: tx.inputs.mark_read(tx.inputs.unread(id, "message")))
+    for state, step in ("closed", "end"), ("open", "turn"):
+        desk.hear("", user="reviewer", kind="pull request", **ON_PULL | {"pull": PULL.but(state=state)})
+        assert desk.look(id) == step
+    assert "reopened by github:reviewer" in desk.said()

@@ -1,0 +1,57 @@
+"""Where steps run, and what a pause, a move or a late action does to them."""
+
+from retinue.domain.plan import TURN_QUEUE, UNCLAIMED, Crash, worker_queue
+from retinue.domain.values import OPERATOR
+from retinue.operations.intake import answers
+from retinue.operations.tickets import actions, pause, steps, task_queues, tool_approvals
+from retinue.operations.tools import catalog
+
+
+def two_workers(desk):
+    for worker in "worker", "other":
+        desk.do(task_queues.report_for_work, worker, [])
+
+
+def test_a_ticket_whose_files_are_not_stored_waits_for_its_busy_worker(desk):
+    two_workers(desk)
+    desk.look(id := desk.hear("Work"))
+    desk.do(steps.begin_turn, id, "lease", "worker")
+    busy = Crash(ticket=id, step="turn", reason="full", type=UNCLAIMED)
+    assert desk.do(steps.crashed, busy).queue.name == TURN_QUEUE
+
+    desk.do(task_queues.pin, id, "too large")
+
+    assert desk.do(steps.crashed, busy).queue.name == worker_queue("worker")
+    desk.do(steps.begin_turn, id, "second", "other")
+    assert "files lost" in [event.kind for event in desk.do(lambda tx: tx.events.of_tree(id))]
+
+
+def test_a_pause_holds_a_turn_that_was_cut_off(desk):
+    desk.look(id := desk.hear("Work"))
+    desk.do(steps.begin_turn, id, "lease", "worker")
+    desk.do(pause.pause)
+    assert desk.do(steps.begin_turn, id, "second", "worker") is None
+    assert desk.look(id) == "wait for person"
+
+
+def test_an_approval_that_was_not_used_ends_with_the_report(desk):
+    id = desk.hear("Work")
+    assert not desk.do(tool_approvals.use, id, None, "send the mail")
+    desk.do(answers.answer, desk.inbox[0].id, OPERATOR, "allow")
+    assert desk.turn(id, says="I did without.") == "end"
+    desk.hear("More")
+    assert not desk.do(tool_approvals.use, id, None, "send the mail")
+
+
+def test_an_action_that_outlives_its_step_answers_the_question_whether_it_ran(desk):
+    id = desk.hear("Deploy")
+    desk.turn(id, (catalog.RunAction, {"name": "deploy", "arguments": {"target": "x"}}))
+    desk.do(answers.answer, desk.inbox[0].id, OPERATOR, "allow")
+    ticket = desk.ticket(id)
+    wait = desk.do(actions.approved, ticket)
+    assert [desk.do(actions.begin, ticket, wait, wait.request.action) for _ in range(2)] == [True, False]
+
+    desk.do(actions.finish, ticket, wait, True, "It exited with 0.")
+
+    assert (desk.inbox, desk.look(id)) == ([], "turn")
+    assert desk.do(lambda tx: tx.calls.of(id))[wait.call] == '"It exited with 0."'
