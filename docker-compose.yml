@@ -1,4 +1,4 @@
-# A fleet on one machine; see docs/compose.md.
+# A fleet on one machine; see docs/operating/compose.md.
 #   deploy/passwords.sh
 #   echo ANTHROPIC_API_KEY=… >>.env
 #   docker compose up --detach --build

@@ -1,1 +1,1 @@
-"""One long-lived sandbox per Ticket. `docs/sandbox.md` says what it guarantees."""
+"""One long-lived sandbox per Ticket. `docs/operating/sandbox.md` says what it guarantees."""

@@ -290,5 +290,5 @@ def _result(reply: dict[str, Any] | None) -> Any:
 
 
 def _why_not(said: str) -> str:
-    fix = next((fix for words, fix in FIXES.items() if words in said), "see what it needs in docs/sandbox.md")
+    fix = next((fix for words, fix in FIXES.items() if words in said), "see what it needs in docs/operating/sandbox.md")
     return f"The sandbox cannot start ({clip(' '.join(said.split()), 400) or 'it did not answer'}): {fix}."

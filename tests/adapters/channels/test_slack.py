@@ -224,5 +224,5 @@ async def test_no_webhook_is_taken(channel, inlet):
 
 
 def test_the_documented_manifest_is_the_one_that_connect_prints():
-    page = (Path(__file__).parents[3] / "docs/slack.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/platforms/slack.md").read_text()
     assert yaml.safe_load(re.search("```yaml\n(.*?)```", page, re.DOTALL)[1]) == MANIFEST

@@ -14,7 +14,9 @@ VALID = [
     "policy: {mode: off, rounds: '2', workingHours: {timezone: UTC, days: [Monday], end: 17:30}}",
     *map(template, TEMPLATES),
     *(path.read_text(encoding="utf-8") for path in (*SAMPLES, *sorted(REPOSITORY.glob("examples/*/team.yml")))),
-    *re.findall(r"```yaml\n(# team.yml.*?)```", (REPOSITORY / "docs/configuration.md").read_text("utf-8"), re.DOTALL),
+    *re.findall(
+        r"```yaml\n(# team.yml.*?)```", (REPOSITORY / "docs/reference/configuration.md").read_text("utf-8"), re.DOTALL
+    ),
 ]
 
 

@@ -43,7 +43,7 @@ def test_a_template_works_as_it_is(name):
 
 
 def test_every_example_in_the_reference_loads(tmp_path):
-    reference = (REPOSITORY / "docs/configuration.md").read_text(encoding="utf-8")
+    reference = (REPOSITORY / "docs/reference/configuration.md").read_text(encoding="utf-8")
     examples = re.findall(r"```yaml\n# (\S+)\n(.*?)```", reference, re.DOTALL)
     assert len(examples) == reference.count("```yaml") > 0
     for name, text in examples:

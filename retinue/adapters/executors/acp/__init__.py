@@ -1,4 +1,4 @@
-"""The executor for outside agents, over the Agent Client Protocol. `docs/executors.md` says what it guarantees."""
+"""The executor for outside agents, over the Agent Client Protocol. See `docs/using/executors.md`."""
 
 from retinue.adapters.executors.acp.turn import run_turn
 
