@@ -2,11 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import ROOM, Trigger
 from retinue.domain.config.policy import Admission, among
 from retinue.domain.mandate import Mandate
 from retinue.domain.org import Org
-from retinue.domain.routing import admission
+
+AdmittedAs = Literal["owner", "allowed", "position", "open-route"]
 
 
 class Standing(NamedTuple):
@@ -20,6 +21,24 @@ def gate(org: Org, trigger: Trigger) -> Standing:
     if standing.strength == "inferred" and org.team.policy.mode == "off":
         return Standing(None, "mode-off")
     return standing
+
+
+def identity_on(channel: str, sender: str) -> str:
+    """A sender's identity. Only the room, where people sign in, can speak for an identity from elsewhere."""
+    return sender if channel == ROOM or sender.startswith(f"{channel}:") else f"{channel}:{sender}"
+
+
+def admission(org: Org, channel: str, peer: str, sender: str) -> AdmittedAs | None:
+    """The strongest rule that admits a sender in this chat, given by user id or by identity."""
+    identity = identity_on(channel, sender)
+    if org.is_owner(identity):
+        return "owner"
+    if org.is_allowed(identity):
+        return "allowed"
+    if org.positions_of(identity):
+        return "position"
+    bound = org.route(channel, peer)
+    return "open-route" if bound and bound.open else None
 
 
 def listed(org: Org, trigger: Trigger) -> str | None:

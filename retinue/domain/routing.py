@@ -1,45 +1,49 @@
-"""The gate and the routes: whether a message is heard, and which position gets it."""
+"""Explains what becomes of a chat message: whether the gate lets it in, and which position gets it."""
 
-from typing import Literal
+from datetime import UTC, datetime
 
-from retinue.domain.chat import ROOM
+from retinue.domain.chat import Address, Trigger
+from retinue.domain.gate import gate, identity_on
 from retinue.domain.org import Org, Ruling
 
-AdmittedAs = Literal["owner", "allowed", "position", "open-route"]
-
-_ADMITTED: dict[AdmittedAs, str] = {
+_ADMITTED = {
     "owner": "The sender is an owner",
     "allowed": "The sender is in policy.allowed",
     "position": "The sender holds a position",
     "open-route": "The route is open to everyone in this chat",
+    "admission": "This chat's row in policy.admission lets the message in",
 }
-
-
-def admission(org: Org, channel: str, peer: str, sender: str) -> AdmittedAs | None:
-    """The strongest rule that admits a sender, given by user id or by identity on this channel."""
-    identity = _identity(channel, sender)
-    if org.is_owner(identity):
-        return "owner"
-    if org.is_allowed(identity):
-        return "allowed"
-    if org.positions_of(identity):
-        return "position"
-    bound = org.route(channel, peer)
-    return "open-route" if bound and bound.open else None
+_REFUSED = {
+    "group-require-mention": "In a group, only a mention of Retinue or a reply to it counts. Mention it.",
+    "not-whitelisted": "{sender} is not an owner, is not in policy.allowed and holds no position. "
+    "Add them to policy.allowed, or give this chat a route with `open: true`.",
+    "admission-ignored": "This chat's row in policy.admission ignores such a message from {sender}. "
+    "Change that row, or have someone in policy.allowed mention Retinue.",
+    "mode-off": "The message would be unrequested work, and policy.mode is off. Set it to auto.",
+    "mode-observe": "A model only assesses the message, because policy.mode is observe. Set it to auto.",
+    "no-rule-matched": "The message would be unrequested work, and no rule is enabled. Add one to policy.rules.",
+}
+_ANY_TIME = datetime.fromtimestamp(0, UTC)
 
 
 def route(org: Org, channel: str, peer: str, sender: str, *, direct: bool, mentioned: bool) -> Ruling:
-    if not direct and not mentioned:
-        return Ruling.refuse(
-            "group-require-mention", "In a group, only a mention of Retinue or a reply to it counts. Mention it."
-        )
-    admitted = admission(org, channel, peer, sender)
-    if admitted is None:
-        return Ruling.refuse(
-            "not-whitelisted",
-            f"{_identity(channel, sender)} is not an owner, is not in policy.allowed and holds no position. "
-            "Add them to policy.allowed, or give this chat a route with `open: true`.",
-        )
+    """Put a message like this one to the real gate. The sender is a user id, or an identity on this channel."""
+    identity = identity_on(channel, sender)
+    address = Address(channel=channel, peer=peer, direct=direct)
+    message = Trigger(id="", address=address, sender=identity, text="", addressed=direct or mentioned, at=_ANY_TIME)
+    standing, policy = gate(org, message), org.team.policy
+    refusal = None if standing.strength else standing.rule
+    if standing.strength == "inferred" and not any(rule.enabled for rule in policy.rules):
+        refusal = "no-rule-matched"
+    elif standing.strength == "inferred" and policy.mode == "observe":
+        refusal = "mode-observe"
+    if refusal:
+        return Ruling.refuse(refusal, _REFUSED[refusal].format(sender=identity))
+    assessed = ", if a model finds that it matches policy.rules" if standing.strength == "inferred" else ""
+    return _taker(org, channel, peer, _ADMITTED[standing.rule] + assessed)
+
+
+def _taker(org: Org, channel: str, peer: str, admitted: str) -> Ruling:
     bound = org.route(channel, peer)
     target = bound.target if bound else org.team.entry
     if bound:
@@ -57,8 +61,4 @@ def route(org: Org, channel: str, peer: str, sender: str, *, direct: bool, menti
         )
     taker = "" if position.id == target else f"; the nearest orchestrator is {position.id}"
     guest = " That position is restricted." if position.restricted else ""
-    return Ruling.allow(position.id, f"{_ADMITTED[admitted]}. {rule}{taker}.{guest}")
-
-
-def _identity(channel: str, sender: str) -> str:
-    return sender if channel == ROOM or sender.startswith(f"{channel}:") else f"{channel}:{sender}"
+    return Ruling.allow(position.id, f"{admitted}. {rule}{taker}.{guest}")

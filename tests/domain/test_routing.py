@@ -1,8 +1,10 @@
 import pytest
 
-from retinue.domain.routing import admission, route
+from retinue.domain.gate import admission
+from retinue.domain.routing import route
 from tests.domain.organisation import acme, node
 
+RULE = {"id": "bugs", "instruction": "Fix reported bugs."}
 ORG = acme(
     policy={"owners": ["telegram:1"], "allowed": ["telegram:2"]},
     routes=[
@@ -58,3 +60,21 @@ def test_a_restricted_position_is_routable_and_flagged():
 def test_with_no_orchestrator_nobody_takes_the_message():
     org = acme(nodes=[node("acme")], positions=[])
     assert route(org, "local", "x", "operator", direct=True, mentioned=True).code == "no-orchestrator-on-chain"
+
+
+@pytest.mark.parametrize(
+    ("cell", "mode", "rules", "code"),
+    [
+        ("explicit", "off", [], None),
+        ("ignore", "auto", [RULE], "admission-ignored"),
+        ("inferred", "auto", [RULE], None),
+        ("inferred", "auto", [], "no-rule-matched"),
+        ("inferred", "observe", [RULE], "mode-observe"),
+        ("inferred", "off", [RULE], "mode-off"),
+    ],
+)
+def test_a_row_of_admission_counts_as_it_does_for_a_real_message(cell, mode, rules, code):
+    rows = {"telegram": {"other": {"unlistedAddressed": cell}}}
+    org = acme(policy={"admission": rows, "mode": mode, "rules": rules})
+    ruling = route(org, "telegram", "-30", "99", direct=False, mentioned=True)
+    assert (ruling.code, ruling.position) == (code, None if code else "ceo")

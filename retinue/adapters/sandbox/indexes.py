@@ -44,9 +44,11 @@ def package_indexes(search_path: str) -> tuple[str, ...]:
 
 
 def _pip(_: Environment) -> list[str]:
-    from pip._internal.models.index import PyPI  # Slow to import.
-
-    return [PyPI.netloc, PyPI.file_storage_domain]
+    """The index and its download host. No command prints the second, so both are read from pip's files."""
+    pip = find_spec("pip")
+    sources = Path(pip.origin).parent.glob("*/models/index.py") if pip and pip.origin else ()
+    pattern = rf'^PyPI = \w+\(\s*"https://({DOMAIN})/",\s*\w+="({DOMAIN})"'
+    return [host for file in sources for hosts in re.findall(pattern, file.read_text(), re.MULTILINE) for host in hosts]
 
 
 def _npm(environment: Environment) -> list[str]:
