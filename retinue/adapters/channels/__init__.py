@@ -1,4 +1,4 @@
-"""Channels are found through entry points, so no SDK is imported until its channel is opened."""
+"""Finds and opens channels. They are entry points, so no SDK is imported until its channel is opened."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The seam between Retinue and a platform.
+"""The interface between Retinue and a platform.
 
 A channel only translates. Splitting, retrying, deduplicating and authorising happen once, outside it.
 """
@@ -24,7 +24,7 @@ class OutOfReach(Rejected):
 
 
 class TryLater(ChannelError):
-    """Nothing happened: the platform is unreachable or asks for patience."""
+    """The call had no effect: the platform is unreachable or asks the bot to wait."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
         super().__init__(reason)
@@ -36,12 +36,12 @@ class OutcomeUnknown(ChannelError):
 
 
 class Inlet(Protocol):
-    """Where a channel hands in what it hears. It acknowledges to the platform only after a call returns."""
+    """Where a channel passes the events that it receives. It acknowledges an event only after the call returns."""
 
     async def receive(self, trigger: Trigger) -> None: ...
 
     async def press(self, press: Press) -> str:
-        """Returns a short notice for the person who pressed."""
+        """Handles a button press, and returns a short notice for the person who pressed."""
 
     async def skip(self, reason: str) -> None:
         """Counts a malformed event."""
@@ -62,16 +62,19 @@ class Inlet(Protocol):
         """Stores a file that the platform will not give for long. Returns the handle for its Attachment."""
 
     async def members(self, users: Collection[str]) -> None:
-        """The whole list of users whom the platform vouches for. It replaces the last."""
+        """Stores the whole list of users whom the platform confirms as members. It replaces the previous list."""
 
     async def recall(self, id: str) -> Trigger | None:
-        """What was handed in under this id, for a platform that names a quoted message without showing it."""
+        """The Trigger received under this id, for a platform that names a quoted message without showing it."""
 
     async def confirm(self, key: str, message_id: str, failure: ChannelError | None = None) -> None:
-        """The platform's later word on the send with this key. It may repeat, and may come before `send` returns."""
+        """Records the platform's later report on the send with this key.
+
+        It may repeat, and may come before `send` returns.
+        """
 
     async def reachable(self, address: Address) -> None:
-        """Someone has written here, so what was held as `OutOfReach` can be sent."""
+        """Notes that someone has written here, so messages held as `OutOfReach` can be sent."""
 
 
 class Traits(NamedTuple):
@@ -79,17 +82,17 @@ class Traits(NamedTuple):
 
     direct_chats: bool
     deduplicates: bool
-    """Sending again with the same key gives no second message."""
+    """Whether sending again with the same key gives no second message."""
     guide: str
     """The steps that `retinue connect` prints first."""
     questions: Mapping[str, str] = MappingProxyType({})
     """The options that `retinue connect` asks for when they are not set, each with its prompt."""
     keeps_seconds: float = math.inf
-    """For how long a message that nobody took can still be had. The owners are told of a longer silence."""
+    """How long the platform keeps a message that nobody has received. The owners are told of a longer outage."""
     edits: bool = True
-    """If not, `edit` is never called, and how a card was settled is sent as a new message."""
+    """Whether messages can be edited. If not, `edit` is never called, and a card's outcome is sent as a new message."""
     one_socket: bool = False
-    """A second connection would end the first, so only the process that listens ever calls the platform."""
+    """Whether a second connection would end the first. If so, only the listening process calls the platform."""
     machine: str | None = None
     """For a Source that no person writes to: the user id of its events, which `retinue connect` admits."""
 
@@ -98,19 +101,25 @@ class Channel(Protocol):
     traits: ClassVar[Traits]
 
     def __init__(self, name: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> None:
-        """Does no I/O. `secret` looks a variable up by name; it and bad `options` raise `Blocked`."""
+        """Reads the options, with no I/O.
+
+        `secret` looks up a variable by name. A missing secret or bad `options` raise `Blocked`.
+        """
 
     async def identify(self) -> str:
         """Checks the credentials and returns the bot's name as people type it."""
 
     async def missing(self) -> list[str]:
-        """One sentence for each permission or setting that the bot lacks, saying where to grant it."""
+        """One sentence for each missing permission or setting, saying where to grant it."""
 
     async def listen(self, inlet: Inlet) -> None:
-        """Runs until cancelled, or raises `ChannelError`; the caller starts it again."""
+        """Passes events to `inlet` until it is cancelled or raises `ChannelError`. The caller starts it again."""
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> Mapping[str, Any] | None:
-        """Takes one pushed event and gives the JSON to answer with. `Rejected` unless it is provably the platform's."""
+        """Handles one pushed event and returns the JSON to answer with.
+
+        Raises `Rejected` unless the event is proven to come from the platform.
+        """
 
     def fits(self, message: Message) -> bool:
         """Whether the platform takes this as one message."""
@@ -130,10 +139,10 @@ class Channel(Protocol):
 
 @runtime_checkable
 class Challenged(Protocol):
-    """A channel whose platform tries its webhook's address with a GET."""
+    """A channel whose platform verifies the webhook's URL with a GET request."""
 
     def challenge(self, query: Mapping[str, str]) -> str:
-        """The text to answer with, or `Rejected`."""
+        """Returns the text to answer with, or raises `Rejected`."""
 
 
 @runtime_checkable
@@ -141,7 +150,7 @@ class EditsByKey(Protocol):
     """A channel that cannot `edit`, but whose platform knows a card by the key with which it was sent."""
 
     async def edit_by_key(self, address: Address, key: str, message: Message) -> None:
-        """If this is `Rejected`, how the card was settled is sent as a new message."""
+        """Edits the card sent with `key`. If this raises `Rejected`, the card's outcome is sent as a new message."""
 
 
 class Remote(NamedTuple):

@@ -21,7 +21,7 @@ _parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["
 
 
 class Dialect:
-    """As it stands, it writes CommonMark."""
+    """Writes a Message as CommonMark. A platform's subclass overrides what differs."""
 
     bold, italic, struck, bullet = "**", "*", "~~", "-"
     newline = "\n"
@@ -37,7 +37,7 @@ class Dialect:
         return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
     def link(self, label: str, url: str) -> str:
-        """The label is written already, and the address is a `WEB_ADDRESS`."""
+        """Writes a link. `label` is already in the platform's markup, and `url` matches `WEB_ADDRESS`."""
         return f"[{label}]({url})"
 
     def heading(self, written: str) -> str:
@@ -81,7 +81,10 @@ class Dialect:
         return self._inline(node).strip()
 
     def _item(self, mark: str, node: SyntaxTreeNode) -> str:
-        """A line that is indented less than its mark is wide would leave the item, and any fence in it."""
+        """Writes a list item, indented by the width of its mark.
+
+        A line indented less would end the item, and any fence in it.
+        """
         # Straight after a paragraph, a numbered list can be read as more of that paragraph.
         between = "\n\n" if any(child.type == "ordered_list" for child in node.children) else "\n"
         return f"{mark} " + self._blocks(node.children, between).replace("\n", "\n " + " " * len(mark))
@@ -107,17 +110,20 @@ class Dialect:
 
 
 def encodable(text: str) -> str:
-    """Without lone surrogates."""
+    """The text with lone surrogates replaced, so that it can be encoded."""
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def units(text: str) -> int:
-    """Its length in UTF-16, by which most platforms count."""
+    """The text's length in UTF-16 code units, which is how most platforms count."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _joined(pieces: Iterable[str]) -> str:
-    """A zero-width space keeps `!` from making a picture of a link, and two code spans from pairing their backticks."""
+    """Joins inline pieces.
+
+    A zero-width space keeps `!` from making a picture of a link, and two code spans from pairing their backticks.
+    """
     joined = ""
     for piece in pieces:
         joined += f"\u200b{piece}" if joined[-1:] + piece[:1] in ("![", "``") else piece
@@ -129,7 +135,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _table(node: SyntaxTreeNode) -> str:
-    """As aligned text, since few platforms draw tables."""
+    """Writes a table as aligned text, since few platforms draw tables."""
     rows = [[cell.children[0].content for cell in row.children] for part in node.children for row in part.children]
     widths = [min(max(map(len, column)), 30) for column in zip_longest(*rows, fillvalue="")]
     return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -10,9 +10,9 @@ from retinue.domain.errors import Blocked
 class Form(NamedTuple):
     pattern: str
     wanted: str
-    """Completes "set it to …"."""
+    """A description of a valid value, which completes "set it to …"."""
     default: str | None = None
-    """An empty one makes the option required."""
+    """The value when the option is not set. An empty string makes the option required."""
 
 
 def variable(default: str | None = None) -> Form:
@@ -32,7 +32,7 @@ def flag() -> Form:
 
 
 def checked(channel: str, options: Mapping[str, Any], forms: Mapping[str, Form]) -> dict[str, str]:
-    """Each as text, with the defaults filled in. A list is joined by commas."""
+    """The validated options, each as text, with the defaults filled in. A list is joined by commas."""
     given = {key: form.default for key, form in forms.items() if form.default is not None} | {
         key: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value).strip()
         for key, value in options.items()
@@ -47,7 +47,7 @@ def checked(channel: str, options: Mapping[str, Any], forms: Mapping[str, Form])
 
 
 def credential(secret: Callable[[str], str], name: str, where: str, pattern: str = r"[!-~]+") -> str:
-    """`where` completes "Copy all of it from …"."""
+    """Looks up a secret and checks its form. `where` completes "Copy all of it from …"."""
     if not re.fullmatch(pattern, value := secret(name).strip(), re.ASCII):
         raise Blocked(f"{name} holds no usable credential. Copy all of it from {where}.")
     return value

@@ -20,7 +20,7 @@ class Room:
         return []
 
     async def listen(self, inlet: Inlet) -> None:
-        raise Rejected("The room's pages hand in its messages.")
+        raise Rejected("The room has no listener: its messages come from its pages.")
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> None:
         raise Rejected("The room takes no webhooks.")

@@ -72,7 +72,7 @@ class _Cutter:
         self._fences = list(_fences(block.text)) if block.kind == "markdown" else []
 
     def parts(self, lead: Blocks) -> Iterator[Blocks]:
-        """The first part starts with `lead`, so that a title stays with its text."""
+        """Yields the parts. The first starts with `lead`, so that a title stays with its text."""
         start, guess = 0, 1024
         while True:
             end = self._cut(lead, start, guess)

@@ -1,4 +1,4 @@
-"""A Source with no platform: anything that can sign a JSON body can raise a Trigger. It only hears."""
+"""A Source with no platform: anything that can sign a JSON body can raise a Trigger. It sends nothing."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What channels share about talking to a platform: judging a failed call, downloading, and running side by side."""
+"""What channels share for calling a platform: errors for failed calls, downloads, and concurrent jobs."""
 
 import asyncio
 import hmac
@@ -24,7 +24,7 @@ def http_client(platform: str) -> httpx.AsyncClient:
 
 
 def json_object(payload: bytes | str) -> dict[str, Any]:
-    """Empty for anything else."""
+    """The payload as a JSON object, or an empty one if it is anything else."""
     try:
         body = json.loads(payload.decode(errors="replace") if isinstance(payload, bytes) else payload)
     except (ValueError, RecursionError):
@@ -33,7 +33,10 @@ def json_object(payload: bytes | str) -> dict[str, Any]:
 
 
 def unanswered(platform: str, error: Exception, *, writes: bool, never_sent: bool = False) -> ChannelError:
-    """Names only the kind of error, since its text may hold an address with a token in it."""
+    """The error for a call that got no answer.
+
+    It names only the exception's type, since the text may hold a URL with a token in it.
+    """
     if never_sent or isinstance(error, NEVER_SENT):
         return TryLater(f"Could not connect to {platform} ({type(error).__name__}). Check the network and baseUrl.")
     return (OutcomeUnknown if writes else TryLater)(f"{platform}'s answer did not arrive ({type(error).__name__}).")
@@ -47,8 +50,8 @@ def too_fast(platform: str, seconds: float | None = None) -> TryLater:
     return TryLater(f"{platform} asks the bot to slow down.", seconds)
 
 
-def passing(platform: str, status: int, headers: Mapping[str, str], *, writes: bool) -> ChannelError | None:
-    """The error for a status that says nothing of the request itself."""
+def transient_error(platform: str, status: int, headers: Mapping[str, str], *, writes: bool) -> ChannelError | None:
+    """The error for a rate limit or a server error. None for any other status."""
     if status == 429:
         wait = headers.get("retry-after", "")
         return too_fast(platform, float(wait) if wait.isdecimal() else None)
@@ -62,7 +65,7 @@ async def download(platform: str, name: str, url: str, headers: Mapping[str, str
 async def download_with_headers(
     platform: str, name: str, url: str, headers: Mapping[str, str] | None = None
 ) -> tuple[bytes, Mapping[str, str]]:
-    """A redirect to another origin does not take `Authorization` along."""
+    """Downloads a file and returns it with the headers. A redirect to another origin drops `Authorization`."""
     data = bytearray()
     try:
         async with (
@@ -72,7 +75,7 @@ async def download_with_headers(
         ):
             if not response.is_success:
                 gone = Rejected(f"{platform} no longer gives {name} (HTTP {response.status_code}). Send it again.")
-                raise passing(platform, response.status_code, response.headers, writes=False) or gone
+                raise transient_error(platform, response.status_code, response.headers, writes=False) or gone
             async for chunk in response.aiter_bytes():
                 data += chunk
                 if len(data) > MAX_DOWNLOAD:
@@ -83,7 +86,7 @@ async def download_with_headers(
 
 
 def require_signature(headers: Mapping[str, str], header: str, secret: str, body: bytes) -> None:
-    """The body's HMAC-SHA256 in hexadecimal, with or without `sha256=` before it."""
+    """Raises `Rejected` unless the header holds the body's HMAC-SHA256 in hexadecimal. It may start with `sha256=`."""
     given = next((value for name, value in headers.items() if name.lower() == header.lower()), "")
     expected = hmac.new(secret.encode(), body, "sha256").hexdigest()
     if not hmac.compare_digest(given.lower().removeprefix("sha256=").encode(errors="replace"), expected.encode()):
@@ -91,7 +94,10 @@ def require_signature(headers: Mapping[str, str], header: str, secret: str, body
 
 
 async def keep_alive(inlet: Inlet, seconds: float, probe: Callable[[], Awaitable[object]] | None = None) -> NoReturn:
-    """For a platform that has just answered. `probe` asks it again, and raises if it no longer does."""
+    """Reports the channel as alive now and every `seconds`.
+
+    `probe` calls the platform before each later report, and raises if it no longer answers.
+    """
     while True:
         await inlet.alive()
         await asyncio.sleep(seconds)
@@ -100,7 +106,7 @@ async def keep_alive(inlet: Inlet, seconds: float, probe: Callable[[], Awaitable
 
 
 async def together(*jobs: Awaitable[Any]) -> None:
-    """Until one of them ends; its error is raised."""
+    """Runs the jobs until one ends, then cancels the rest. If that one failed, its error is raised."""
     tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

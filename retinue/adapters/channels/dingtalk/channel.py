@@ -13,8 +13,8 @@ from retinue.domain.chat import Address, Attachment, Message
 
 logger = logging.getLogger(__name__)
 
-_NOWHERE = "retinue-doctor"
-"""The id of no conversation and no card."""
+_UNUSED_ID = "retinue-doctor"
+"""An id that matches no conversation and no card."""
 
 
 class DingTalk:
@@ -36,29 +36,32 @@ class DingTalk:
         self._client = Client(name, options, secret)
 
     async def identify(self) -> str:
-        """DingTalk does not tell a robot its name."""
+        """Signs in and returns the app's id, because DingTalk does not tell a robot its name."""
         await self._client.sign_in()
         return f"DingTalk app {self._client.id}"
 
     async def missing(self) -> list[str]:
-        """Learnt from how calls that can reach nobody are refused. A connection would take the listener's messages."""
+        """Finds missing permissions from the errors of calls that reach nobody.
+
+        It opens no connection, which would take the listener's messages.
+        """
         sending = cards = ""
         try:
-            await self._send_text(Address(channel=self._name, peer=_NOWHERE), Message(blocks=()))
+            await self._send_text(Address(channel=self._name, peer=_UNUSED_ID), Message(blocks=()))
         except Refusal as refusal:
             sending = refusal.code
         try:
-            await self._update(_NOWHERE, {})
+            await self._update(_UNUSED_ID, {})
         except Refusal as refusal:
             cards = refusal.code
-        lacks = {
+        problems = {
             "The app has no robot. Add one in Stream mode, and publish a version.": "robotCode.not" in sending,
             "The organisation has used this month's API calls, so nothing is sent. Raise its plan.": sending
             == NO_QUOTA,
             "The robot cannot send. Grant qyapi_robot_sendmsg under the app's Permissions.": sending == NO_PERMISSION,
             "Cards have no buttons. Grant Card.Instance.Write under the app's Permissions.": cards == NO_PERMISSION,
         }
-        return [sentence for sentence, lacking in lacks.items() if lacking]
+        return [sentence for sentence, found in problems.items() if found]
 
     async def listen(self, inlet: Inlet) -> None:
         await stream.listen(self._name, self._client, inlet)
@@ -70,19 +73,22 @@ class DingTalk:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """Never to a message's reply address, which expires and gives no id to know a reply by."""
+        """Sends through the API.
+
+        A message's reply URL is not used: it expires, and gives no id by which to recognise a reply.
+        """
         if message.buttons:
             try:
                 return await self._send_card(address, message, key)
             except Rejected as refusal:
-                logger.warning("A card goes as text, to be answered by typing. %s", refusal)
+                logger.warning("A card was refused, so it is sent as text, to be answered by typing. %s", refusal)
         return await self._send_text(address, message)
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         raise Rejected("A message on DingTalk cannot be edited. Send a new one.")
 
     async def edit_by_key(self, address: Address, key: str, message: Message) -> None:
-        """Refused for a card that went as text."""
+        """Updates a card. DingTalk refuses this for a card that was sent as text."""
         await self._update(_track(address, key), rendering.card(message))
 
     async def fetch(self, attachment: Attachment) -> bytes:

@@ -35,7 +35,7 @@ class Client:
     def __init__(self, channel: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> None:
         given = checked(channel, options, _FORMS)
         self.id = given["clientId"]
-        """It is also the robot's code."""
+        """The app's Client ID, which is also the robot's code."""
         self.ping_seconds = float(given["pingSeconds"])
         self._base_url = given["baseUrl"].rstrip("/")
         self._secret_env = given["clientSecretEnv"]
@@ -52,7 +52,7 @@ class Client:
                 raise TryLater("DingTalk gave no access token. Check the channel's baseUrl.")
 
     async def socket_url(self, *topics: str) -> str:
-        """Good for one connection."""
+        """A WebSocket URL that is valid for one connection."""
         subscriptions = [{"type": "CALLBACK", "topic": topic} for topic in topics]
         body = {"clientId": self.id, "clientSecret": self._secret, "subscriptions": subscriptions}
         match await self._request("POST", "gateway/connections/open", body):
@@ -61,7 +61,10 @@ class Client:
         raise TryLater("DingTalk gave no address to connect to. Check the channel's baseUrl.")
 
     async def call(self, method: str, path: str, body: Mapping[str, Any], *, writes: bool = False) -> dict[str, Any]:
-        """A token that is refused early is replaced once. The refused call did nothing."""
+        """Calls the API.
+
+        If the token is refused before it expires, signs in and tries once more: the refused call had no effect.
+        """
         if time.time() < self._fresh_until:
             try:
                 return await self._request(method, path, body, self._token, writes=writes)
@@ -85,8 +88,8 @@ class Client:
             response = await self._http.request(method, f"{self._base_url}/v1.0/{path}", json=body, headers=headers)
         except httpx.HTTPError as error:
             raise wire.unanswered("DingTalk", error, writes=writes) from None
-        if passing := wire.passing("DingTalk", response.status_code, response.headers, writes=writes):
-            raise passing
+        if transient_error := wire.transient_error("DingTalk", response.status_code, response.headers, writes=writes):
+            raise transient_error
         answer = wire.json_object(response.content)
         if not response.is_success:
             raise self._refusal(response.status_code, answer, token)

@@ -21,7 +21,7 @@ _FILES = {
 
 
 def to_press(channel: str, data: Mapping[str, Any], organisation: str | None) -> Press:
-    """`organisation` is the robot's own, once a message has told it."""
+    """Reads a card callback as a Press. `organisation` is the robot's own, once a message has told it."""
     pressed = CardCallbackMessage.from_dict(data)
     if not pressed.user_id:
         raise ValueError("Nobody pressed.")
@@ -31,7 +31,7 @@ def to_press(channel: str, data: Mapping[str, Any], organisation: str | None) ->
 
 
 def to_trigger(channel: str, data: Mapping[str, Any]) -> Trigger | None:
-    """None for a kind of message with neither words nor files."""
+    """Reads a message as a Trigger. None if it has neither text nor files."""
     message = ChatbotMessage.from_dict(data)
     direct = message.conversation_type == "1"
     # A staff id is unique only inside its organisation.
@@ -71,7 +71,7 @@ def to_trigger(channel: str, data: Mapping[str, Any]) -> Trigger | None:
 
 
 def _read(kind: str | None, content: Mapping[str, Any]) -> tuple[list[str], list[Attachment]]:
-    """The same fields have other names inside a quotation."""
+    """A message's text and files. The same fields have other names inside a quotation."""
     words, files = [], []
     for part in content.get("richText") or [content]:
         name = _FILES.get(part.get("type") or part.get("msgType") or kind or "")

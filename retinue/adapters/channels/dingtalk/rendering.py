@@ -8,7 +8,7 @@ from retinue.domain.chat import Message
 from retinue.domain.values import clip
 
 TEMPLATE = "1366a1eb-bc54-4859-ac88-517c56a9acb1.schema"
-"""Markdown with buttons. DingTalk shares it with every app, so nobody has to build one."""
+"""The card template for Markdown with buttons. DingTalk shares it with every app, so nobody has to build one."""
 
 _MAX_BYTES = 15_000
 _MAX_PREVIEW = 60
@@ -21,7 +21,11 @@ class _Markdown(Dialect):
         return super().text(text).replace("\n", self.newline)
 
     def write(self, message: Message) -> str:
-        """A dtmd: address speaks for whoever taps it. Code is no shelter: DingTalk's Markdown does not promise any."""
+        """Writes the message with dtmd: and dingtalk: links disabled.
+
+        A dtmd: link sends a message as whoever taps it. Code is treated too, since DingTalk does not promise that links
+        in code are inactive.
+        """
         return re.sub(r"(?i)(dtmd|dingtalk):(?=//)", "\\g<0>\u2060", super().write(message))
 
 

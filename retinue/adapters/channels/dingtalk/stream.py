@@ -24,7 +24,7 @@ _socket_log.setLevel(logging.INFO)  # Below this, the library logs the ticket an
 
 
 async def listen(channel: str, client: Client, inlet: Inlet) -> None:
-    """When DingTalk asks for a new connection it gets one at once, since nothing is kept in between."""
+    """Receives events, and reconnects at once when DingTalk asks, since it keeps no messages in between."""
     while True:
         url = await client.socket_url(_MESSAGES, _PRESSES)
         try:

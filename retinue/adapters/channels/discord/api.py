@@ -14,7 +14,7 @@ from discord.http import HTTPClient, Route
 from yarl import URL
 
 from retinue.adapters.channels.base import Rejected
-from retinue.adapters.channels.wire import passing, too_fast, unanswered
+from retinue.adapters.channels.wire import too_fast, transient_error, unanswered
 from retinue.domain.values import clip
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ class Api:
     def __init__(self, origin: str, token: str) -> None:
         self.origin, self.token = origin, token
         self.me: Json = {}
-        """The bot's user, from the first call on."""
+        """The bot's user. Empty until the first call."""
         self.chats: dict[str, Json] = {}
         self._http: _Http | None = None
         self._opening = asyncio.Lock()
@@ -65,7 +65,7 @@ class Api:
         return self.chats[id]
 
     async def history(self, chat: str, **bound: int) -> list[Json]:
-        """One page, oldest first."""
+        """One page of a chat's messages, oldest first."""
         page = await self.get("/channels/{channel_id}/messages", {"limit": PAGE, **bound}, channel_id=chat)
         return sorted(page, key=lambda message: int(message["id"]))
 
@@ -80,11 +80,14 @@ class Api:
 
 
 class _Http(HTTPClient):
-    """Keeps the SDK's pacing by bucket, but not its retries, nor its one address for the whole process."""
+    """The SDK's HTTP client with a base URL of its own.
+
+    It keeps the SDK's rate limiting by bucket, but not its retries.
+    """
 
     def __init__(self, origin: str) -> None:
         trace, url = aiohttp.TraceConfig(), URL(origin)
-        trace.on_request_end.append(self._judge)
+        trace.on_request_end.append(self._check_response)
         proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
         super().__init__(asyncio.get_running_loop(), proxy=proxy, http_trace=trace, max_ratelimit_timeout=30)
         self._origin = origin
@@ -110,16 +113,21 @@ class _Http(HTTPClient):
             raise unanswered("Discord", error, writes=writes, never_sent=never_sent) from None
         return answer
 
-    async def _judge(self, _session: object, _context: object, call: aiohttp.TraceRequestEndParams) -> None:
-        """Raising here, before the SDK sees the status, keeps it from sleeping and sending again."""
+    async def _check_response(self, _session: object, _context: object, call: aiohttp.TraceRequestEndParams) -> None:
+        """Notes the API's clock, and raises on a rate limit or a server error.
+
+        Raising before the SDK sees the status keeps it from sleeping and sending again.
+        """
         response = call.response
         if response.status == 200 and (date := response.headers.get("Date")):
             self.now = parsedate_to_datetime(date).timestamp()
-        if error := passing("Discord", response.status, response.headers, writes=_creates(call.method, call.url.path)):
+        if error := transient_error(
+            "Discord", response.status, response.headers, writes=_creates(call.method, call.url.path)
+        ):
             response.close()
             raise error
 
 
 def _creates(method: str, path: str) -> bool:
-    """Every other call is safe to repeat."""
+    """Whether the call posts a message. Every other call is safe to repeat."""
     return method == "POST" and path.endswith("/messages")

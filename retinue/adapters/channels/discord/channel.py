@@ -57,9 +57,9 @@ class Discord:
             )
         for server in servers:
             granted = Permissions(int(server["permissions"]))
-            lacking = ", ".join(name for name, flag in _NEEDED.items() if not granted.value & flag)
-            if lacking and not granted.administrator:
-                missing.append(f"In {server['name']}, give the bot's role {lacking} under Server Settings > Roles.")
+            absent = ", ".join(name for name, flag in _NEEDED.items() if not granted.value & flag)
+            if absent and not granted.administrator:
+                missing.append(f"In {server['name']}, give the bot's role {absent} under Server Settings > Roles.")
         return missing
 
     async def listen(self, inlet: Inlet) -> None:
@@ -72,7 +72,10 @@ class Discord:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """Discord honours a nonce for only a few minutes, so a send in doubt is first looked for in history."""
+        """Sends a message once.
+
+        Discord honours a nonce for only a few minutes, so a send in doubt is first looked for in history.
+        """
         chat = await self._chat(address)
         key = f"{chat}:{key}"
         if in_doubt and (found := await self._find(chat, rendering.mark(key), address.reply_to)):

@@ -31,7 +31,10 @@ _OPENING_SECONDS = 30
 
 
 class Gateway:
-    """Reading only fills the queues, so that a slow store delays neither a press nor a heartbeat's answer."""
+    """The gateway connection, with queues of its messages and presses.
+
+    Reading only fills the queues, so that a slow store delays neither a press nor a heartbeat's answer.
+    """
 
     def __init__(self, api: Api, inlet: Inlet) -> None:
         self._api, self._inlet = api, inlet
@@ -54,7 +57,7 @@ class Gateway:
                 if self.up.is_set():
                     raise
                 logger.info("Could not resume the session. %s", error)
-        _ration(offer["session_start_limit"])
+        _check_login_limit(offer["session_start_limit"])
         await self._connect({"owner": owner, "url": offer["url"]}, intents)
 
     async def _connect(self, session: Json, intents: Intents) -> None:
@@ -71,7 +74,7 @@ class Gateway:
                 await socket.greet(self._api.token, intents)
                 while not self.up.is_set():
                     await self._poll(socket)
-            await together(self._read(socket), self._note(socket, session))
+            await together(self._read(socket), self._store_session(socket, session))
         except ReconnectWebSocket:
             raise TryLater("Discord ended the connection.") from None
         except ConnectionClosed as closed:
@@ -87,7 +90,7 @@ class Gateway:
     async def _read(self, socket: "_Socket") -> None:
         while True:
             self._heard.set()
-            async with asyncio.timeout(socket.patience):
+            async with asyncio.timeout(socket.silence_timeout):
                 await self._poll(socket)
 
     async def _poll(self, socket: "_Socket") -> None:
@@ -96,8 +99,11 @@ class Gateway:
         except MALFORMED:
             self.messages.put_nowait(None)  # It is counted with the other messages that cannot be read.
 
-    async def _note(self, socket: "_Socket", session: Json) -> None:
-        """The sequence may run ahead of what is stored, since history is read after every connection."""
+    async def _store_session(self, socket: "_Socket", session: Json) -> None:
+        """Stores the session, so that it can be resumed.
+
+        Its sequence may run ahead of the stored messages, since history is read after every connection.
+        """
         while await self._heard.wait():
             self._heard.clear()
             latest = session | {"url": str(socket.gateway), "id": socket.session_id, "sequence": socket.sequence}
@@ -106,8 +112,11 @@ class Gateway:
             await self._inlet.alive()
 
 
-def _ration(limit: Json) -> None:
-    """Holds back enough logins for one in every few minutes until the count starts afresh."""
+def _check_login_limit(limit: Json) -> None:
+    """Raises `TryLater` if too few logins are left.
+
+    It keeps enough for one login every few minutes until the daily count resets.
+    """
     wait = limit["reset_after"] / 1000 - max(limit["remaining"] - _SPARE_LOGINS, 0) * _SECONDS_PER_LOGIN
     if wait > 0 or limit["remaining"] <= _SPARE_LOGINS:
         raise TryLater(
@@ -129,7 +138,7 @@ class _Socket(DiscordWebSocket):
         self.call_hooks = lambda *_, **__: asyncio.sleep(0)
         self._discord_parsers = handlers
         self._initial_identify = True
-        self._max_heartbeat_timeout = 3600  # `patience` runs out first.
+        self._max_heartbeat_timeout = 3600  # `silence_timeout` runs out first.
 
     async def greet(self, token: str, intents: Intents) -> None:
         self.token = token
@@ -138,6 +147,6 @@ class _Socket(DiscordWebSocket):
         await (self.resume() if self.session_id else self.identify())
 
     @property
-    def patience(self) -> float:
-        """Two heartbeats."""
+    def silence_timeout(self) -> float:
+        """How long the socket may be silent: two of Discord's heartbeat intervals."""
         return 2 * ((self._keep_alive and self._keep_alive.interval) or _OPENING_SECONDS)

@@ -18,7 +18,7 @@ _USER = re.compile(r"<@!?(\d+)>")
 
 
 def to_trigger(channel: str, me: str, chat: Json, message: Json) -> Trigger | None:
-    """None for the bot's own messages, and for those with neither words nor files."""
+    """Reads a message as a Trigger. None for the bot's own messages, and for those with neither text nor files."""
     author, content = message["author"], message["content"]
     if author["id"] == me or message["type"] not in _SPOKEN:
         return None
@@ -73,7 +73,7 @@ def _forwarded(message: Json) -> list[Json]:
 
 
 def _shown(message: Json) -> Iterator[str]:
-    """Other bots, such as those that post alerts, put their words in embeds."""
+    """A message's text and that of its embeds, where other bots, such as those that post alerts, put theirs."""
     yield _text(message)
     for embed in message.get("embeds", ()):
         yield from (embed.get("title", ""), embed.get("description", ""))

@@ -1,4 +1,4 @@
-"""Hands in presses, and messages: first those that were missed, then the live ones.
+"""Passes presses and messages to the inlet: first the missed messages, then the live ones.
 
 An id begins with its time on Discord's clock, so one cursor serves every chat. `since` is the first switch-on, and up
 to `read` everything has been handed in. Discord lists no direct chats to a bot, so each has a `direct:ID`.
@@ -63,9 +63,9 @@ class Listener:
                 await self._advance(await self._hand_in(message))
 
     async def _hand_in(self, message: Any) -> int:
-        """Returns its id, or 0 if it was skipped."""
+        """Passes one message to the inlet. Returns its id, or 0 if it was skipped."""
         try:
-            id, chat = int(message["id"]), await _patiently(partial(self._api.chat, message["channel_id"]))
+            id, chat = int(message["id"]), await _retry_once(partial(self._api.chat, message["channel_id"]))
             trigger = to_trigger(self._name, self._api.me["id"], chat, message)
         except (*MALFORMED, Rejected) as error:
             await self._inlet.skip(f"Discord sent an event that cannot be read ({type(error).__name__}).")
@@ -81,15 +81,18 @@ class Listener:
         return id
 
     async def _catch_up(self) -> None:
-        """What cannot be read just now holds the cursor back, and holds up nothing else."""
+        """Reads missed messages from history.
+
+        A chat that cannot be read now holds the cursor back, but does not delay the others.
+        """
         after = max(int(self._cursors["since"]), int(self._cursors.get("read", 0)) - _OVERLAP)
         began = time_snowflake(datetime.fromtimestamp((await self._api.http()).now, UTC))
         self._behind = False
         chats = [key.removeprefix("direct:") for key in self._cursors if key.startswith("direct:")]
-        for server in await self._look(partial(self._api.get, "/users/@me/guilds")) or ():
+        for server in await self._try_read(partial(self._api.get, "/users/@me/guilds")) or ():
             get = partial(self._api.get, guild_id=server["id"])
-            channels = await self._look(partial(get, "/guilds/{guild_id}/channels")) or []
-            active = await self._look(partial(get, "/guilds/{guild_id}/threads/active")) or {"threads": []}
+            channels = await self._try_read(partial(get, "/guilds/{guild_id}/channels")) or []
+            active = await self._try_read(partial(get, "/guilds/{guild_id}/threads/active")) or {"threads": []}
             listed = [*channels, *active["threads"]]
             self._api.chats |= {chat["id"]: chat for chat in listed}
             chats += [chat["id"] for chat in listed if int(chat.get("last_message_id") or 0) > after]
@@ -100,16 +103,16 @@ class Listener:
         await self._advance(began)
 
     async def _read(self, chat: str, after: int) -> None:
-        while page := await self._look(partial(self._api.history, chat, after=after)):
+        while page := await self._try_read(partial(self._api.history, chat, after=after)):
             for message in page:
                 await self._hand_in(message)
             if len(page) < PAGE:
                 return
             after = int(page[-1]["id"])
 
-    async def _look(self, call: Callable[[], Awaitable[T]]) -> T | None:
+    async def _try_read(self, call: Callable[[], Awaitable[T]]) -> T | None:
         try:
-            return await _patiently(call)
+            return await _retry_once(call)
         except Rejected:
             return None  # Most servers have channels that are closed to the bot.
         except ChannelError as error:
@@ -158,8 +161,8 @@ class Listener:
                 await write("PATCH", "/webhooks/{app}/{webhook_token}/messages/@original", notice)
 
 
-async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Waits out one short rate limit."""
+async def _retry_once(call: Callable[[], Awaitable[T]]) -> T:
+    """Makes the call, and tries once more after a short rate limit."""
     try:
         return await call()
     except TryLater as limit:

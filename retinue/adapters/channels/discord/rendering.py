@@ -19,23 +19,23 @@ _ADDRESS = re.compile(rf"({WEB_ADDRESS.pattern}(?<![.,:;!?'\"]))")
 
 class _Markdown(Dialect):
     def text(self, text: str) -> str:
-        """Discord would take a backslash inside an address as part of it."""
+        """Escapes text, but not inside a URL: Discord would take the backslash as part of it."""
         escape = super().text
         return "".join(f"<{part}>" if index % 2 else escape(part) for index, part in enumerate(_ADDRESS.split(text)))
 
     def code(self, text: str) -> str:
-        return super().code(_apart(text))
+        return super().code(_separate_backticks(text))
 
     def fence(self, text: str, language: str = "") -> str:
-        return super().fence(re.sub("`{3,}", lambda ticks: _apart(ticks[0]), text), language)
+        return super().fence(re.sub("`{3,}", lambda ticks: _separate_backticks(ticks[0]), text), language)
 
     def link(self, label: str, url: str) -> str:
-        """Discord takes no address as a label."""
+        """Writes a link. Discord does not accept a URL as a label, so such a label is dropped."""
         return f"<{url}>" if "://" in label else f"[{label}](<{url}>)"
 
 
-def _apart(text: str) -> str:
-    """Discord has no longer fences and no escapes in code, so a zero-width space goes between backticks."""
+def _separate_backticks(text: str) -> str:
+    """Puts a zero-width space between backticks, because Discord has no longer fences and no escapes in code."""
     return re.sub("(?<=`)(?=`)", "\u200b", text)
 
 

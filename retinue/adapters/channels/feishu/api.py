@@ -19,7 +19,7 @@ class NoBot(Rejected):
 
 class Endpoint(NamedTuple):
     url: str
-    """It holds a ticket, so it is a secret."""
+    """The WebSocket URL. It holds an access ticket, so it is a secret."""
     ping_seconds: float | None
 
 
@@ -76,11 +76,11 @@ class Api:
         return [member["member_id"] async for member in self._items(asked.build()) if member.get("member_id")]
 
     def chat_since(self, chat: str, seconds: float) -> AsyncIterator[Json]:
-        """Oldest first, without the replies inside threads."""
+        """A chat's messages since a time, oldest first, without the replies inside threads."""
         return self._items(_history("chat", chat).start_time(str(int(seconds))).sort_type("ByCreateTimeAsc").build())
 
     def newest_first(self, container: str, id: str) -> AsyncIterator[Json]:
-        """A thread cannot be listed by time."""
+        """The messages of a chat or thread, newest first. A thread cannot be filtered by time."""
         return self._items(_history(container, id).sort_type("ByCreateTimeDesc").build())
 
     async def message(self, id: str) -> list[Json]:
@@ -122,7 +122,7 @@ class Api:
             if not page.get("has_more"):
                 return
             if page.get("page_token") in (None, "", token):
-                raise TryLater("Feishu cut a list short without saying how to go on.")
+                raise TryLater("Feishu returned part of a list with no token for the next page.")
             token = page["page_token"]
             request.queries = [*queries, ("page_token", token)]
 

@@ -1,4 +1,4 @@
-"""The Feishu channel. It costs nothing until it first talks to the platform."""
+"""The Feishu channel. It imports the SDK only when it first calls the platform."""
 
 import asyncio
 from collections.abc import Callable, Mapping

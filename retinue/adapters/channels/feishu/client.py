@@ -47,7 +47,7 @@ class _Response(NamedTuple):
 
 
 def request(method: str, path: str, body: Json | None = None, *, token: bool = True) -> Any:
-    """For the calls that the SDK has no class for."""
+    """Builds a request for a call that the SDK has no class for."""
     builder = sdk.BaseRequest.builder().http_method(sdk.HttpMethod[method]).uri(path).body(body)
     return builder.token_types({sdk.AccessTokenType.TENANT} if token else set()).build()
 
@@ -64,7 +64,7 @@ class Client:
         self._clock_lead = 0.0
 
     def now(self) -> float:
-        """By the platform's clock, as its latest answer gave it."""
+        """The time by the platform's clock, as its latest answer gave it."""
         return time.time() + self._clock_lead
 
     async def call(self, request: Any) -> Json:

@@ -1,4 +1,4 @@
-"""The long connection: frames in, acknowledgements out, and pings to tell a quiet line from a dead one."""
+"""The long connection: receives frames, acknowledges them, and pings to detect a dead connection."""
 
 import asyncio
 import base64
@@ -28,7 +28,7 @@ _wire.setLevel(logging.INFO)  # Below this, the library logs the address with it
 class Delivery(NamedTuple):
     payload: bytes
     frame: Any
-    """The last part of it, which goes back as the acknowledgement."""
+    """The event's last frame, which is sent back as the acknowledgement."""
 
 
 class Connection:
@@ -69,11 +69,11 @@ class Connection:
         data = {"data": base64.b64encode(json.dumps(answer).encode()).decode()} if answer else {}
         await self._respond(delivery.frame, {"code": 200, **data})
 
-    async def ask_again(self, delivery: Delivery) -> None:
+    async def request_redelivery(self, delivery: Delivery) -> None:
         await self._respond(delivery.frame, {"code": 500})
 
     def _join(self, headers: dict[str, str], part: bytes) -> bytes | None:
-        """None until every part of a large event has come."""
+        """Joins the parts of a large event. None until every part has come."""
         id, count = headers["message_id"], int(headers["sum"])
         parts = self._parts.setdefault(id, {})
         parts[int(headers["seq"])] = part
@@ -96,7 +96,7 @@ class Connection:
 
 @contextlib.asynccontextmanager
 async def connected(url: str, inlet: Inlet) -> AsyncIterator[Connection]:
-    """No error quotes the address."""
+    """Opens the long connection. No error quotes the URL, which is a secret."""
     tls = await asyncio.to_thread(ssl.create_default_context) if url.startswith("wss:") else None
     try:
         service = int(parse_qs(urlsplit(url).query)["service_id"][0])

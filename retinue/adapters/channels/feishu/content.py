@@ -25,7 +25,7 @@ class Me(NamedTuple):
     enabled: bool
 
     def named(self, id: object) -> bool:
-        """Events call a bot by its open id, and history by its app's."""
+        """Whether `id` is this bot's. Events name a bot by its open id, and history by its app's id."""
         return id in (self.open_id, self.app_id)
 
 
@@ -91,7 +91,7 @@ class Said(Value):
 
     @property
     def empty(self) -> bool:
-        """As a recalled message, a sticker or a system notice is."""
+        """Whether it has no content, as with a recalled message, a sticker or a system notice."""
         return not (self.text or self.files or self.mentions_me)
 
 

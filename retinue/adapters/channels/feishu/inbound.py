@@ -40,7 +40,7 @@ class Reader:
                 direct=direct,
             ),
             sender=f"{self._channel}:{said.sender}",
-            sender_name=said.sender_name or await self._name(said, ask=addressed),
+            sender_name=said.sender_name or await self._name(said, fetch=addressed),
             human=said.human,
             addressed=addressed,
             aside=aside,
@@ -52,7 +52,7 @@ class Reader:
         )
 
     async def _look_up(self, id: str) -> Said | None:
-        """None if it cannot be read, now or ever."""
+        """Fetches a message with those that it forwards. None if Feishu refuses it or it is malformed."""
         me = await self._api.me()
         try:
             said, *forwarded = [Said.from_item(item, me) for item in await self._api.message(id)]
@@ -60,9 +60,9 @@ class Reader:
             return None
         return said.but(text="\n".join(each.text for each in (said, *forwarded) if each.text))
 
-    async def _name(self, said: Said, ask: bool) -> str:
-        """An event does not hold the sender's name."""
-        if ask and said.sender not in self._names:
+    async def _name(self, said: Said, fetch: bool) -> str:
+        """The sender's name, which an event does not hold. With `fetch`, an unknown name is looked up."""
+        if fetch and said.sender not in self._names:
             with contextlib.suppress(ChannelError, TimeoutError):
                 async with asyncio.timeout(_NAME_SECONDS):
                     named = await self._look_up(said.id)

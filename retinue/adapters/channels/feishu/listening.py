@@ -1,4 +1,7 @@
-"""Brings events to the inlet, by long connection or by webhook, with recovery and the list of members beside them."""
+"""Passes events to the inlet, by long connection or by webhook.
+
+It also recovers missed messages and syncs the list of members.
+"""
 
 import asyncio
 import contextlib
@@ -45,7 +48,9 @@ class Listener:
         await switch_on(inlet, self._api.now())
         recovery = Recovery(self._options, self._api, self._reader, inlet)
         if self._options.webhook:
-            await _together(self._pulse(inlet), self._recover(recovery, asyncio.Event()), self._sync_members(inlet))
+            await _together(
+                self._keep_alive(inlet), self._recover(recovery, asyncio.Event()), self._sync_members(inlet)
+            )
         else:
             await self._stay_connected(inlet, recovery)
 
@@ -83,8 +88,10 @@ class Listener:
                 try:
                     answer = await self._hand_in(event, inlet)
                 except ChannelError as error:
-                    logger.warning("A message on %s has to wait. %s", self._name, error)
-                    await connection.ask_again(delivery)
+                    logger.warning(
+                        "A message on %s could not be read now; Feishu will send it again. %s", self._name, error
+                    )
+                    await connection.request_redelivery(delivery)
                     continue
                 if isinstance(event, _Heard):
                     recovery.saw(event.said.id)
@@ -117,7 +124,7 @@ class Listener:
         return None
 
     async def _hand_in(self, event: _Event, inlet: Inlet) -> Json:
-        """Gives what to answer Feishu with."""
+        """Passes an event to the inlet, and returns the answer for Feishu."""
         match event:
             case Press():
                 if notice := await inlet.press(event):
@@ -129,7 +136,7 @@ class Listener:
                     await inlet.receive(trigger)
         return {}
 
-    async def _pulse(self, inlet: Inlet) -> None:
+    async def _keep_alive(self, inlet: Inlet) -> None:
         while True:
             await inlet.alive()
             await asyncio.sleep(self._options.ping_seconds)
@@ -156,7 +163,10 @@ class Listener:
 
 
 async def _together(*jobs: Coroutine[Any, Any, None]) -> None:
-    """The first to fail stops the rest, and its error is raised as it is, which a `TaskGroup` would not do."""
+    """Runs the jobs together.
+
+    The first to fail stops the rest, and its error is raised unwrapped, which a `TaskGroup` would not do.
+    """
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         await asyncio.gather(*tasks)

@@ -34,9 +34,9 @@ class Options:
     app_secret_env: str
     base_url: str
     webhook: WebhookKeys | None
-    """Without them, events come over the long connection."""
+    """The keys for pushed events. Without them, events come over the long connection."""
     chats: tuple[str, ...]
-    """To recover, besides those that Feishu lists."""
+    """Chats in which to recover missed messages, besides those that Feishu lists."""
     sync_chat: str | None
     ping_seconds: float
     recover_seconds: float

@@ -1,4 +1,4 @@
-"""Finds what an app's set-up lacks, as far as Feishu tells."""
+"""Finds what is missing from an app's set-up, as far as Feishu tells."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _PUBLISH = "in the developer console, and publish a new version."
 class _Need(NamedTuple):
     purpose: str
     scopes: tuple[str, ...]
-    """Any one will do. The first is the one that the guide names."""
+    """The scopes that allow it, of which any one is enough. The guide names the first."""
 
 
 _NEEDS = (
@@ -37,8 +37,8 @@ async def missing(api: Api, options: Options) -> list[str]:
 async def _bot(api: Api) -> list[str]:
     try:
         me = await api.identify()
-    except NoBot as lack:
-        return [str(lack)]
+    except NoBot as error:
+        return [str(error)]
     except Refusal as refusal:
         if refusal.code not in _NO_BOT:
             raise
@@ -51,13 +51,13 @@ async def _scopes(api: Api, options: Options) -> list[str]:
         granted = await api.scopes()
     except Refusal as refusal:
         return [f"The app's scopes cannot be checked, as happens before its first version is published. {refusal}"]
-    lacking: dict[str, list[str]] = {}
+    absent: dict[str, list[str]] = {}
     for need in (*_NEEDS, _MEMBERS) if options.sync_chat else _NEEDS:
         if granted.isdisjoint(need.scopes):
-            lacking.setdefault(need.scopes[0], []).append(need.purpose)
+            absent.setdefault(need.scopes[0], []).append(need.purpose)
     return [
         f"Without {scope} the bot cannot {' or '.join(purposes)}: add it under Permissions & Scopes {_PUBLISH}"
-        for scope, purposes in lacking.items()
+        for scope, purposes in absent.items()
     ]
 
 

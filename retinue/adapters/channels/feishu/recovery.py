@@ -23,7 +23,7 @@ _MAX_SEEN = 10_000
 
 
 async def switch_on(inlet: Inlet, now: float) -> dict[str, str]:
-    """The cursors, which on the very first call begin now."""
+    """Returns the cursors. The very first call sets `since` to now."""
     cursors = await inlet.cursors()
     if "since" not in cursors:
         cursors["since"] = str(int(now))
@@ -32,7 +32,7 @@ async def switch_on(inlet: Inlet, now: float) -> dict[str, str]:
 
 
 async def note_direct_chat(inlet: Inlet, chat: str, now: float) -> None:
-    """Feishu lists only groups, so a direct chat has to be remembered."""
+    """Remembers a direct chat for recovery, because Feishu lists only groups."""
     cursors = await switch_on(inlet, now)
     if f"direct:{chat}" not in cursors:
         await inlet.remember(f"direct:{chat}", cursors["since"])
@@ -47,11 +47,11 @@ class Recovery:
         self._cursors: dict[str, str] = {}
         self._seen: dict[str, None] = {}
         self._threads: dict[str, str] = {}
-        """By the message that each hangs from."""
-        self._troubles: dict[str, str] = {}
+        """Thread ids, by the id of the message that each starts from."""
+        self._last_errors: dict[str, str] = {}
 
     def saw(self, id: str) -> None:
-        """Only saves work: the store decides what is a duplicate."""
+        """Marks a message as seen. This only saves work: the store decides what is a duplicate."""
         self._seen[id] = None
         if len(self._seen) > _MAX_SEEN:
             del self._seen[next(iter(self._seen))]
@@ -60,7 +60,7 @@ class Recovery:
         self._cursors = await switch_on(self._inlet, self._api.now())
         await self._find_chats()
         for key in [key for key in self._cursors if key.startswith(("direct:", "group:"))]:
-            async with self._on_its_own(key):
+            async with self._isolated(key):
                 await self._read_chat(key)
         await self._read_followed()
 
@@ -71,9 +71,9 @@ class Recovery:
             await self._add(f"direct:{chat}", since)
         for chat in self._options.chats:
             if self._cursors.keys().isdisjoint({f"direct:{chat}", f"group:{chat}"}):
-                async with self._on_its_own(chat):
+                async with self._isolated(chat):
                     await self._add(f"{'direct' if await self._is_direct(chat) else 'group'}:{chat}", listed)
-        async with self._on_its_own("the list of groups"):
+        async with self._isolated("the list of groups"):
             groups = await self._api.groups()
             for chat in groups:
                 await self._add(f"group:{chat}", listed)
@@ -98,13 +98,13 @@ class Recovery:
         anchors = dict.fromkeys(id for address in addresses for id in (address.topic, address.reply_to) if id)
         self._threads = {anchor: thread for anchor, thread in self._threads.items() if anchor in anchors}
         for anchor in [anchor for anchor in anchors if anchor not in self._threads]:
-            async with self._on_its_own(anchor):
+            async with self._isolated(anchor):
                 match await self._api.message(anchor):
                     case [{"thread_id": str(thread)}, *_] if thread:
                         self._threads[anchor] = thread
         for thread in dict.fromkeys(self._threads.values()):
             key, began = f"thread:{thread}", self._api.now()
-            async with self._on_its_own(key):
+            async with self._isolated(key):
                 await self._read_thread(thread, self._start(key), direct=False)
                 await self._move(key, str(int(began)))
         await self._keep_only("thread", set(self._threads.values()))
@@ -133,7 +133,7 @@ class Recovery:
                 await self._inlet.receive(trigger)
             # Whatever was added to a missed message was missed too, and no Ticket follows its thread yet.
             if said.thread and with_thread_since is not None:
-                async with self._on_its_own(f"thread:{said.thread}"):
+                async with self._isolated(f"thread:{said.thread}"):
                     await self._read_thread(said.thread, with_thread_since, direct)
         self.saw(id)
 
@@ -157,15 +157,15 @@ class Recovery:
                 del self._cursors[key]
 
     @contextlib.asynccontextmanager
-    async def _on_its_own(self, what: str) -> AsyncIterator[None]:
-        """What cannot be read keeps its cursor for the next round, and holds up nothing else."""
+    async def _isolated(self, what: str) -> AsyncIterator[None]:
+        """Logs a failure to read `what` and carries on. Its cursor stays for the next round."""
         try:
             yield
         except ChannelError as error:
-            if self._troubles.get(what) != str(error):
+            if self._last_errors.get(what) != str(error):
                 logger.warning("Could not look for missed messages in %s. %s", what, error)
-            self._troubles[what] = str(error)
+            self._last_errors[what] = str(error)
             if isinstance(error, TryLater) and error.seconds:
                 await asyncio.sleep(error.seconds)
         else:
-            self._troubles.pop(what, None)
+            self._last_errors.pop(what, None)

@@ -30,7 +30,10 @@ def fits(message: Message) -> bool:
 
 
 def cards(message: Message, mark: str = "") -> list[str]:
-    """Ever plainer forms, no two alike. Nobody sees `mark`, but it can be read back."""
+    """The message as cards, from the richest form to the plainest, no two alike.
+
+    `mark` is invisible, but can be read back.
+    """
     return list(dict.fromkeys(_card(message, form, mark) for form in get_args(_Form)))
 
 

@@ -1,4 +1,4 @@
-"""What this channel takes from lark-oapi. Importing it takes seconds, so only `bot` leads here, and in a thread."""
+"""The imports from lark-oapi. They take seconds, so this module is reached only through `bot`, in a thread."""
 # mypy: disable-error-code="import-untyped"
 
 from lark_oapi.api.application import v6 as application

@@ -39,7 +39,10 @@ class Sender:
         await _write(partial(self._api.patch, id), message)
 
     async def _place(self, address: Address, uuid: str, card: str) -> str:
-        """A recalled message does not cost its answer, as long as the conversation is still there."""
+        """Posts the card as a reply.
+
+        If that message was recalled, it goes to the thread or chat, provided that still exists.
+        """
         for target in _targets(address):
             try:
                 return await self._reply(target, not address.direct, card, uuid)
@@ -61,7 +64,7 @@ class Sender:
         return await self._api.reply(target, False, card, uuid)
 
     async def _find(self, address: Address, mark: str) -> str | None:
-        """Looks for our own card with this mark. If that is not allowed, the uuid has to do."""
+        """Looks for our own card with this mark. If history cannot be read, only the uuid prevents a duplicate."""
         try:
             container = await self._container(address)
             if container is None:

@@ -16,12 +16,15 @@ _MAX_AGE_SECONDS = 15 * 60
 
 class Pushed(NamedTuple):
     payload: bytes
-    """Empty if it could not be decrypted."""
+    """The decrypted event. Empty if it could not be decrypted."""
     timestamp: str
 
 
 def challenge(keys: WebhookKeys, body: bytes) -> str | None:
-    """The console's test of the address is the one request that is not signed. Its token vouches for it."""
+    """The answer to the console's test of the URL, or None for any other request.
+
+    This is the one request that is not signed, so its token is checked instead.
+    """
     try:
         event = json.loads(_decrypt(keys, body))
         if event["type"] == "url_verification" and _same(event["token"], keys.verification_token):

@@ -42,7 +42,9 @@ class GitHub:
         return f"@{(await self._client.account(afresh=True)).mention}"
 
     async def missing(self) -> list[str]:
-        return [lack for peer in self._options.repositories for lack in await permissions.missing(self._client, peer)]
+        return [
+            problem for peer in self._options.repositories for problem in await permissions.missing(self._client, peer)
+        ]
 
     async def listen(self, inlet: Inlet) -> None:
         await Listener(self._client, inlet).run()

@@ -15,7 +15,7 @@ from retinue.adapters.channels.github.visible import legible, visible
 from retinue.domain.values import clip
 
 _FAILED = ("failure", "error", "timed_out", "startup_failure")
-_PATIENCE = timedelta(minutes=30)  # A check that waits for a person may never finish.
+_MAX_WAIT = timedelta(minutes=30)  # A check that waits for a person may never finish.
 _DETAILED = 5
 _LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]", re.MULTILINE)
 
@@ -23,7 +23,7 @@ _LOG_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]
 class Check(NamedTuple):
     name: str
     outcome: str | None
-    """None until it has finished."""
+    """The check's result. None until it has finished."""
     at: datetime | None
     summary: str = ""
     annotated_run: int | None = None
@@ -47,12 +47,15 @@ class Checks(NamedTuple):
         return max((check.at for check in self.failed if check.at), default=otherwise)
 
     def settled(self, now: datetime) -> bool:
-        """Waiting for the rest lets one round fix every failure."""
-        return bool(self.all) and (all(check.outcome for check in self.all) or now - self.failed_at(now) > _PATIENCE)
+        """Whether every check has finished, or the last failure is old enough to stop waiting.
+
+        Waiting lets one round fix every failure.
+        """
+        return bool(self.all) and (all(check.outcome for check in self.all) or now - self.failed_at(now) > _MAX_WAIT)
 
 
 async def read(client: Client, peer: str, commit: str) -> Checks:
-    """Leaves out what the credentials may not read, which `missing` reports."""
+    """Reads a commit's checks. It leaves out what the credentials may not read, which `missing` reports."""
     found: list[Check] = []
     with suppress(Forbidden, Gone):
         found += await _runs(client, peer, commit)

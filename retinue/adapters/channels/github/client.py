@@ -37,7 +37,7 @@ class _Page(NamedTuple):
 
 
 class Client:
-    """Paths are relative to the repository `peer`, or with None to the API's root."""
+    """The API client. Paths are relative to the repository `peer`, or with None to the API's root."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -70,7 +70,10 @@ class Client:
         return self._account
 
     async def ping(self) -> None:
-        """Uses none of the rate limit. A server with limits turned off answers 404, which is an answer too."""
+        """Checks that GitHub answers, using none of the rate limit.
+
+        A server with limits turned off answers 404, which counts too.
+        """
         with suppress(Gone, Forbidden, RateLimited):
             await self.request("GET", None, "/app" if self.options.app_id else "/rate_limit")
 
@@ -78,7 +81,7 @@ class Client:
         return _parsed((await self._page(peer, path, query)).content, TryLater)
 
     async def list(self, peer: str, path: str, within: str | None = None, **query: Any) -> list[Any]:
-        """Every page. `within` names the list in an answer that is an object."""
+        """The items of every page. `within` names the list in an answer that is an object."""
         items: list[Any] = []
         following: dict[str, Any] | None = {**query, "per_page": _PAGE_SIZE}
         while following:
@@ -118,7 +121,9 @@ class Client:
         async def attempt() -> Response:
             signed = {**(headers or {}), "Authorization": f"Bearer {await self._token(peer)}"}
             url = f"/repos/{peer}{path}" if peer else path
-            return await (await self.wire()).ask(method, url, signed, repeatable=method == "GET" or not peer, **request)
+            return await (await self.wire()).send(
+                method, url, signed, repeatable=method == "GET" or not peer, **request
+            )
 
         if self.options.app_id:
             # A token may be revoked early, and the first signature is dated by our own clock, which may be wrong.
@@ -128,7 +133,7 @@ class Client:
         return await attempt()
 
     async def _page(self, peer: str | None, path: str, query: Mapping[str, Any]) -> _Page:
-        """An answer of 'not modified' uses none of the rate limit."""
+        """Fetches one page, conditionally if it is cached. 'Not modified' uses none of the rate limit."""
         key = f"{peer}{path}{sorted(query.items())}"
         known = self._pages.get(key)
         headers = {"If-None-Match": known.etag} if known else {}

@@ -1,4 +1,4 @@
-"""GitHub's refusals and oddities, in a channel's terms."""
+"""GitHub's refusals and malformed answers, as channel errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ class Forbidden(Rejected):
 
 
 class Gone(Rejected):
-    """Deleted, or hidden from these credentials: GitHub does not say which."""
+    """The resource is deleted, or hidden from these credentials: GitHub does not say which."""
 
 
 class Invalid(Rejected):
@@ -35,7 +35,10 @@ class Unreadable(Rejected):
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """Never put around the inlet, whose failures must stop a cursor and not skip an event."""
+    """Turns the errors of malformed JSON into `Unreadable`.
+
+    Never put it around the inlet, whose failures must stop a cursor and not skip an event.
+    """
     try:
         yield
     except MALFORMED as error:

@@ -26,7 +26,7 @@ _RECENT_COMMENTS = 10
 class Post(NamedTuple):
     kind: Kind
     number: int
-    """Of its issue or pull request."""
+    """The number of its issue or pull request."""
     raw: Json
     at: datetime
 
@@ -47,7 +47,7 @@ class _Words(NamedTuple):
 
 
 def inline_id(comment: Json) -> str:
-    """It names the first comment of the review thread too, the only one that takes replies."""
+    """An inline comment's message id. It includes the thread's first comment, the only one that takes replies."""
     return f"inline:{int(comment.get('in_reply_to_id') or comment['id'])}:{int(comment['id'])}"
 
 
@@ -56,12 +56,15 @@ def moment(timestamp: str) -> datetime:
 
 
 def number_in(url: str) -> int:
-    """A listed comment has no other trace of its conversation."""
+    """The issue or pull request number that ends a URL. A listed comment names its conversation in no other way."""
     return int(url.rpartition("/")[2])
 
 
 def is_ours(me: Account, raw: Any) -> bool:
-    """A token may be a person's, whose own comments have no marker. Anyone else's marker counts for nothing."""
+    """Whether Retinue wrote this post.
+
+    A token may be a person's, whose own comments have no marker. A marker in anyone else's post is ignored.
+    """
     match raw:
         case {"user": {"login": str(login)}} if login.lower() == me.login.lower():
             return login.endswith("[bot]") or rendering.marker_of(raw.get("body")) is not None
@@ -84,7 +87,7 @@ def pull_request(address: Address, raw: Json) -> PullRequest:
 
 
 class Reader:
-    """Of one repository."""
+    """Reads the posts of one repository as Triggers."""
 
     def __init__(self, client: Client, peer: str) -> None:
         self.client = client
@@ -107,7 +110,10 @@ class Reader:
         )
 
     async def read(self, post: Post, conversation: Json | None = None) -> Trigger | None:
-        """None for our own post, or one that says nothing. `conversation` is its issue or pull request, if at hand."""
+        """The post as a Trigger, or None if it is our own or empty.
+
+        `conversation` is its issue or pull request, if already fetched.
+        """
         me = await self.client.account()
         if is_ours(me, post.raw) or not (words := await asyncio.to_thread(_words, post, me.mention)):
             return None
@@ -175,7 +181,7 @@ def _in_thread(comment: Any, first: int) -> bool:
 
 
 def _precedes(comment: Any, post: Post) -> bool:
-    """False for a malformed one, which must not cost a sound comment its Trigger."""
+    """Whether the comment came before the post. False if it is malformed, so that the post still gives its Trigger."""
     match comment:
         case {"id": int(id), "body": str(), "created_at": str(created), "user": {"login": str()} | None}:
             same_kind = ("path" in comment) == (post.kind == "inline") and post.kind != "review"

@@ -26,7 +26,7 @@ class Listener:
         self._failures: dict[str, ChannelError] = {}
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(self._poll()), asyncio.create_task(self._pulse())]
+        tasks = [asyncio.create_task(self._poll()), asyncio.create_task(self._keep_alive())]
         try:
             await next(asyncio.as_completed(tasks))
         finally:
@@ -34,7 +34,7 @@ class Listener:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _pulse(self) -> None:
+    async def _keep_alive(self) -> None:
         while True:
             await asyncio.sleep(PULSE_SECONDS)
             await self._client.ping()
@@ -51,7 +51,7 @@ class Listener:
             await asyncio.sleep(max(self._options.poll_seconds, (await self._client.wire()).poll_seconds))
 
     async def _switch_on(self) -> None:
-        """A repository is heard from the moment when it is first configured, by GitHub's clock."""
+        """Sets each new repository's start to now, by GitHub's clock, and forgets those no longer configured."""
         await self._client.ping()
         now, cursors = stamp(await self._client.now()), await self._inlet.cursors()
         for key in list(cursors):

@@ -15,12 +15,12 @@ class Parser(MarkdownIt):
         super().__init__("js-default", {"html": html})
 
     def validateLink(self, url: str) -> bool:
-        """GitHub takes any scheme for a link, and drops the unsafe ones afterwards."""
+        """Accepts every link, as GitHub does. It drops the unsafe schemes afterwards."""
         return True
 
 
 class Writer(ABC):
-    """Knows the structure. What becomes of words, code and links is for each direction to say."""
+    """Writes Markdown's structure. A subclass decides what becomes of text, code and links."""
 
     parser: Parser
 

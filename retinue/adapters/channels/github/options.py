@@ -72,7 +72,7 @@ class Options:
         )
 
     def peer(self, name: str) -> str | None:
-        """A repository as it is configured. GitHub ignores case, and Threads do not."""
+        """A repository's name as it is configured. GitHub ignores case, and Threads do not."""
         return next((peer for peer in self.repositories if peer.lower() == name.lower()), None)
 
     def peer_at(self, url: str) -> str | None:
@@ -97,13 +97,13 @@ def _checked(channel: str, options: Mapping[str, Any]) -> dict[str, str]:
     given = checked(channel, options, _FORMS)
     if ("tokenEnv" if "appId" in given else "privateKeyEnv") in given:
         raise Blocked(
-            f"Channel '{channel}' signs in one way. In retinue.yml, set tokenEnv, or appId and privateKeyEnv."
+            f"Channel '{channel}' mixes two ways to sign in. In retinue.yml, set tokenEnv, or appId and privateKeyEnv."
         )
     return given
 
 
 def _private_key(name: str, value: str) -> str:
-    """Takes a key whose line breaks were escaped or lost on the way into a variable."""
+    """Repairs a PEM key whose line breaks were escaped or lost on the way into a variable."""
     if not (pem := _PEM.fullmatch(value.replace("\\n", "\n").strip())):
         raise Blocked(f"{name} holds no private key. Set it to the whole text of the App's .pem file.")
     return "\n".join([pem[1], *pem[2].split(), pem[3]])

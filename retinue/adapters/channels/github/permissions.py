@@ -62,7 +62,10 @@ async def _of_token(client: Client, peer: str) -> list[str]:
 
 
 async def _of_fine_grained(client: Client, peer: str, repository: Json, may_push: bool) -> list[str]:
-    """Nothing lists such a token's permissions, so each is tried. Only git can be asked about writing."""
+    """A fine-grained token's missing permissions.
+
+    No API lists them, so each is tried. Write access can be tested only through git.
+    """
 
     async def unreadable(path: str) -> bool:
         return await _forbidden(client.request("GET", peer, path, params={"per_page": 1}))
@@ -70,10 +73,10 @@ async def _of_fine_grained(client: Client, peer: str, repository: Json, may_push
     async def unpushable() -> bool:
         url, query = f"{client.options.clone_url(peer)}/info/refs", {"service": "git-receive-pack"}
         headers = {"Authorization": await client.git_authorization(peer)}
-        return await _forbidden((await client.wire()).ask("GET", url, headers, repeatable=True, params=query))
+        return await _forbidden((await client.wire()).send("GET", url, headers, repeatable=True, params=query))
 
     commit = f"/commits/{quote(repository['default_branch'])}"
-    lacking = {
+    needs = {
         "Contents: write": may_push and await unpushable(),
         "Issues: write": await unreadable("/issues"),
         "Pull requests: write": await unreadable("/pulls"),
@@ -81,7 +84,7 @@ async def _of_fine_grained(client: Client, peer: str, repository: Json, may_push
         "Commit statuses: read": await unreadable(f"{commit}/status"),
     }
     where = f"{client.options.web_url}/settings/personal-access-tokens"
-    return [f"{peer} needs {name}. Add it to the token at {where}." for name, lacks in lacking.items() if lacks]
+    return [f"{peer} needs {name}. Add it to the token at {where}." for name, absent in needs.items() if absent]
 
 
 async def _forbidden(request: Awaitable[object]) -> bool:

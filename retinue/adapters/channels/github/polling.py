@@ -29,7 +29,7 @@ class Poller:
         self._peer = reader.peer
         self._inlet = inlet
         self._done: set[str] = set()
-        """Spares the requests and the counts that the overlap would repeat. The store is what deduplicates."""
+        """What is already handled, so the overlap repeats no request or count. The store is what deduplicates."""
         self._met: set[str] = set()
         self._failing: dict[str, float] = {}
         self._behind = False
@@ -45,21 +45,21 @@ class Poller:
         comments, inline, issues = [
             await self._changed(path, since) for path in ("/issues/comments", "/pulls/comments", "/issues")
         ]
-        posts, stirred = await self._sort_out(comments, inline, issues)
+        posts, active = await self._sort_out(comments, inline, issues)
         watcher, mine = Watcher(self._reader, self._inlet, cursors), await owned(self._inlet, self._peer)
-        watched = [number for number in mine if number in stirred or watcher.state(number) == "open"]
-        for number in sorted({*stirred, *watched}):
-            async with self._alone(f"the reviews of #{number}"):
+        watched = [number for number in mine if number in active or watcher.state(number) == "open"]
+        for number in sorted({*active, *watched}):
+            async with self._isolated(f"the reviews of #{number}"):
                 posts += await self._reviews(number)
 
         for post in sorted(posts, key=lambda post: (post.at, get_args(Kind).index(post.kind))):
             if post.at >= since:  # Anything older is listed because it was edited.
                 await self._hand_in(post)
         for number in watched:
-            async with self._alone(f"pull request #{number}"):
+            async with self._isolated(f"pull request #{number}"):
                 await watcher.pull(number)
         if self._client.options.watch_default_branch:
-            async with self._alone("the default branch"):
+            async with self._isolated("the default branch"):
                 await watcher.default_branch(moment(start))
         await watcher.forget_all_but(mine)
 
@@ -70,28 +70,34 @@ class Poller:
             await self._inlet.remember(f"{self._peer} read", stamp(began))
 
     async def _changed(self, path: str, since: datetime) -> list[Any]:
-        """In order of creation, in which an edit during the paging cannot push an item out of sight."""
+        """The items changed since a time.
+
+        They are in order of creation, so that an edit during paging cannot hide one.
+        """
         state = {"state": "all"} if path == "/issues" else {}
         return await self._client.list(self._peer, path, since=stamp(since), sort="created", direction="asc", **state)
 
     async def _sort_out(self, comments: list[Any], inline: list[Any], issues: list[Any]) -> tuple[list[Post], set[int]]:
         """The posts, and the pull requests in which something happened."""
-        posts, stirred = [], set()
+        posts, active = [], set()
         for raw in issues:
             async with self._item("an issue", raw):
                 number, is_pull = int(raw["number"]), bool(raw.get("pull_request"))
                 posts.append(Post("pull" if is_pull else "issue", number, raw, moment(raw["created_at"])))
-                stirred |= {number} if is_pull else set()
+                active |= {number} if is_pull else set()
         for raw in comments:
             async with self._item("a comment", raw):
                 posts.append(Post("comment", number_in(raw["issue_url"]), raw, moment(raw["created_at"])))
         for raw in inline:
             async with self._item("an inline comment", raw):
-                stirred.add(number_in(raw["pull_request_url"]))
-        return posts, stirred
+                active.add(number_in(raw["pull_request_url"]))
+        return posts, active
 
     async def _reviews(self, number: int) -> list[Post]:
-        """An inline comment counts from when its review is submitted. Its own date is that of the draft."""
+        """A pull request's reviews and inline comments.
+
+        An inline comment counts from when its review is submitted, not from when it was written.
+        """
         posts, submitted = [], {}
         for raw in await self._client.list(self._peer, f"/pulls/{number}/reviews"):
             async with self._item("a review", raw):
@@ -108,7 +114,7 @@ class Poller:
 
     async def _hand_in(self, post: Post) -> None:
         what = f"{post.kind} {post.raw.get('id')} of #{post.number}"
-        async with self._alone(what):
+        async with self._isolated(what):
             if what in self._done:
                 return
             with reading("a post"):
@@ -126,8 +132,8 @@ class Poller:
             await self._skip(f"{kind} {hash(repr(raw))}", f"{self._peer}: {error}")
 
     @asynccontextmanager
-    async def _alone(self, what: str) -> AsyncIterator[None]:
-        """A failure holds the cursor back for another try, and holds up nothing else."""
+    async def _isolated(self, what: str) -> AsyncIterator[None]:
+        """Isolates a failure to read `what`: it holds the cursor back for another try, and delays nothing else."""
         self._met.add(what)
         try:
             yield
@@ -138,8 +144,8 @@ class Poller:
                 logger.warning("Could not read %s in %s. %s", what, self._peer, error)
             waited = time.monotonic() - self._failing.setdefault(what, time.monotonic())
             # What was just listed may not be readable yet, so even 'not found' gets a little time.
-            patience = 0 if isinstance(error, Unreadable) else 300 if isinstance(error, Gone) else _GIVE_UP_SECONDS
-            if waited >= patience:
+            retry_seconds = 0 if isinstance(error, Unreadable) else 300 if isinstance(error, Gone) else _GIVE_UP_SECONDS
+            if waited >= retry_seconds:
                 await self._skip(what, f"{self._peer}, {what}: {error}")
             else:
                 self._behind = True

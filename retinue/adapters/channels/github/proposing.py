@@ -64,7 +64,10 @@ async def _find(client: Client, peer: str, repository: Json, branch: str, state:
 
 
 async def _issue(client: Client, peer: str, asked: Address | None) -> int | None:
-    """A closing keyword would close a pull request just as well, so the conversation must be an issue."""
+    """The number of the issue that merging should close, if any.
+
+    A closing keyword would also close a pull request, so the conversation must be an issue.
+    """
     if asked and (asked.channel, asked.peer) == (client.options.channel, peer) and (asked.topic or "").isdecimal():
         with suppress(Gone):
             issue = await client.get(peer, f"/issues/{asked.topic}")

@@ -46,7 +46,7 @@ def marker(key: str) -> str:
 
 
 def marker_of(body: object) -> str | None:
-    """It opens the body, where no quotation of it and no word of anyone else's can be."""
+    """The marker at the start of a body, if any. No quotation and no text of anyone else's can be there."""
     found = _MARKER.match(body) if isinstance(body, str) else None
     return found[0] if found else None
 
@@ -65,7 +65,10 @@ def fits(channel: str, message: Message) -> bool:
 
 
 def shortened(channel: str, message: Message) -> Message:
-    """A description cannot be split. Its long blocks lose their middles, so that the short ones all stay."""
+    """The message cut to fit a description, which cannot be split.
+
+    Long blocks lose their middles, so that the short ones all stay.
+    """
     short, limit = message, MAX_BODY
     while not fits(channel, short):
         limit = limit * 3 // 4
@@ -74,7 +77,10 @@ def shortened(channel: str, message: Message) -> Message:
 
 
 def title(text: str) -> str:
-    """A squashed merge makes it a commit message, where keywords count even in code."""
+    """A title with mentions and closing keywords disabled.
+
+    A squash merge makes it a commit message, where keywords count even in code.
+    """
     line = " ".join(_encodable(text).split()) or "…"
     return clip(re.sub(_LIVE, rf"\g<0>{_BREAK}", line, flags=_FLAGS), _MAX_TITLE)
 
@@ -107,7 +113,7 @@ class _Inert(Writer):
         return f"[{label}]({_KEEP}{url}{_KEEP})"
 
     def image(self, label: str, url: str) -> str:
-        """Loading it would tell its host whatever a model put in the address."""
+        """Writes an image as text. Loading it would tell its host whatever a model put in the URL."""
         return self.words(f"[image: {label}]" if label else "[image]")
 
 
@@ -130,7 +136,10 @@ def _block(block: Block) -> str:
 
 
 def _disarmed(written: str) -> str:
-    """Done last and over the whole, because dropping a link can join two harmless halves."""
+    """Disables mentions, closing keywords and automatic links.
+
+    This is done last and over the whole text, because dropping a link can join two harmless halves.
+    """
 
     def disarm(found: re.Match[str]) -> str:
         if found["live"] or _ENDS_IN_KEYWORD.search(found[0]):

@@ -1,4 +1,7 @@
-"""What a reader of GitHub's page sees of some Markdown. The rest could instruct a model behind that reader's back."""
+"""The text that a reader of GitHub's page sees of some Markdown.
+
+Hidden text could instruct a model without that reader knowing.
+"""
 
 import html
 import re
@@ -35,11 +38,11 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 class Passage(NamedTuple):
     text: str
     spoken: bool
-    """The author's own words, as opposed to a quotation, code or a link."""
+    """Whether these are the author's own words, and not a quotation, code or a link."""
 
 
 def passages(source: str) -> list[Passage]:
-    """Invisible characters are still in, since one of them is enough to undo a mention."""
+    """The visible text, in passages. Invisible characters are kept, since one is enough to undo a mention."""
     joined: list[Passage] = []
     for passage in _displayed(_Page().write(source)):
         if joined and joined[-1].spoken == passage.spoken:
@@ -53,7 +56,7 @@ def visible(source: str) -> str:
 
 
 def legible(text: str) -> str:
-    """Without the characters that have no shape."""
+    """The text without its invisible characters."""
     return "".join(
         character
         for character in _BLANK.sub("", text)

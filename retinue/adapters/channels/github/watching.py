@@ -21,7 +21,10 @@ async def owned(inlet: Inlet, peer: str) -> list[int]:
 
 class Watcher:
     def __init__(self, reader: Reader, inlet: Inlet, cursors: Mapping[str, str]) -> None:
-        """`cursors` are read before GitHub is, so that another process's newer note is not taken for a change back."""
+        """`cursors` must be read before GitHub is.
+
+        Otherwise another process's newer note would look like a change back.
+        """
         self._reader = reader
         self._client = reader.client
         self._peer = reader.peer
@@ -29,26 +32,26 @@ class Watcher:
         self._cursors = cursors
 
     def state(self, number: int) -> str:
-        """As last told. A Ticket only ever takes on an open one."""
+        """A pull request's state as last reported. The default is open, since a Ticket only takes on an open one."""
         return self._cursors.get(f"{self._peer} pull {number} state", "open")
 
     async def pull(self, number: int) -> None:
         raw = await self._client.get(self._peer, f"/pulls/{number}")
         with reading("a pull request"):
             pull = pull_request(self._reader.address(), raw)
-            fate = await self._fate(pull, raw) if pull.state != self.state(number) else None
-        if fate:
-            await self._tell(fate, f"pull {number} state", pull.state)
+            change = await self._state_change(pull, raw) if pull.state != self.state(number) else None
+        if change:
+            await self._report(change, f"pull {number} state", pull.state)
         if pull.state != "open":
             return
         with reading("a commit's checks"):
             found = await checks.read(self._client, self._peer, raw["head"]["sha"])
         key, seen = f"pull {number} checks", f"{found.commit}:{found.fingerprint}"
         if found.failed and found.settled(await self._client.now()) and self._differs(key, seen):
-            await self._tell(await self._failure(str(number), found, pull), key, seen)
+            await self._report(await self._failure(str(number), found, pull), key, seen)
 
     async def default_branch(self, since: datetime) -> None:
-        """Tells when the failing set changes: a branch that stays broken is no news at each commit."""
+        """Reports when the branch's set of failing checks changes, and not at each commit while it stays broken."""
         with reading("a commit's checks"):
             branch = (await self._client.get(self._peer))["default_branch"]
             head = await self._client.get(self._peer, f"/git/ref/heads/{quote(branch)}")
@@ -56,7 +59,9 @@ class Watcher:
         now = await self._client.now()
         if found.settled(now) and self._differs("branch", found.fingerprint):
             news = found.failed and found.failed_at(now) >= since
-            await self._tell(await self._failure(f"ci:{branch}", found) if news else None, "branch", found.fingerprint)
+            await self._report(
+                await self._failure(f"ci:{branch}", found) if news else None, "branch", found.fingerprint
+            )
 
     async def forget_all_but(self, numbers: Collection[int]) -> None:
         for key in list(self._cursors):
@@ -67,12 +72,12 @@ class Watcher:
     def _differs(self, key: str, value: str) -> bool:
         return self._cursors.get(f"{self._peer} {key}") != value
 
-    async def _tell(self, trigger: Trigger | None, key: str, value: str) -> None:
+    async def _report(self, trigger: Trigger | None, key: str, value: str) -> None:
         if trigger:
             await self._inlet.receive(trigger)
         await self._inlet.remember(f"{self._peer} {key}", value)
 
-    async def _fate(self, pull: PullRequest, raw: Json) -> Trigger | None:
+    async def _state_change(self, pull: PullRequest, raw: Json) -> Trigger | None:
         what = "reopened" if pull.state == "open" else pull.state
         if what == "merged":
             event = {"id": raw["number"], "actor": raw.get("merged_by"), "created_at": raw["merged_at"]}

@@ -26,7 +26,7 @@ _POSTS: dict[tuple[str, str | None], tuple[Kind, str, str]] = {
     ("pull_request_review_comment", "created"): ("inline", "comment", "pull_request"),
     ("pull_request_review", "submitted"): ("review", "review", "pull_request"),
 }
-_FATES = {("pull_request", "closed"), ("pull_request", "reopened")}
+_STATE_CHANGES = {("pull_request", "closed"), ("pull_request", "reopened")}
 _CHECKS = {("check_run", "created"), ("check_run", "completed"), ("check_suite", "completed"), ("status", None)}
 _SUBJECTS = ("comment", "review", "issue", "pull_request", "check_run", "check_suite")
 
@@ -41,7 +41,7 @@ async def take(client: Client, headers: Mapping[str, str], body: bytes, inlet: I
             # The form encoding is the default on GitHub's page for adding a webhook.
             payload = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
             event = headers.get("x-github-event", ""), payload.get("action")
-            if event not in {*_POSTS, *_FATES, *_CHECKS}:
+            if event not in {*_POSTS, *_STATE_CHANGES, *_CHECKS}:
                 return
             peer, latest = client.options.peer(payload["repository"]["full_name"]), _latest(payload)
     except Unreadable as error:
@@ -52,7 +52,7 @@ async def take(client: Client, headers: Mapping[str, str], body: bytes, inlet: I
     if peer is None:
         return
     try:
-        await (_post if event in _POSTS else _look)(Reader(client, peer), event, payload, inlet)
+        await (_post if event in _POSTS else _refresh)(Reader(client, peer), event, payload, inlet)
     except Unreadable as error:
         await inlet.skip(f"{peer}: {error}")
     except ChannelError as error:
@@ -60,7 +60,7 @@ async def take(client: Client, headers: Mapping[str, str], body: bytes, inlet: I
 
 
 def _latest(payload: Json) -> datetime | None:
-    """GitHub signs no time of delivery, so the dates in the payload stand in for one."""
+    """The latest date in a payload. It stands in for the time of delivery, which GitHub does not sign."""
     times = []
     for subject in (payload, *map(payload.get, _SUBJECTS)):
         for field in ("created_at", "updated_at", "submitted_at", "completed_at"):
@@ -79,13 +79,18 @@ async def _post(reader: Reader, event: tuple[str, str | None], payload: Json, in
         await inlet.receive(trigger)
 
 
-async def _look(reader: Reader, event: tuple[str, str | None], payload: Json, inlet: Inlet) -> None:
-    """These events come in any order, so they only say where to look."""
+async def _refresh(reader: Reader, event: tuple[str, str | None], payload: Json, inlet: Inlet) -> None:
+    """Reads again the pull requests or branch that an event concerns.
+
+    These events come in any order, so they only say where to look.
+    """
     cursors, mine = await inlet.cursors(), await owned(inlet, reader.peer)
     watcher = Watcher(reader, inlet, cursors)
     with reading("a webhook"):
         subject = payload.get(event[0], payload)
-        named = [pull["number"] for pull in ([subject] if event in _FATES else subject.get("pull_requests", ()))]
+        named = [
+            pull["number"] for pull in ([subject] if event in _STATE_CHANGES else subject.get("pull_requests", ()))
+        ]
         outcome = subject.get("conclusion") or subject.get("state")
     if outcome in (None, "pending"):
         return

@@ -22,7 +22,10 @@ _HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "Retinue", "C
 
 
 class Wire:
-    """Each request brings its own authorization, because an App has one for every repository."""
+    """The HTTP connection to GitHub.
+
+    Each request brings its own authorization, because an App has one for every repository.
+    """
 
     def __init__(self, options: Options) -> None:
         try:
@@ -40,7 +43,7 @@ class Wire:
         then, at = self._clock
         return then + timedelta(seconds=time.monotonic() - at)
 
-    async def ask(
+    async def send(
         self,
         method: str,
         path: str,
@@ -72,7 +75,7 @@ class Wire:
 
     async def tail(self, path: str, headers: Mapping[str, str], size: int) -> bytes:
         """The end of a download, which is never held whole."""
-        response = await self.ask("GET", path, headers, repeatable=True, stream=True)
+        response = await self.send("GET", path, headers, repeatable=True, stream=True)
         kept = b""
         try:
             async for chunk in response.aiter_bytes():

@@ -46,7 +46,7 @@ class Api:
         self._clock = time.time() - time.monotonic()
 
     def now(self) -> float:
-        """By Slack's clock, which is the one that dates messages."""
+        """The time by Slack's clock, which is the one that dates messages."""
         return self._clock + time.monotonic()
 
     async def sign_in(self) -> Bot:
@@ -66,7 +66,7 @@ class Api:
         return self._direct_chats[user]
 
     async def messages(self, chat: str, thread: str | None, oldest: float) -> AsyncIterator[Json]:
-        """Those of one thread, with its first whatever the date; or else those outside threads."""
+        """A thread's messages, including its first whatever the date. With no thread, the messages outside threads."""
         method = "conversations.replies" if thread else "conversations.history"
         query = {"channel": chat, "ts": thread, "oldest": f"{oldest:.6f}", "include_all_metadata": True}
         async for message in self.pages(method, "messages", **query):
@@ -112,7 +112,7 @@ class Api:
     def _refusal(self, method: str, response: Any, writes: bool) -> ChannelError:
         # For a body that is not JSON, the SDK hands over aiohttp's response instead of its own.
         status, body = getattr(response, "status_code", None) or response.status, getattr(response, "data", None)
-        if error := wire.passing("Slack", status, response.headers, writes=writes):
+        if error := wire.transient_error("Slack", status, response.headers, writes=writes):
             return error
         code = body.get("error") if isinstance(body, dict) else None
         match code:

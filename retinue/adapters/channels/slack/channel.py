@@ -46,7 +46,7 @@ class Slack:
         guide=f"1. At https://api.slack.com/apps, create an app from this manifest:\n\n{json.dumps(MANIFEST)}\n\n"
         "2. Under Install App, install it and copy the bot token (xoxb-…).\n"
         "3. Under Basic Information, generate an app-level token (xapp-…) with the scope connections:write.\n\n"
-        "Slack keeps messages that start with a slash. Put a space or the bot's @name before a command.",
+        "Slack intercepts messages that start with a slash. Put a space or the bot's @name before a command.",
     )
 
     def __init__(self, name: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> None:
@@ -63,7 +63,7 @@ class Slack:
     async def missing(self) -> list[str]:
         await self._api.sign_in()
         return [
-            f"The bot lacks the scope {scope}. Add it under OAuth & Permissions, and reinstall the app."
+            f"The bot is missing the scope {scope}. Add it under OAuth & Permissions, and reinstall the app."
             for scope in _SCOPES
             if scope not in self._api.scopes
         ]
@@ -79,7 +79,11 @@ class Slack:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """Slack takes no key, so the key travels as the message's metadata and is looked for after a doubt."""
+        """Sends a message once.
+
+        Slack takes no idempotency key, so the key goes in the message's metadata and is looked for when a send is in
+        doubt.
+        """
         me, chat, thread = await self._api.me(), await self._chat(address), thread_of(address)
         mark = {"event_type": "retinue_message", "event_payload": {"key": hashlib.sha256(key.encode()).hexdigest()}}
         if in_doubt and (ts := await self._read_back(chat, thread, me.id, mark)):
@@ -103,7 +107,7 @@ class Slack:
         return await self._api.download(attachment.handle, attachment.name)
 
     async def close(self) -> None:
-        """Each call has a connection of its own."""
+        """Nothing to close: each call has a connection of its own."""
 
     async def _chat(self, address: Address) -> str:
         return await self._api.direct_chat(address.peer) if address.direct else address.peer

@@ -30,7 +30,7 @@ class _Content(BaseModel):
 
 class _Attached(_Content):
     is_msg_unfurl: bool = False
-    """It is another message, forwarded or linked to, and not the preview of a web page."""
+    """Whether this is another message, forwarded or linked to, and not the preview of a web page."""
 
 
 class _Said(_Content):
@@ -43,7 +43,11 @@ class _Said(_Content):
 
 
 def thread_of(address: Address) -> str | None:
-    """A direct chat has no topics, and is answered in a thread only from one. There `reply_to` is THREAD/MESSAGE."""
+    """The Slack thread to answer in, if any.
+
+    A direct chat has no topics, and is answered in a thread only if the message came from one. There `reply_to` is
+    THREAD/MESSAGE.
+    """
     thread, inside, _ = (address.reply_to or "").partition("/")
     return address.topic or (thread if thread and (inside or not address.direct) else None)
 
@@ -92,7 +96,7 @@ class Reader:
                 direct=direct,
             ),
             sender=f"{self._channel}:{sender}",
-            sender_name=await self._name(sender, ask=addressed and human),
+            sender_name=await self._name(sender, fetch=addressed and human),
             human=human,
             addressed=addressed,
             aside=aside,
@@ -110,7 +114,7 @@ class Reader:
         )
 
     async def _look_up(self, chat: str, ts: str) -> _Said | None:
-        """None if it cannot be read, now or ever."""
+        """Fetches one message, waiting out rate limits. None if it is refused, malformed or gone."""
         while True:
             try:
                 found = await self._api.call("conversations.history", channel=chat, latest=ts, inclusive=True, limit=1)
@@ -122,8 +126,8 @@ class Reader:
                     raise
                 await asyncio.sleep(error.seconds)
 
-    async def _name(self, user: str, ask: bool) -> str:
-        if ask and user not in self._names:
+    async def _name(self, user: str, fetch: bool) -> str:
+        if fetch and user not in self._names:
             with contextlib.suppress(ChannelError, TimeoutError):
                 async with asyncio.timeout(_NAME_SECONDS):
                     self._names[user] = (await self._api.call("users.info", user=user))["user"].get("real_name", "")
@@ -131,7 +135,7 @@ class Reader:
 
 
 def _plain(text: str) -> str:
-    """As it was typed. Slack makes a link even of a file's name, such as calc.py."""
+    """The text as it was typed, without Slack's markup. Slack makes a link even of a file name such as calc.py."""
 
     def typed(found: re.Match[str]) -> str:
         target, _, label = found[1].partition("|")

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 async def listen(channel: str, api: Api, inlet: Inlet, ping_seconds: float) -> None:
-    """Returns when Slack asks for a fresh connection, as it does every few hours."""
+    """Listens on one connection. Returns when Slack asks for a new one, as it does every few hours."""
     await api.sign_in()
     url, reader = await api.socket_address(), Reader(channel, api, inlet)
     recovery = await Recovery.begin(api, reader, inlet)
@@ -56,7 +56,7 @@ class _Connection:
         await wire.together(self._receive(), self._work(), self._recovery.run())
 
     async def _receive(self) -> None:
-        """Apart from the work, so that pings are answered however long that takes."""
+        """Queues the frames and answers pings. It runs apart from `_work`, so that slow work delays no pong."""
         with contextlib.suppress(aiohttp.ClientError, ConnectionError):
             async for frame in self._socket:
                 if frame.type == aiohttp.WSMsgType.ERROR:
@@ -93,7 +93,7 @@ class _Connection:
         notice = None
         match envelope.get("payload"):
             case {"event": {"type": "message", "channel": str(chat), "channel_type": str(kind)} as message}:
-                await self._recovery.make_way(chat, kind == "im")
+                await self._recovery.catch_up(chat, kind == "im")
                 await self._reader.hand_in(message, chat, kind == "im")
             case {
                 "type": "block_actions",

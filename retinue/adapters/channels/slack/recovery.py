@@ -21,7 +21,7 @@ _GROUP_SECONDS, _DIRECT_SECONDS = 24 * 3600, 14 * 24 * 3600
 
 
 class Recovery:
-    """For one connection."""
+    """Recovers the messages that were missed before one connection opened."""
 
     def __init__(self, api: Api, reader: Reader, inlet: Inlet, cursors: dict[str, str]) -> None:
         self._api = api
@@ -41,7 +41,7 @@ class Recovery:
         return recovery
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Reads every chat's missed messages, then waits until it is cancelled."""
         while not self._complete:
             try:
                 kinds = "public_channel,private_channel,mpim,im"
@@ -55,8 +55,8 @@ class Recovery:
                 await asyncio.sleep(getattr(error, "seconds", None) or 60)
         await asyncio.Future()
 
-    async def make_way(self, chat: str, direct: bool) -> None:
-        """So that a new message neither overtakes those missed in its chat nor waits for every other chat."""
+    async def catch_up(self, chat: str, direct: bool) -> None:
+        """Reads this chat's missed messages now, so that a new one neither overtakes them nor waits for other chats."""
         if not self._complete:
             with contextlib.suppress(TryLater):
                 await self._read_chat(chat, direct)

@@ -17,7 +17,7 @@ _TYPED_ANSWER = re.compile(r"(?<= )(?=/(?:allow|deny|answer|delegate) r-\w)")
 
 
 def escape(text: str) -> str:
-    """Every mention starts with `<`."""
+    """Escapes `&`, `<` and `>`. That disables every mention, since each starts with `<`."""
     return html.escape(text, quote=False)
 
 

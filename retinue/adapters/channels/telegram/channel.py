@@ -56,7 +56,10 @@ class Telegram:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """Telegram takes no key and lets no bot read back, so a send that is in doubt may be duplicated."""
+        """Sends a message.
+
+        Telegram takes no idempotency key and lets no bot read history, so a send in doubt may be duplicated.
+        """
         try:
             return await self._send(address, message)
         except BadRequest as refusal:

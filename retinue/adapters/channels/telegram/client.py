@@ -27,7 +27,10 @@ class BadRequest(Rejected):
 
 
 class Client(Bot):
-    """Never initialised, since that only asks who the bot is. Await its methods through `call`."""
+    """The SDK's `Bot`, whose methods are awaited through `call`.
+
+    It is never initialised, since that only fetches who the bot is.
+    """
 
     def __init__(self, options: Options) -> None:
         _SECRETS.hide(options.token, options.webhook_secret)
@@ -35,7 +38,7 @@ class Client(Bot):
         super().__init__(options.token, f"{options.base_url}/bot", f"{options.base_url}/file/bot", request, request)
 
     async def get_raw_updates(self, offset: int | None, seconds: int, kinds: tuple[str, ...]) -> Any:
-        """`get_updates` fails a whole batch for one update that it cannot parse."""
+        """Fetches updates as raw JSON, because `get_updates` fails a whole batch for one that it cannot parse."""
         parameters = {"offset": offset, "timeout": seconds, "allowed_updates": kinds}
         return await self._post("getUpdates", parameters, read_timeout=seconds + 10)
 
@@ -58,7 +61,7 @@ class _Failure(TelegramError):
 
 
 class _Request(HTTPXRequest):
-    """Judges each response itself, because the SDK's errors do not tell a 413 from a 502 or a lost answer."""
+    """Turns failed responses into channel errors. The SDK's errors do not tell a 413 from a 502 or a lost answer."""
 
     def __init__(self, options: Options) -> None:
         try:
@@ -107,7 +110,10 @@ class _Request(HTTPXRequest):
 
 
 class _Secrets(logging.Filter):
-    """The token is part of every URL, which httpx logs at INFO; the SDK logs parameters at DEBUG."""
+    """Hides the secrets in logs.
+
+    The token is part of every URL, which httpx logs at INFO; the SDK logs parameters at DEBUG.
+    """
 
     def __init__(self) -> None:
         super().__init__()

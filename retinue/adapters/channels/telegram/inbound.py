@@ -17,7 +17,7 @@ _FILES = {
 
 
 def to_trigger(channel: str, me: User, message: Message) -> Trigger | None:
-    """None for a message with neither words nor files, such as a service message."""
+    """Reads a message as a Trigger. None if it has neither text nor files, as a service message does."""
     if not (message.text or message.caption or _attachments(message)):
         return None
     # Channel posts and anonymous admins speak as a chat; the user beside it is a placeholder.

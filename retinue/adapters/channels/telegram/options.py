@@ -31,5 +31,5 @@ class Options:
 
     @property
     def webhook_secret(self) -> str:
-        """Derived, so that every replica knows it without being told."""
+        """The webhook's secret. It is derived from the token, so every replica knows it without configuration."""
         return hmac.new(self.token.encode(), b"retinue webhook", "sha256").hexdigest()

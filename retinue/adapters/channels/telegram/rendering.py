@@ -38,7 +38,7 @@ _UNMASK = str.maketrans("\ufdd0\ufdd1\ufdd2", "<$|")
 
 
 class _Span(NamedTuple):
-    """In UTF-16 units."""
+    """A stretch of formatted text. Offsets are in UTF-16 units."""
 
     start: int
     end: int
@@ -60,7 +60,7 @@ def fits(message: Message) -> bool:
 
 
 def render(message: Message, plain: bool = False) -> Rendered:
-    """`plain` keeps only the code entities, which Telegram has no reason to refuse."""
+    """The message's text and entities. `plain` keeps only the code entities, which Telegram has no reason to refuse."""
     text, spans = _layout(message.blocks)
     if plain:
         spans = [span._replace(language=None) for span in spans if span.kind in _CODE]
@@ -72,7 +72,7 @@ def render(message: Message, plain: bool = False) -> Rendered:
 
 
 def keyboard(buttons: Sequence[Button]) -> InlineKeyboardMarkup | None:
-    """Buttons share a row's width equally, so a long label gets a row with fewer."""
+    """Lays the buttons out in rows. Buttons share a row's width equally, so a long label gets a row with fewer."""
     rows: list[list[InlineKeyboardButton]] = []
     for button in buttons:
         key = InlineKeyboardButton(button.label, callback_data=button.token)

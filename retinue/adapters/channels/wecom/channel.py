@@ -43,7 +43,7 @@ class WeCom:
         self._secret = credential(secret, self._options["secretEnv"], "the bot's page in WeCom")
         self._listener = Listener(name, self._options["botName"], float(self._options["pingSeconds"]))
         self._listening: Connection | None = None
-        self._lending = asyncio.Lock()
+        self._connection_lock = asyncio.Lock()
         self._awaiting_buttons: set[str] = set()
         """The keys of cards whose text has arrived, which another try must not repeat."""
 
@@ -52,7 +52,7 @@ class WeCom:
             return f"@{self._options['botName']}"
 
     async def missing(self) -> list[str]:
-        """A bot has no permissions to grant."""
+        """Nothing can be missing: a WeCom bot has no permissions to grant."""
         return []
 
     async def listen(self, inlet: Inlet) -> None:
@@ -64,13 +64,16 @@ class WeCom:
                 self._listening = None
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> None:
-        raise Rejected("This channel hears WeCom only over its own connection.")
+        raise Rejected("This channel takes no webhooks: WeCom's events come over its long connection.")
 
     def fits(self, message: Message) -> bool:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """WeCom takes no key for text and has no history, so a send that is in doubt may be duplicated."""
+        """Sends a message.
+
+        WeCom takes no idempotency key for text and has no history, so a send in doubt may be duplicated.
+        """
         text = rendering.markdown(message)
         async with self._connection() as connection:
             if key not in self._awaiting_buttons:
@@ -89,17 +92,23 @@ class WeCom:
         raise Rejected("WeCom lets no bot edit a message.")
 
     async def fetch(self, attachment: Attachment) -> bytes:
-        """Reached only for a file that the inlet does not hold."""
+        """Raises with the reason why the file is lost. This is called only for a file that the inlet does not hold."""
         lost = attachment.handle.startswith(LOST)
         raise Rejected(attachment.handle.removeprefix(LOST) if lost else "It is no longer kept. Send it again.")
 
     async def close(self) -> None:
-        """A connection lasts only as long as the call that made it."""
+        """Nothing to close: a connection lasts only as long as the call that made it."""
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Connection]:
-        """The listener's, or else one for this call alone. Calls take turns, or each would end the other's."""
-        async with self._lending, nullcontext(self._listening) if self._listening else self._signed_in() as connection:
+        """The listener's connection, or else one for this call alone.
+
+        Calls take turns, because a second connection would end the first.
+        """
+        async with (
+            self._connection_lock,
+            nullcontext(self._listening) if self._listening else self._signed_in() as connection,
+        ):
             yield connection
 
     @asynccontextmanager

@@ -27,7 +27,7 @@ _socket_log.setLevel(logging.INFO)
 
 class Frame(BaseModel):
     cmd: str = ""
-    """Empty in a response."""
+    """The command's name. Empty in a response."""
     req_id: str = Field("", validation_alias=AliasPath("headers", "req_id"))
     eventtype: str = Field("", validation_alias=AliasPath("body", "event", "eventtype"))
     body: Any = None
@@ -51,7 +51,10 @@ class Connection:
     async def call(
         self, command: str, body: Mapping[str, Any] | None = None, *, writes: bool = False, answers: str = ""
     ) -> None:
-        """`answers` is the request id of the event that this responds to."""
+        """Sends a command and waits for its response.
+
+        `answers` is the request id of the event that this responds to.
+        """
         if self._ended.is_set():
             raise TryLater(self._reason)
         id = answers or f"{command}_{uuid4().hex}"
@@ -72,7 +75,10 @@ class Connection:
             raise _failure(response)
 
     async def read(self, take: Callable[[Frame], None]) -> None:
-        """Waits on nothing but the socket, so that a slow store cannot hold up a response."""
+        """Reads frames until the connection ends.
+
+        It waits only on the socket, so that a slow store cannot delay a response.
+        """
         try:
             with suppress(ConnectionClosed):
                 async for data in self._socket:
@@ -97,7 +103,7 @@ class Connection:
 
 @asynccontextmanager
 async def connected(url: str, take: Callable[[Frame], None]) -> AsyncIterator[Connection]:
-    """`take` is given every frame that is no response."""
+    """Opens the WebSocket. `take` is given every frame that is not a response."""
     try:
         # WeCom has a ping command of its own.
         socket = await connect(url, ping_interval=None, close_timeout=1, logger=_socket_log)
@@ -113,7 +119,7 @@ async def connected(url: str, take: Callable[[Frame], None]) -> AsyncIterator[Co
 
 
 def _frame(data: str | bytes) -> Frame:
-    """One that cannot be read comes out empty, to be counted by whoever takes it."""
+    """Parses a frame. A malformed one comes out empty, and the listener counts it."""
     try:
         return Frame.model_validate_json(data)
     except ValidationError:

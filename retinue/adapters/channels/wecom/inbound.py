@@ -32,7 +32,7 @@ class File(BaseModel):
 class Content(BaseModel):
     msgtype: str
     text: str = Field("", validation_alias=AliasChoices(AliasPath("text", "content"), AliasPath("voice", "content")))
-    """Speech arrives transcribed."""
+    """The text, or the transcript of a voice message."""
     file: File | None = Field(None, validation_alias=AliasChoices("image", "file", "video"))
     items: list["Content"] = Field([], validation_alias=AliasPath("mixed", "msg_item"))
 
@@ -76,7 +76,7 @@ class Pressed(BaseModel):
 
 
 async def to_trigger(channel: str, bot_name: str, said: Said, inlet: Inlet) -> Trigger | None:
-    """None for a message with neither words nor files."""
+    """Reads a message as a Trigger. None if it has neither text nor files."""
     if not (said.words or said.files):
         return None
     direct = said.chattype == "single"
@@ -101,7 +101,7 @@ async def to_trigger(channel: str, bot_name: str, said: Said, inlet: Inlet) -> T
 
 
 async def _keep(kind: str, file: File, inlet: Inlet) -> Attachment:
-    """Its address lasts five minutes, and its Ticket may wait for longer."""
+    """Downloads, decrypts and stores a file now. Its URL lasts five minutes, and its Ticket may wait longer."""
     name = _UNNAMED.get(kind, "file")
     try:
         encrypted, given = await _download(name, file.url)

@@ -1,4 +1,4 @@
-"""Hands in what arrives. WeCom offers nothing twice, so a frame is held here until the inlet has it."""
+"""Passes frames to the inlet. WeCom sends nothing twice, so a frame is held here until the inlet has it."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 class _Backlog:
-    """It outlasts a connection, and a failure of the store."""
+    """A queue of frames that survives a lost connection and a failure of the store."""
 
     def __init__(self) -> None:
         self._frames: deque[Frame] = deque()
@@ -28,7 +28,7 @@ class _Backlog:
         self._frames.append(frame)
         self._grown.set()
 
-    async def work_off(self, handle: Callable[[Frame], Awaitable[None]]) -> None:
+    async def process(self, handle: Callable[[Frame], Awaitable[None]]) -> None:
         while True:
             while self._frames:
                 await handle(self._frames[0])
@@ -53,8 +53,8 @@ class Listener:
         await together(
             keep_alive(inlet, self._ping_seconds, lambda: connection.call("ping")),
             connection.ended(),
-            self._messages.work_off(lambda frame: self._hear(frame, inlet)),
-            self._presses.work_off(lambda frame: self._press(frame, connection, inlet)),
+            self._messages.process(lambda frame: self._hear(frame, inlet)),
+            self._presses.process(lambda frame: self._press(frame, connection, inlet)),
         )
 
     async def _hear(self, frame: Frame, inlet: Inlet) -> None:
@@ -82,4 +82,4 @@ class Listener:
         try:
             await connection.call("aibot_respond_update_msg", update, answers=frame.req_id)
         except ChannelError as error:
-            logger.info("A press has counted, but its card could not say so. %s", error)
+            logger.info("A press was recorded, but its card could not be updated. %s", error)

@@ -22,12 +22,15 @@ def fits(message: Message) -> bool:
 
 
 def message_id(text: str) -> str:
-    """WeCom gives a sent message no id, and a quote holds only its text. So a message goes by its letters."""
+    """An id made from a message's letters and digits.
+
+    WeCom gives a sent message no id, and a quote holds only its text.
+    """
     return _digest("".join(filter(str.isalnum, text)))
 
 
 def cards(message: Message, key: str) -> list[dict[str, Any]]:
-    """Each repeats the first paragraph and the last, which names the Request."""
+    """The cards that hold the buttons. Each repeats the first paragraph and the last, which names the Request."""
     first, *rest = [block.text for block in message.blocks if block.text.strip()] or ["…"]
     buttons = [{"text": _plain(button.label, _MAX_DETAIL), "key": button.token} for button in message.buttons]
     return [
@@ -57,7 +60,7 @@ def _plain(text: str, limit: int) -> str:
 
 
 def _disarm(text: str) -> str:
-    """In code too, since WeCom does not say that a mention is harmless there."""
+    """Disables mentions, in code too, since WeCom does not say that a mention is harmless there."""
     return text.replace("<@", "<\u200b@")
 
 

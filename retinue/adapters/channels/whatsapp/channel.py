@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 DAY = 24 * 3600
 
 _TRACKED = "retinue:"
-"""Status webhooks echo a send's tracker, which is this and its key."""
+"""The prefix of a send's tracker, which its key follows. Status webhooks echo the tracker."""
 _FORMS = {
     "phoneId": Form(r"\d+", "the phone number ID from the app's API Setup, not the number itself", ""),
     "accountId": Form(r"\d+", "the WhatsApp Business Account ID from the app's API Setup", ""),
@@ -64,15 +64,15 @@ class WhatsApp:
 
     async def missing(self) -> list[str]:
         client, account = self._client, self._options["accountId"]
-        lacks = [lack] if (lack := await self._no_callback()) else []
+        problems = [problem] if (problem := await self._no_callback()) else []
         if not await client.call(client.get_waba_subscribed_apps(account), "data"):
-            lacks.append(f"No app gets the account's events. POST to /{account}/subscribed_apps with the token.")
+            problems.append(f"No app gets the account's events. POST to /{account}/subscribed_apps with the token.")
         if name := self._options.get("template"):
             language = self._options["templateLanguage"]
             found = await client.call(client.get_templates(account, filters={"name": name}), "data")
             if not any({"name": name, "language": language, "status": "APPROVED"}.items() <= t.items() for t in found):
-                lacks.append(f"The template {name} is not approved in {language}. Submit it in WhatsApp Manager.")
-        return lacks
+                problems.append(f"The template {name} is not approved in {language}. Submit it in WhatsApp Manager.")
+        return problems
 
     async def _no_callback(self) -> str | None:
         fields = ("display_phone_number", "webhook_configuration")
@@ -82,13 +82,16 @@ class WhatsApp:
         return f"The app has no callback. In its WhatsApp configuration, give it https://HOST/webhooks/{self._name}."
 
     async def listen(self, inlet: Inlet) -> None:
-        """Events come through `webhook`. Meta does not say whether they arrive, only whether they have an address."""
+        """Keeps checking that the app has a callback URL.
+
+        Events come through `webhook`, and Meta does not say whether they arrive.
+        """
         await self._require_callback()
         await keep_alive(inlet, float(self._options["pingSeconds"]), self._require_callback)
 
     async def _require_callback(self) -> None:
-        if lack := await self._no_callback():
-            raise TryLater(lack)
+        if problem := await self._no_callback():
+            raise TryLater(problem)
 
     def challenge(self, query: Mapping[str, str]) -> str:
         given = query.get("hub.verify_token", "").encode(errors="replace")
@@ -123,7 +126,7 @@ class WhatsApp:
         try:
             await self._post(said.address(self._name), *reply)
         except ChannelError as error:
-            logger.info("Could not answer a press, which has counted. %s", error)
+            logger.info("A press was recorded, but could not be answered. %s", error)
 
     async def _note(self, status: Status, inlet: Inlet) -> None:
         if status.recipient_participant_id:
@@ -144,7 +147,10 @@ class WhatsApp:
         await inlet.confirm(status.tracker.removeprefix(_TRACKED), status.id, failure)
 
     async def _invite(self, chat: Address) -> str:
-        """Once a day at most, since templates are paid for. Returns a sentence for the owners."""
+        """Sends the template that invites a reply, and returns a sentence for the owners.
+
+        It is sent once a day at most, since templates are paid for.
+        """
         if not (name := self._options.get("template")):
             return "Ask them to, or set the channel's template so that Retinue can."
         if time.monotonic() - self._invited.get(chat.peer, -math.inf) > DAY:
@@ -161,7 +167,10 @@ class WhatsApp:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
-        """WhatsApp takes no key and lets nothing be read back. Only a status can settle a doubt."""
+        """Sends a message.
+
+        WhatsApp takes no idempotency key and has no history, so only a status webhook can settle a send in doubt.
+        """
         try:
             return await self._post(address, *rendering.render(message, direct=address.direct), _TRACKED + key)
         except OutOfReach as failure:

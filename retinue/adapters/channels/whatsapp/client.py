@@ -9,7 +9,7 @@ from pywa.errors import WhatsAppError
 from pywa_async.api import GraphAPIAsync
 
 from retinue.adapters.channels.base import ChannelError, OutOfReach, Rejected, TryLater
-from retinue.adapters.channels.wire import download, http_client, passing, unanswered, unusable
+from retinue.adapters.channels.wire import download, http_client, transient_error, unanswered, unusable
 from retinue.domain.errors import Blocked
 from retinue.domain.values import clip
 
@@ -25,12 +25,12 @@ _FIXES = {
     132001: "Check template and templateLanguage against WhatsApp Manager.",
 }
 
-# It logs whole responses, and Meta quotes a malformed token in its answer.
+# The SDK logs whole responses, and Meta quotes a malformed token in its answer.
 logging.getLogger("pywa.api").setLevel(logging.ERROR)
 
 
 class Client(GraphAPIAsync):
-    """Await its methods through `call`."""
+    """The Graph API client. Await its methods through `call`."""
 
     def __init__(self, token: str, base_url: str) -> None:
         try:
@@ -41,7 +41,7 @@ class Client(GraphAPIAsync):
         self._token = token
 
     async def call(self, request: Awaitable[Any], *path: str | int, writes: bool = False) -> Any:
-        """Gives what the answer holds at `path`."""
+        """Awaits a request, and returns what its answer holds at `path`."""
         try:
             answer = await request
             for step in path:
@@ -50,7 +50,7 @@ class Client(GraphAPIAsync):
             status, headers = error.status_code or 0, error.raw_response.headers if error.raw_response else {}
             failure = self.failure(error.code, error.details or error.message)
             if type(failure) is Rejected:
-                failure = passing("WhatsApp", status, headers, writes=writes) or failure
+                failure = transient_error("WhatsApp", status, headers, writes=writes) or failure
         except httpx.HTTPError as error:
             failure = unanswered("WhatsApp", error, writes=writes)
         except (ValueError, LookupError, TypeError):
@@ -60,7 +60,7 @@ class Client(GraphAPIAsync):
         raise failure  # Out here it has no context, which might quote the token.
 
     def failure(self, code: int, words: str) -> ChannelError:
-        """The same codes come in answers and in status webhooks."""
+        """The channel error for one of Meta's codes. The same codes come in answers and in status webhooks."""
         if code == _OUTSIDE_WINDOW:
             return OutOfReach("Nobody has written in this WhatsApp chat for 24 hours. It is held until someone does.")
         if code in _THROTTLED_OR_PAUSED:
@@ -69,7 +69,7 @@ class Client(GraphAPIAsync):
         return Rejected(f"WhatsApp refused the request ({code}: {words}). {_FIXES.get(code, '')}".strip())
 
     async def file(self, name: str, media_id: str) -> bytes:
-        """An address lasts five minutes, so it is asked for each time."""
+        """Downloads a file. Its URL lasts five minutes, so a new one is fetched each time."""
         try:
             url = await self.call(self.get_media_url(media_id), "url")
         except Rejected:

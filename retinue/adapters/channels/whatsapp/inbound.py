@@ -45,7 +45,7 @@ class Said(BaseModel):
     timestamp: AwareDatetime
     phone: str = Field("", alias="from")
     from_user_id: str = ""
-    """Scoped to the business. It is all that is known of someone who hides their number behind a user name."""
+    """The sender's business-scoped id: all that is known of someone who hides their number behind a user name."""
     group_id: str = ""
     context: _Context = _Context.model_validate({})
     text: _Text | None = None
@@ -127,7 +127,10 @@ class _Envelope(BaseModel):
 
 
 def events(body: bytes, phone_id: str) -> Iterator[tuple[Batch, Said | Status] | None]:
-    """None for each piece that cannot be read. One app's webhook also gets the events of its other numbers."""
+    """The messages and statuses for this phone number, with None for each that cannot be read.
+
+    One app's webhook also gets the events of its other numbers.
+    """
     for batch in _batches(body):
         if batch is None:
             yield None
@@ -156,7 +159,10 @@ def _read(model: type[Model], raw: Any) -> Model | None:
 
 
 def to_trigger(channel: str, batch: Batch, said: Said, parent: Trigger | None) -> Trigger | None:
-    """None for a message with neither words nor a file, such as a reaction or a press of an invitation's button."""
+    """Reads a message as a Trigger.
+
+    None if it has neither text nor a file, as with a reaction or a press of an invitation's button.
+    """
     media = said.image or said.document or said.video or said.audio
     words = said.text.body if said.text else media.caption if media else ""
     if not (words or media):

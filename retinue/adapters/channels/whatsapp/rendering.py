@@ -59,5 +59,5 @@ def render(message: Message, *, direct: bool) -> tuple[str, dict[str, Any]]:
 
 
 def _clip(text: str, limit: int) -> str:
-    """Meta does not say how it counts characters, and `units` is the stricter way."""
+    """Clips text by UTF-16 units. Meta does not say how it counts characters, and this is the stricter way."""
     return next(clipped for size in range(limit, 0, -1) if units(clipped := clip(text, size)) <= limit)
