@@ -15,12 +15,12 @@ Api = Literal["chat", "responses", "anthropic", "gemini"]
 
 class Agent(Section):
     name: Text | None = None
-    """A launch preset."""
+    """The name of a launch preset."""
     command: tuple[Text, ...] = ()
-    """Any other agent, or your own copy of a named one."""
+    """The command that starts any other agent, or your own copy of a named one."""
     env: dict[Variable, str] = Field(default_factory=dict)
     model: Text | None = None
-    """In place of the tier's."""
+    """The model to use in place of the tier's."""
     login: Variable | None = None
     """The secret that holds a subscription's token, in place of a model key."""
     start_minutes: Minutes = 2

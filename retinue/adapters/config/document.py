@@ -89,7 +89,7 @@ def parse(text: str) -> Document:
 
 
 def _fix(lines: list[bytes], line: int) -> str:
-    """The parser cannot name the slips that are hardest to see, and often stops one line after them."""
+    """How to fix a syntax error. The parser cannot name stray characters, and often stops one line after them."""
     for number in (line, max(line - 1, 1)):
         for stray, fix in _STRAYS.items():
             if stray.encode() in lines[number - 1].partition(b"#")[0]:

@@ -34,7 +34,10 @@ def _not_utf8(path: Path | str, line: int) -> RetinueError:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a new file that only its owner can read. A reader, or a crash, finds the old file or all of the new."""
+    """Replaces a file atomically.
+
+    Yields a new file that only its owner can read. A reader, or a crash, finds the old file or all of the new.
+    """
     target = path.resolve()  # A link into someone's dotfiles stays a link.
     with TemporaryDirectory(dir=target.parent, prefix=".new-") as folder:
         unfinished = Path(folder, target.name)

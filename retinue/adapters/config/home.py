@@ -24,7 +24,7 @@ _variables = lru_cache(maxsize=8)(read_variables)
 
 
 class Home:
-    """Reads its files each time, so a key or preset that someone has just mended counts at once."""
+    """The home's files. They are read on each use, so a key or preset that someone has just fixed applies at once."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser().absolute()

@@ -26,7 +26,10 @@ def with_occupant(text: str, position: str, occupant: Occupant) -> str:
 
 
 def with_route(text: str, channel: str, peer_id: str, target: str) -> str:
-    """The chat keeps its repository but not `open`: whoever opened it did so for the old target."""
+    """team.yml with a chat routed to `target`.
+
+    The chat keeps its repository but not `open`: whoever opened it did so for the old target.
+    """
     team = read_team(text).require()
     found = _routes_for(team, channel, peer_id)
     index = found[0] if found else len(team.routes)
@@ -45,7 +48,7 @@ def with_route(text: str, channel: str, peer_id: str, target: str) -> str:
 
 
 def without_route(text: str, channel: str, peer_id: str) -> str:
-    """The same text if the chat has no route."""
+    """team.yml without the chat's route. The same text if it has none."""
     team = read_team(text).require()
     if not (found := _routes_for(team, channel, peer_id)):
         return text

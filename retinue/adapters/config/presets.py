@@ -28,7 +28,7 @@ TEAM_TOOLS = (
 
 
 def _team_tool(name: str) -> str:
-    """A misspelt one would stay switched on."""
+    """Checks a team tool's name. A misspelt one in `without` would leave the tool switched on."""
     if name not in TEAM_TOOLS:
         fix = did_you_mean(name, TEAM_TOOLS) or f"Choose among {', '.join(TEAM_TOOLS)}. "
         raise Invalid(f"There is no team tool {quoted(name)}.", f"{fix}Files and the shell are set with `tools`.")
@@ -63,12 +63,12 @@ class Preset(_Written):
     """The name of its file."""
 
     def for_attempt(self, retries: int) -> "Preset":
-        """What a cheap model has failed at, the strong one tries."""
+        """The preset to use after `retries` failed attempts: a retry runs on the pro tier."""
         return self.but(tier="pro") if retries else self
 
 
 def read_preset(path: Path) -> Preset:
-    """Raises `Blocked`, so that work waits for the file to be mended and loses no attempt."""
+    """Reads a preset. Raises `Blocked`, so that work waits for the file to be fixed and loses no attempt."""
     try:
         return _parse(path, read_text(path))
     except RetinueError as error:

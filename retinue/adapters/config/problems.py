@@ -5,7 +5,7 @@ from typing import Any
 
 from retinue.adapters.config.document import Document, Unreadable, parse
 from retinue.adapters.config.shapes import MAX_FAULTS, Model, validate
-from retinue.adapters.config.slips import slips
+from retinue.adapters.config.typos import typos
 from retinue.domain.config.section import Fault, Location, quoted
 from retinue.domain.values import Value, clip
 
@@ -30,7 +30,7 @@ def unreadable(error: Unreadable) -> Problem:
 
 
 def locate(document: Document, faults: Iterable[Fault]) -> list[Problem]:
-    """In the order of the file."""
+    """The faults as problems with line numbers, in the order of the file."""
     placed = sorted(((document.line(fault.at), fault) for fault in faults), key=lambda pair: pair[0])
     return [
         Problem(path=_path(fault.at), line=line, message=fault.message, fix=fault.fix)
@@ -53,13 +53,16 @@ def duplicates(document: Document) -> list[Problem]:
 def read_strictly(
     model: type[Model], text: str, more_faults: Callable[[dict[str, Any]], Iterable[Fault]] = lambda _: ()
 ) -> Model | list[Problem]:
-    """For files that have no check command to show warnings, so an unknown key is a problem."""
+    """The file's value, or its problems.
+
+    An unknown key is a problem, because these files have no check command to show warnings.
+    """
     try:
         document = parse(text)
     except Unreadable as error:
         return [unreadable(error)]
     value, faults = validate(model, document.data)
-    faults += [*more_faults(document.data), *(slip for slip in slips(document.data) if not slip.warning)]
+    faults += [*more_faults(document.data), *(typo for typo in typos(document.data) if not typo.warning)]
     problems = duplicates(document) + locate(document, faults)
     return problems if problems or value is None else value
 

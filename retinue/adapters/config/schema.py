@@ -11,7 +11,7 @@ _SWITCH = {"enum": ["true", "false", "yes", "no", "on", "off", 0, 1]}
 
 
 def json_schema() -> Schema:
-    """Shapes only. References between the parts are for `retinue check`."""
+    """The schema, which checks shapes only. `retinue check` checks the references between the parts."""
     schema = Team.model_json_schema()
     definitions = schema.pop("$defs")
     del schema["required"]  # Without an organisation, a file gets the solo one.
@@ -56,7 +56,7 @@ def _loose(schema: Schema) -> Schema:
 
 
 def _section(schema: Schema) -> Schema:
-    """A key with nothing after it counts as absent."""
+    """Loosens the schema of a mapping. A key with nothing after it counts as absent."""
     required = schema.get("required", ())
     properties = {
         key: _loose(value) if key in required else {"anyOf": [_loose(value), {"type": "null"}]}

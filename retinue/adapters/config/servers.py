@@ -22,7 +22,7 @@ class Server(Section):
     """Tools that need no approval, besides those that the server marks read-only."""
     start_seconds: Amount = 60
     timeout_minutes: Minutes = 5
-    """For one call."""
+    """The time limit for one call."""
 
     @model_validator(mode="after")
     def _of_one_kind(self) -> Self:

@@ -75,13 +75,13 @@ Origin = Annotated[
 class Search(Section):
     provider: Literal["searxng", "brave", "tavily"]
     key_env: Variable | None = None
-    """None means BRAVE_API_KEY or TAVILY_API_KEY, and for SearXNG no key."""
+    """The variable that holds the API key. None means BRAVE_API_KEY or TAVILY_API_KEY, and for SearXNG no key."""
     base_url: Address | None = None
-    """None means the vendor's own address."""
+    """The search API's URL. None means the vendor's own."""
 
 
 class Tls(Section):
-    """Files are PEM, and a relative path starts at the home."""
+    """TLS settings for Temporal. Files are PEM, and a relative path starts at the home."""
 
     ca_file: Text | None = None
     cert_file: Text | None = None
@@ -91,11 +91,11 @@ class Tls(Section):
 
 class Temporal(Section):
     address: HostAndPort | None = None
-    """None means the embedded server."""
+    """The server's HOST:PORT. None means the embedded server."""
     namespace: Text = "default"
     api_key_env: Variable | None = None
     tls: Tls | None = None
-    """None means on with an API key, and otherwise off."""
+    """The TLS settings. None means on with an API key, and otherwise off."""
     ui: Address | None = None
     """Where people open its web UI."""
 
@@ -108,20 +108,20 @@ class Temporal(Section):
 
 class Database(Section):
     url_env: Variable | None = None
-    """None means SQLite in the home."""
+    """The variable that holds the database URL. None means SQLite in the home."""
 
 
 class Worker(Section):
     max_turns: Annotated[Count, Field(le=100_000)] = 8
     """How many agent turns one worker runs at a time."""
     labels: tuple[Label, ...] = ()
-    """It also takes the positions that run on one of these."""
+    """The worker's labels. It also takes the positions that run on one of these."""
     drain_seconds: Amount = 30
     """How long a worker that is told to stop lets the steps under way go on."""
     keep_minutes: Minutes = 1440
     """How long an ended Ticket's workspace is kept for a follow-up."""
     snapshots_gb: Amount = 20
-    """How much disk its prepared repositories may take. Beyond that, the longest unused go."""
+    """How much disk its prepared repositories may take. Beyond that, the least recently used are deleted."""
 
 
 class Telemetry(Section):
@@ -213,7 +213,7 @@ def _channel_faults(data: dict[str, Any]) -> Iterator[Fault]:
 
 
 def _secrets(options: Any, at: Location) -> Iterator[Fault]:
-    """Secrets that are written out instead of named."""
+    """A fault for each secret that is written out instead of named by its variable."""
     for key, value in options.items() if isinstance(options, dict) else ():
         if value is not None and _SECRET_KEY.search(key):
             fix = f"Put it in the home's .env, and name its variable here with {key}Env."

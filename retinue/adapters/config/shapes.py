@@ -1,4 +1,4 @@
-"""Pydantic's verdict on plain data, retold as faults with fixes."""
+"""Pydantic's validation errors, reworded as faults with fixes."""
 
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -16,7 +16,7 @@ _LIST = "This must be a list.", "Write [first, second], or each item on its own 
 _WHOLE = "This must be a whole number.", "Write digits only, such as 3."
 _NUMBER = "This must be a number.", "Write digits with no unit, such as 5 or 0.5."
 _SWITCH = "This must be true or false.", "Write true or false."
-_RETOLD = {
+_MESSAGES = {
     **dict.fromkeys(("model_type", "dict_type"), _MAPPING),
     **dict.fromkeys(("tuple_type", "list_type"), _LIST),
     **dict.fromkeys(("int_type", "int_parsing", "int_parsing_size"), _WHOLE),
@@ -42,7 +42,7 @@ def validate(model: type[Model], data: dict[str, Any]) -> tuple[Model | None, li
     # A list whose only item is wrong is also reported as too short, which would mislead.
     errors = [error for error in errors if error["type"] != "too_short" or not error["input"]]
     errors.sort(key=lambda error: error["type"] == "extra_forbidden")
-    faults = [_retell(model, error) for error in errors[:MAX_FAULTS]]
+    faults = [_to_fault(model, error) for error in errors[:MAX_FAULTS]]
     if not all(fault.warning for fault in faults):
         return None, faults
     # Past the limit a key gets no suggestion, but it must still be seen: it may be one that guards something.
@@ -50,14 +50,14 @@ def validate(model: type[Model], data: dict[str, Any]) -> tuple[Model | None, li
     try:
         return model.model_validate(data, by_name=False), faults
     except ValidationError as error:
-        return None, faults + [_retell(model, each) for each in error.errors()[:MAX_FAULTS]]
+        return None, faults + [_to_fault(model, each) for each in error.errors()[:MAX_FAULTS]]
 
 
 def keys_at(model: type[BaseModel], at: Location) -> list[str]:
     return list(_fields(_type_at(model, at)))
 
 
-def _retell(model: type[BaseModel], error: ErrorDetails) -> Fault:
+def _to_fault(model: type[BaseModel], error: ErrorDetails) -> Fault:
     at, context = tuple(step for step in error["loc"] if step != "[key]"), error.get("ctx", {})
     match error["type"]:
         case "value_error" if isinstance(invalid := context["error"], Invalid):
@@ -73,8 +73,8 @@ def _retell(model: type[BaseModel], error: ErrorDetails) -> Fault:
             guess = did_you_mean(str(error["input"]), choices.replace(" or ", ", ").split(", "))
             given = quoted(error["input"]) if isinstance(error["input"], str) else "This"
             return Fault(at, f"{given} is not one of the choices.", f"{guess}Use {choices}.")
-        case kind if kind in _RETOLD:
-            message, fix = _RETOLD[kind]
+        case kind if kind in _MESSAGES:
+            message, fix = _MESSAGES[kind]
             return Fault(at, message, fix.format(**context))
     return Fault(at, f"{error['msg']}.", "Correct the value.")
 

@@ -39,7 +39,7 @@ class _Span:
 
 
 def edited(text: str, change: Callable[[str], str]) -> str:
-    """The other edits here take lines that all end in LF. This gives them those, and restores the file's own."""
+    """Applies `change`, and keeps the file's line endings. The other edits here need lines that all end in LF."""
     ends = re.findall("\r\n?|\n", text) or ["\n"]
     source = re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
     source += "\n" if source and not source.endswith("\n") else ""
@@ -61,7 +61,7 @@ def put(text: str, at: Location, value: Any) -> str:
     """Sets a key or an item. The index after the last one appends."""
     if not parse(text).data:
         return re.sub(r"(?m)^(\{\s*\}|~|null|\.\.\.)", "", text) + _entry(_flow(at[-1]), value, "") + "\n"
-    text, parent = _own(text, at)
+    text, parent = _unshared_parent(text, at)
     if old := parent.children.get(at[-1]):
         if old.key is None:
             return _replaced(text, old, old.start, old.end, _flow(value))
@@ -82,7 +82,7 @@ def put(text: str, at: Location, value: Any) -> str:
 
 def remove(text: str, at: Location) -> str:
     """Removes an item of a list."""
-    text, parent = _own(text, at)
+    text, parent = _unshared_parent(text, at)
     item = parent.children[at[-1]]
     if parent.flow:
         comma = re.compile(r"(\s|#.*\n)*, *").match(text, item.end)
@@ -91,8 +91,8 @@ def remove(text: str, at: Location) -> str:
     return _replaced(text, item, start - _column(text, start), text.index("\n", item.end) + 1, "")
 
 
-def _own(text: str, at: Location) -> tuple[str, _Span]:
-    """The parent of `at`, after writing out whatever shares it through an alias, which must not change with it."""
+def _unshared_parent(text: str, at: Location) -> tuple[str, _Span]:
+    """The text and the parent of `at`, with shared aliases expanded so that an edit changes nothing else."""
     while True:
         root, data = _spans(text), parse(text).data
         path = [root]

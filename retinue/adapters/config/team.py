@@ -10,7 +10,7 @@ from pydantic import Field
 from retinue.adapters.config.document import Unreadable, parse
 from retinue.adapters.config.problems import Problem, duplicates, listing, locate, unreadable
 from retinue.adapters.config.shapes import keys_at, validate
-from retinue.adapters.config.slips import slips
+from retinue.adapters.config.typos import typos
 from retinue.domain.config import validation
 from retinue.domain.config.policy import Budget, Policy
 from retinue.domain.config.repository import Repository
@@ -22,8 +22,8 @@ from retinue.domain.values import Value
 # A key that is ignored in these sections drops an approver, a check or a limit.
 _GUARDS = ("policy", "actions", "repositories", "acl", "roles")
 _POSITION_GUARDS = ("monthlyusd", "restricted", "runson")
-# Where each key belongs that must not be lost to a slip of indentation.
-_HOMES = {
+# Where each key belongs that must not be lost to wrong indentation.
+_PLACES = {
     **dict.fromkeys(_GUARDS, "at the top level"),
     **dict.fromkeys(_POSITION_GUARDS, "in a position"),
     **dict.fromkeys(("approvers", "timeoutminutes"), "in an action"),
@@ -42,7 +42,7 @@ _HOMES = {
 
 
 class Checked(Value):
-    """Its JSON is the output of `retinue check`."""
+    """The result of reading team.yml. Its JSON is the output of `retinue check`."""
 
     ok: bool
     team: Annotated[Team | None, Field(exclude=True)] = None
@@ -58,14 +58,14 @@ class Checked(Value):
 
 
 def read_team(text: str, presets: Collection[str] | None = None) -> Checked:
-    """With `presets`, the ids that exist, any other preset gets a warning."""
+    """Reads and checks team.yml. If `presets` lists the ids that exist, any other preset gets a warning."""
     try:
         document = parse(text)
     except Unreadable as error:
         return Checked(ok=False, problems=[unreadable(error)])
     data = or_solo(document.data)
     team, shape_faults = validate(Team, data)
-    faults = [*map(_strict_about_guards, shape_faults), *slips(document.data), *validation.faults(data, presets)]
+    faults = [*map(_strict_about_guards, shape_faults), *typos(document.data), *validation.faults(data, presets)]
     problems = duplicates(document) + locate(document, (fault for fault in faults if not fault.warning))
     nodes, positions = (len(data[key]) if isinstance(data.get(key), list) else 0 for key in ("nodes", "positions"))
     return Checked(
@@ -84,8 +84,8 @@ def _strict_about_guards(fault: Fault) -> Fault:
     section, key = _bare(fault.at[0]), _bare(fault.at[-1])
     if key in map(_bare, keys_at(Team, fault.at[:-1])):
         return fault._replace(warning=False)
-    if key in _HOMES:
-        return fault._replace(fix=f"It belongs {_HOMES[key]}; check its indentation.", warning=False)
+    if key in _PLACES:
+        return fault._replace(fix=f"It belongs {_PLACES[key]}; check its indentation.", warning=False)
     guards = get_close_matches(section, _GUARDS, cutoff=0.8) or (
         section == "positions" and get_close_matches(key, _POSITION_GUARDS, cutoff=0.7)
     )

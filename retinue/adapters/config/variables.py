@@ -1,4 +1,4 @@
-"""The home's .env. A line that would be passed over or misread is refused, and never quoted."""
+"""Reads the home's .env. A line that would be skipped or misread is an error, which never quotes the line."""
 
 import re
 from io import StringIO

@@ -1,11 +1,11 @@
-"""Document providers are found through entry points, so none is imported until it is opened."""
+"""Finds document providers. They are entry points, so none is imported until it is opened."""
 
 from retinue.adapters import plugins
 from retinue.adapters.documents.base import Provider
 
 
 def load_provider(name: str, provider: str) -> type[Provider]:
-    """Importing may take seconds, so call it in a thread."""
+    """Imports a provider's class. That may take seconds, so call it in a thread."""
     missing = f"documents.{name} names the provider '{provider}', which is not installed. In retinue.yml,"
     kind: type[Provider] = plugins.load("documents", provider, missing)
     return kind

@@ -10,7 +10,7 @@ from retinue.domain.errors import Blocked, Refused
 from retinue.domain.values import Value
 
 MAX_DOCUMENTS = 2000
-"""In one wiki, folder or table."""
+"""The most documents in one wiki, folder or table."""
 
 
 class Document(Value):
@@ -33,7 +33,7 @@ class Document(Value):
 
 
 class Provider(Protocol):
-    """Opened for one operation. It fails with a `RetinueError` or a `ChannelError`."""
+    """A source of documents, opened for one operation. It fails with a `RetinueError` or a `ChannelError`."""
 
     def __init__(self, name: str, options: Mapping[str, Any], home: Home) -> None: ...
 
@@ -42,17 +42,17 @@ class Provider(Protocol):
     async def search(self, query: str) -> Sequence[Document]: ...
 
     async def get(self, id: str) -> Document | None:
-        """With its body."""
+        """The document with its body, or None if there is none."""
 
     async def create(self, title: str, body: str, team_id: str | None, by: str) -> Document: ...
 
     async def update(
         self, seen: Document, title: str | None, body: str | None, expected_version: str | None, by: str
     ) -> Document:
-        """`seen` is what `get` returned, and what the caller's scope was checked against."""
+        """Changes a document. `seen` is what `get` returned, and what the caller's scope was checked against."""
 
     async def check(self) -> str:
-        """Really read something, and say what was found."""
+        """Tests the connection with a real read, and says what was found."""
 
     def close(self) -> None: ...
 
@@ -73,7 +73,10 @@ def unsupported(reason: str) -> Refused:
 
 
 def check_options(name: str, options: Mapping[str, Any], forms: Mapping[str, tuple[str, str]], *required: str) -> None:
-    """`forms` has a pattern and its description for each key. No error quotes a value, which may be a secret."""
+    """Raises `Blocked` for an unknown or invalid option.
+
+    `forms` has a pattern and its description for each key. No error quotes a value, which may be a secret.
+    """
     for key, value in (dict.fromkeys(required, "") | dict(options)).items():
         if key not in forms:
             raise Blocked(f"documents.{name} has no option '{key}'. In retinue.yml, use: {', '.join(forms)}.")

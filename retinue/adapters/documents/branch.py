@@ -23,7 +23,10 @@ class Branch:
 
     @classmethod
     async def open(cls, mirrors: Path, source: str, base: Path, name: str) -> Self:
-        """A checkout stands for its `origin`, because its own branch cannot move without its files."""
+        """Opens a branch.
+
+        For a checkout, its `origin` is used, because its own branch cannot move without its files.
+        """
         source = _address(source, base)
         if _is_checkout(source):
             origin = await git(Path(source), "config", "--local", "--get", "remote.origin.url", env={}, ok=(0, 1))
@@ -33,8 +36,8 @@ class Branch:
     def __str__(self) -> str:
         return f"the branch {self.name} of {redact(self._mirror.url)}"
 
-    def turn(self) -> AsyncFileLock:
-        """This home's writers queue here, so only outsiders can beat one to a push."""
+    def write_lock(self) -> AsyncFileLock:
+        """The lock on which this home's writers queue, so that only an outsider's push can come before theirs."""
         self._mirror.path.parent.mkdir(parents=True, exist_ok=True)
         return AsyncFileLock(self._mirror.path.with_suffix(".writing"))
 
@@ -91,7 +94,7 @@ class Branch:
         return (await self._git("commit-tree", tree, *parents, stdin=message.encode())).decode().strip()
 
     async def push(self, commit: str) -> None:
-        """Never by force, which makes the push itself the swap of a compare-and-swap."""
+        """Pushes the commit, never by force. The push is therefore a compare-and-swap."""
         if not _is_checkout(self._mirror.url):
             return await self._mirror.publish(commit, self.name)
         settings = f"-c core.hooksPath={os.devnull} -c receive.denyCurrentBranch=refuse -c receive.autogc=0"

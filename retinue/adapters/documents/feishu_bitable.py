@@ -79,7 +79,7 @@ class FeishuBitable:
 
 
 def _text(cell: Any) -> str:
-    """Some calls give a text cell as a string, and others as a list of segments."""
+    """A text cell's content. Some calls give it as a string, and others as a list of segments."""
     if isinstance(cell, list):
         return "".join(map(_text, cell))
     return str(cell.get("text", "") if isinstance(cell, dict) else "" if cell is None else cell)

@@ -23,7 +23,7 @@ _FORMS = {
 _PUSHES = 4
 
 _Edit = Callable[[str | None], Awaitable[tuple[str, Page]]]
-"""From the branch's tip to the id and the page to write."""
+"""Takes the branch's tip, and returns the id and the page to write."""
 
 
 class GitWiki:
@@ -104,7 +104,7 @@ class GitWiki:
         return await asyncio.to_thread(lambda: {id: Page.read(text) for id, text in texts.items()})
 
     async def _unchanged(self, id: str, version: str, tip: str) -> bool:
-        """A commit to some other page makes nobody's edit stale."""
+        """Whether this page is the same at `version` and `tip`. A commit to another page makes nobody's edit stale."""
         branch = await self._branch()
         return bool(re.fullmatch(r"[0-9a-f]{7,64}", version)) and await branch.same(self._folder + id, version, tip)
 
@@ -118,7 +118,7 @@ class GitWiki:
 
     async def _write(self, edit: _Edit, was: str | None, by: str) -> Document:
         branch = await self._branch()
-        async with branch.turn():
+        async with branch.write_lock():
             tip = await branch.tip()
             for _ in range(_PUSHES):
                 id, page = await edit(tip)

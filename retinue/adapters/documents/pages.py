@@ -12,7 +12,7 @@ from retinue.domain.errors import Refused
 from retinue.domain.values import clip
 
 UNREADABLE = "(unreadable front matter)"
-"""Stands for the team, so that a slip of the pen hides a page instead of publishing it."""
+"""The team of a page with broken front matter, so that a typo hides the page instead of publishing it."""
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)(?:\r?\n)?", re.S | re.M)
 _SLUG_BYTES = 200  # File systems allow a name 255.

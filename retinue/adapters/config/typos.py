@@ -1,4 +1,4 @@
-"""Values that are sound YAML but not what their writer saw: what a chat, a word processor or a keyboard put there."""
+"""Finds typos that are valid YAML: characters put there by a chat, a word processor or a keyboard."""
 
 import re
 import unicodedata
@@ -24,24 +24,24 @@ _LOOKALIKE = re.compile("[\u2010-\u2015\u2212\uff01-\uff5e]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
-def slips(data: dict[str, Any]) -> Iterator[Fault]:
-    """No message quotes a value, which may be a misplaced secret."""
+def typos(data: dict[str, Any]) -> Iterator[Fault]:
+    """A fault for each typo in the data. No message quotes a value, which may be a misplaced secret."""
     return _within({key: value for key, value in data.items() if not key.startswith("x-")}, (), "")
 
 
 def _within(value: Any, at: Location, key: str) -> Iterator[Fault]:
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from _slip(name, (*at, name), "channel" if key in ("channels", "admission") else "")
+            yield from _typo(name, (*at, name), "channel" if key in ("channels", "admission") else "")
             yield from _within(inner, (*at, name), name)
     elif isinstance(value, list):
         for index, inner in enumerate(value):
             yield from _within(inner, (*at, index), key)
     elif value:
-        yield from _slip(value, at, key)
+        yield from _typo(value, at, key)
 
 
-def _slip(text: str, at: Location, key: str) -> Iterator[Fault]:
+def _typo(text: str, at: Location, key: str) -> Iterator[Fault]:
     if _CONTROL.search(text):
         yield Fault(at, "A backslash in double quotes makes a control character here.", "Use single quotes.")
     elif key in _PROSE:
@@ -61,11 +61,11 @@ def _slip(text: str, at: Location, key: str) -> Iterator[Fault]:
     elif key == "id" and len(text) > MAX_ID:  # Ids are keys of indexes, which PostgreSQL limits.
         yield Fault(at, "This id is too long.", f"Shorten it to {MAX_ID} characters.")
     elif key in _PLATFORM_IDS:
-        yield from _id_slip(text, at, key)
+        yield from _id_typo(text, at, key)
 
 
-def _id_slip(text: str, at: Location, key: str) -> Iterator[Fault]:
-    """A wrong one matches nobody, and nothing else would say so."""
+def _id_typo(text: str, at: Location, key: str) -> Iterator[Fault]:
+    """Finds typos in a user's or a chat's id. A wrong id matches nobody, and nothing else would report it."""
     if found := _LOOKALIKE.search(text):
         yield Fault(at, f"This id holds {_named(found[0])}.", "Type it again with plain letters, digits and signs.")
     elif "," in text:
