@@ -1,4 +1,4 @@
-"""The seam between Retinue and an agent."""
+"""The interface between Retinue and an agent."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Reading:
     seq: int
     text: str
     images: Sequence[tuple[bytes, str]] = ()
-    """Each with its media type."""
+    """Pictures, each with its media type."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class TeamTool:
 
 
 class Journal(Protocol):
-    """Where a turn keeps its place. Every write fails once another turn has taken the Ticket over.
+    """Where a turn stores its progress. Every write fails once another turn has taken the Ticket over.
 
     An executor lets whatever these raise pass: a checkpoint is also where a worker that is stopping ends the turn.
     """
@@ -43,7 +43,10 @@ class Journal(Protocol):
     async def unread(self) -> list[Reading]: ...
 
     async def checkpoint(self, data: str, *, whole: bool, read: Collection[int], doing: Sequence[str]) -> None:
-        """`read` are the Inputs now in the conversation; `doing` is shown to people who follow along."""
+        """Stores the conversation's progress.
+
+        `read` are the Inputs now in the conversation; `doing` is shown to people who follow along.
+        """
 
     async def record(self, call: str, result: str | None) -> None: ...
 

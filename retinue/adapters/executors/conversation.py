@@ -94,5 +94,5 @@ def _after(messages: Sequence[ModelMessage], skipped: int) -> list[ModelMessage]
 
 
 def _lean(message: ModelMessage) -> ModelMessage:
-    """Instructions are made afresh for each turn."""
+    """The message without its instructions, which are made afresh for each turn."""
     return replace(message, instructions=None) if isinstance(message, ModelRequest) else message

@@ -24,7 +24,10 @@ async def judge(
     material: str,
     settings: ModelSettings | None = None,
 ) -> Answer | None:
-    """Nothing when the answer stays unusable. Some models cannot be made to call a tool, so prose is asked again."""
+    """The model's answer, or None if it stays unusable.
+
+    Some models cannot be made to call a tool, so a prose answer is asked for again.
+    """
     agent = Agent(model, instructions=instructions, output_type=ToolOutput(answer, name=tool), retries=ASKED_AGAIN)
     for prompt in material, f"{material}\n\n{BRIEFLY.format(tool=tool)}":
         try:

@@ -28,7 +28,10 @@ class _Lenient(OpenAIChatModel):
 
 
 def lenient(model: Model) -> Model:
-    """The same model, of a subclass of its own class, since some providers have one with rules of their own."""
+    """The same model, made tolerant of incomplete replies.
+
+    It subclasses the model's own class, since some providers have one with rules of their own.
+    """
     kind = type(model)
     subclass = type(kind.__name__, (_Lenient,) if kind is OpenAIChatModel else (_Lenient, kind), {})
     opened: Model = subclass(model.model_name, provider=model.provider, profile=ONE_SYSTEM_MESSAGE)

@@ -11,12 +11,12 @@ from pydantic_ai.usage import RequestUsage
 from retinue.domain.usage import Usage
 
 USUAL_CACHE_PRICE = 0.1
-"""Of a cache read, beside fresh input. For a model with no known price."""
+"""The price of a cache read as a share of fresh input, for a model with no known price."""
 CHARACTERS_PER_TOKEN = 4
 
 
 def usage_of(response: ModelResponse) -> Usage:
-    """In the budget, a cached token counts for as much of a fresh one as it costs."""
+    """A reply's tokens and cost. In the budget, a cached token is weighted by its price relative to a fresh one."""
     used = response.usage
     weighed = used.input_tokens - (1 - USUAL_CACHE_PRICE) * used.cache_read_tokens
     try:
@@ -35,7 +35,7 @@ def usage_of(response: ModelResponse) -> Usage:
 def estimated(
     messages: Sequence[ModelMessage], parameters: ModelRequestParameters, response: ModelResponse
 ) -> RequestUsage:
-    """For a server that states no usage, which would otherwise escape the budget."""
+    """Usage estimated from the text's length, for a server that states none and would otherwise escape the budget."""
     tools = [(tool.name, tool.description, tool.parameters_json_schema) for tool in parameters.function_tools]
     fixed = len(json.dumps(tools)) + sum(len(part.content) for part in parameters.instruction_parts or ())
     return RequestUsage(

@@ -1,4 +1,4 @@
-"""What a model call owes to whoever makes it: its cost, and word of any wait."""
+"""How a model call reports its cost, and any wait, to its caller."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ class ModelWait:
     left: float
     """Seconds until this wait is given up."""
     long: bool
-    """The person who asked for the work should hear of it."""
+    """Whether the wait is long enough to tell the person who asked for the work."""
     pause: float | None = None
     """Seconds until the next try. None while a slow reply is still coming."""
 
 
 async def _unwatched(wait: ModelWait) -> None:
-    """For a call that belongs to no Ticket."""
+    """Ignore the wait, for a call that belongs to no Ticket."""
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Meter:
 
     check: Callable[[], Awaitable[None]]
     charge: Callable[[str, Usage], Awaitable[None]]
-    """Takes the model's name."""
+    """Called after each reply, with the model's name and the usage."""
     stalled: bool = False
     """True while the provider is failing; that time is not the attempt's."""
     waiting: Callable[[ModelWait], Awaitable[None]] = _unwatched

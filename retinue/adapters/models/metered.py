@@ -1,4 +1,4 @@
-"""The one wrapper that every model call goes through. It sorts each fault by whose it is."""
+"""The one wrapper that every model call goes through. It decides whether a fault is retried or goes to the owners."""
 
 import asyncio
 import logging
@@ -26,19 +26,19 @@ from retinue.domain.values import clip
 
 logger = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 15 * 60
+MAX_OUTAGE_SECONDS = 15 * 60
 LONG_SECONDS = 120
 LONGEST_PAUSE = 300
-REST_SECONDS = 300
+COOLDOWN_SECONDS = 300
 FOR_THE_OWNERS = (
     exceptions.ModelAuthenticationError,
     exceptions.ModelNotFoundError,
     exceptions.ModelQuotaExceededError,
 )
 # Every other fault may pass, a reply that cannot be read included.
-LASTING = (*FOR_THE_OWNERS, exceptions.ModelRequestRejectedError)
+PERMANENT = (*FOR_THE_OWNERS, exceptions.ModelRequestRejectedError)
 LLAMA_CPP_FULL = "exceeds the available context size"
-"""pydantic-ai takes it for any other refusal."""
+"""llama.cpp's error for a full context, which pydantic-ai takes for an ordinary refusal."""
 # The SDKs' own retries would be waits that nobody sees.
 SETTINGS = ModelSettings(cache=True, max_retries=0)
 
@@ -46,7 +46,10 @@ Faults = dict[str, exceptions.ModelAPIError]
 
 
 class ContextOverflow(Exception):
-    """Kept from pydantic-ai, which would pay for a summary where clipping one log is enough."""
+    """The conversation is too long for the model.
+
+    This type hides that from pydantic-ai, which would pay for a summary where clipping one log is enough.
+    """
 
 
 class RequestRefused(Blocked):
@@ -54,7 +57,7 @@ class RequestRefused(Blocked):
 
 
 class Metered(WrapperModel):
-    """A tier's model and its fallbacks, on a meter. Passing faults are waited out underneath, on a clock.
+    """A tier's model and its fallbacks, on a meter. Transient faults are retried, up to a time limit.
 
     Only whole replies come out of it. Any other raises `UnfinishedReply`, once it has been charged.
     """
@@ -80,7 +83,7 @@ class Metered(WrapperModel):
         self._environment = home.environment()
         self._meter = meter
         self._reply_seconds = settings.reply_minutes * 60
-        self._resting_until = dict.fromkeys(self._models, 0.0)
+        self._cooldown_until = dict.fromkeys(self._models, 0.0)
 
     async def __aenter__(self) -> Self:
         """Never enters the models, since leaving one closes the connections that the whole process shares."""
@@ -92,7 +95,7 @@ class Metered(WrapperModel):
     def prepare_messages(
         self, messages: list[ModelMessage], model_request_parameters: ModelRequestParameters | None = None
     ) -> list[ModelMessage]:
-        """Left to the model that gets them, since providers differ."""
+        """Leaves the messages as they are. The model that gets them prepares them, since providers differ."""
         return messages
 
     async def request(
@@ -107,27 +110,27 @@ class Metered(WrapperModel):
         began, pauses, shown = time.monotonic(), iter(BACKOFF_SECONDS), None
         while True:
             faults: Faults = {}
-            # One that has just failed goes last, or every step would first wait for it to fail again.
-            for name in sorted(self._models, key=lambda name: self._resting_until[name] > time.monotonic()):
+            # A model that has just failed goes last, so that no step first waits for it to fail again.
+            for name in sorted(self._models, key=lambda name: self._cooldown_until[name] > time.monotonic()):
                 try:
-                    response = await self._ask(self._models[name], messages, settings, parameters)
+                    response = await self._request_one(self._models[name], messages, settings, parameters)
                 except exceptions.ModelAPIError as error:
                     faults[name] = error
-                    self._resting_until[name] = time.monotonic() + REST_SECONDS
+                    self._cooldown_until[name] = time.monotonic() + COOLDOWN_SECONDS
                     self._meter.stalled = True
                     continue
-                self._resting_until[name] = 0
+                self._cooldown_until[name] = 0
                 if faults:
                     logger.warning("%s answered in place of %s", name, self._listed(faults))
                 return response
             waited = time.monotonic() - began
             pause = self._pause(faults, waited, next(pauses, BACKOFF_SECONDS[-1]))
             if (long := waited + pause >= LONG_SECONDS) != shown:
-                await self._meter.waiting(ModelWait(self._listed(faults), PATIENCE_SECONDS - waited, long, pause))
+                await self._meter.waiting(ModelWait(self._listed(faults), MAX_OUTAGE_SECONDS - waited, long, pause))
                 shown = long
             await asyncio.sleep(pause)
 
-    async def _ask(
+    async def _request_one(
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
         await self._meter.check()
@@ -147,7 +150,7 @@ class Metered(WrapperModel):
     async def _watched(
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
-        """Tells the meter of a reply that is slow to come."""
+        """Sends the request, and tells the meter if the reply is slow to come."""
         reply = asyncio.create_task(self._send(model, messages, settings, parameters))
         try:
             await asyncio.wait([reply], timeout=LONG_SECONDS)
@@ -183,20 +186,20 @@ class Metered(WrapperModel):
             raise exceptions.ModelAPIError(model.model_name, cause) from error
 
     def _pause(self, faults: Faults, waited: float, usual: float) -> float:
-        """Every model has failed. Raises `Blocked` unless waiting may help."""
-        passing = [fault for fault in faults.values() if not isinstance(fault, LASTING)]
+        """How long to wait after every model has failed. Raises `Blocked` unless waiting may help."""
+        transient = [fault for fault in faults.values() if not isinstance(fault, PERMANENT)]
         causes = "\n".join([self._listed(faults), *self._unusable])
         if all(isinstance(fault, FOR_THE_OWNERS) for fault in faults.values()):
             raise Blocked(f"The model's provider refused: check the key, name and credit. {causes}")
-        if not passing:
+        if not transient:
             raise RequestRefused(f"The model's provider refused the request: fix the cause or change model. {causes}")
-        if waited >= PATIENCE_SECONDS:
-            raise Blocked(f"The model has not answered for {PATIENCE_SECONDS // 60} minutes. {causes}")
-        return min(LONGEST_PAUSE, PATIENCE_SECONDS - waited, *(fault.retry_after or usual for fault in passing))
+        if waited >= MAX_OUTAGE_SECONDS:
+            raise Blocked(f"The model has not answered for {MAX_OUTAGE_SECONDS // 60} minutes. {causes}")
+        return min(LONGEST_PAUSE, MAX_OUTAGE_SECONDS - waited, *(fault.retry_after or usual for fault in transient))
 
     def _listed(self, faults: Faults) -> str:
         return "\n".join(f"{name}: {self.describe(fault)}" for name, fault in faults.items())
 
     def describe(self, error: Exception) -> str:
-        """Providers quote the key that they reject."""
+        """The error's text, clipped and without secrets. Providers quote the key that they reject."""
         return clip(redact(encodable(str(error)), self._environment), 500)

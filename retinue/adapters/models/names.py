@@ -38,7 +38,10 @@ def model_name(home: Home, tier: Tier) -> str:
 
 
 def settings_of(preset: Preset) -> ModelSettings:
-    """pydantic-ai puts them in each provider's terms, and leaves out what a model does not take."""
+    """The preset's model settings.
+
+    pydantic-ai puts them in each provider's terms, and leaves out what a model does not take.
+    """
     settings = ModelSettings()
     if preset.effort:
         settings["thinking"] = preset.effort
@@ -56,7 +59,7 @@ def open_named(home: Home, name: str) -> Model:
         return _open(name, frozenset(home.environment().items() - os.environ.items()))
     except (exceptions.UserError, ImportError, ValueError) as error:
         cause = str(error).splitlines()[0].partition(" or pass it")[0].rstrip(".")
-        raise Blocked(f"The model {name} cannot be used ({cause}); mend {home.env_file} or its name.") from None
+        raise Blocked(f"The model {name} cannot be used ({cause}); fix {home.env_file} or its name.") from None
 
 
 @lru_cache(maxsize=8)

@@ -35,7 +35,7 @@ ESCAPED_SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 
 
 class UnfinishedReply(UnexpectedModelBehavior):
-    """Raised in place of the reply, so that nothing can store it, report it or run its calls."""
+    """A reply was not whole. This is raised in its place, so that nothing can store it, report it or run its calls."""
 
     def __init__(self, kind: Kind, reason: str) -> None:
         super().__init__(f"The model's reply {WORDS[kind]} ({reason}).")
@@ -56,7 +56,10 @@ def unfinished(response: ModelResponse) -> UnfinishedReply | None:
 
 
 def storable(response: ModelResponse) -> ModelResponse:
-    """Half of an emoji is valid JSON but not UTF-8, so it could be neither stored nor sent back."""
+    """The reply with lone surrogates replaced.
+
+    Half of an emoji is valid JSON but not UTF-8, so it could be neither stored nor sent back.
+    """
     return replace(response, parts=[_storable(part) for part in response.parts])
 
 

@@ -10,7 +10,7 @@ LONGEST_STATED = 1000
 
 
 def portable(parameters: ModelRequestParameters) -> ModelRequestParameters:
-    """Without patterns and large length limits, which each tool checks for itself.
+    """The tools without patterns and large length limits, which each tool checks for itself.
 
     llama.cpp compiles a schema into a grammar, and refuses the whole request over one that it cannot compile.
     """
@@ -34,7 +34,7 @@ def _schema(value: Any) -> Any:
 
 
 def _left_out(key: str, value: Any) -> bool:
-    """An argument that has such a name holds a schema, and stays."""
+    """Whether to drop this schema keyword. A tool's argument with the same name holds a schema, and stays."""
     if key == "pattern":
         return isinstance(value, str)
     return key == "maxLength" and isinstance(value, int) and value > LONGEST_STATED

@@ -106,7 +106,7 @@ async def test_a_providers_faults_are_waited_out_where_people_can_see(outside, m
 
 
 async def test_a_reply_that_trickles_runs_out_of_time(outside, monkeypatch):
-    monkeypatch.setattr(outage, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(outage, "MAX_OUTAGE_SECONDS", 0)
     (outside.home.path / "retinue.yml").write_text("models: {replyMinutes: 0.005}\n")
     in_turn(outside, Raw(b"", trickles=True))
     with pytest.raises(Blocked, match="No whole reply came"):

@@ -150,7 +150,7 @@ def _unstated(said):
 
 
 async def test_old_output_is_dropped_before_the_context_gets_dear_and_seldom(rig, monkeypatch):
-    monkeypatch.setattr(agent, "DEAR_CONTEXT", 20_000)
+    monkeypatch.setattr(agent, "MAX_CONTEXT", 20_000)
     steps = calling(*(shell(f"seq -f 'step {n} line %.0f' 120") for n in range(60)))
     await rig.play("deepseek", *map(_unstated, [*steps, DONE])).turn(tools="write")
     sent = [request["messages"] for request in rig.requests]

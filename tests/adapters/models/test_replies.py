@@ -197,7 +197,7 @@ async def test_a_full_context_is_made_smaller_and_blocks_nothing(rig, provider, 
 @pytest.mark.parametrize("provider", PROVIDERS)
 async def test_a_reply_that_trickles_is_shown_then_dropped_and_at_last_blocks(rig, provider, monkeypatch):
     monkeypatch.setattr(metered, "LONG_SECONDS", 0.1)
-    monkeypatch.setattr(metered, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(metered, "MAX_OUTAGE_SECONDS", 1)
     (rig.home.path / "retinue.yml").write_text("models: {replyMinutes: 0.005}")
     with pytest.raises(Blocked, match=r"has not answered.*No whole reply"):
         await rig.play(provider, Raw(b"\n", trickles=True)).turn()
@@ -205,7 +205,7 @@ async def test_a_reply_that_trickles_is_shown_then_dropped_and_at_last_blocks(ri
 
 
 async def test_a_decider_that_hangs_is_on_the_same_clock(rig, monkeypatch):
-    monkeypatch.setattr(metered, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(metered, "MAX_OUTAGE_SECONDS", 0)
     (rig.home.path / "retinue.yml").write_text("models: {replyMinutes: 0.005}")
     with pytest.raises(Blocked, match="No whole reply"):
         await judge(
@@ -215,7 +215,7 @@ async def test_a_decider_that_hangs_is_on_the_same_clock(rig, monkeypatch):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 async def test_retry_after_is_shown_at_once_and_cannot_outlast_the_clock(rig, provider, monkeypatch):
-    monkeypatch.setattr(metered, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(metered, "MAX_OUTAGE_SECONDS", 2)
     monkeypatch.setattr(metered, "LONG_SECONDS", 1.9)
     with pytest.raises(Blocked, match=r"has not answered.*Slow down"):
         await rig.play(provider, Raw({"error": {"message": "Slow down"}}, 429, {"Retry-After": "300"})).turn()

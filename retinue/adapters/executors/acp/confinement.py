@@ -1,4 +1,4 @@
-"""A provider can be asked to search, fetch or call an address. Through the proxy that would get round the sandbox."""
+"""Removes from a model call whatever makes the provider search, fetch or call a URL, which would bypass the sandbox."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class Fetches(Exception):
 
 
 def confined(body: dict[str, Any]) -> dict[str, Any]:
-    """Without the tools that run at the provider, wherever in the call they are. Raises `Fetches`."""
+    """The call without the tools that run at the provider, wherever they are in it. Raises `Fetches`."""
     body = _fields({key: value for key, value in body.items() if key not in (*OUTWARD, *STORED)}, DATA)
     return {key: value for key, value in body.items() if key != "tools" or value}
 
@@ -39,7 +39,10 @@ def _value(value: Any) -> Any:
 
 
 def _adds_none_of_its_own(item: Any) -> bool:
-    """Both OpenAI and Anthropic let a conversation add tools as it goes."""
+    """Whether the item adds only tools that are not the agent's own.
+
+    OpenAI and Anthropic both let a conversation add tools as it goes.
+    """
     match item:
         case {"type": "additional_tools"}:
             return not _own(item.get("tools"))

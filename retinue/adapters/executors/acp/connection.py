@@ -24,7 +24,7 @@ class Fault(Exception):
 
 
 class Declined(Fault):
-    """It answered a request with an error."""
+    """The agent answered a request with an error."""
 
 
 class Connection:
@@ -49,11 +49,14 @@ class Connection:
 
     @property
     def printed(self) -> str:
-        """A sentence to end a reason with, if there was garbage."""
+        """A sentence that quotes the first line that was not protocol, to end an error with.
+
+        Empty if there was none.
+        """
         return f" It printed what is not the Agent Client Protocol: {self._stray[0]!r}" if self._stray else ""
 
     async def listen(self, handle: Handler) -> NoReturn:
-        """Messages are handled one at a time, so a reply never overtakes the updates before it."""
+        """Handles the agent's messages one at a time, so that a reply never overtakes the updates before it."""
         rest, total = b"", 0
         while data := await self._process.stream.read():
             *lines, rest = (rest + data).split(b"\n")
@@ -69,7 +72,7 @@ class Connection:
             ended = await self._process.finished()
         except OSError as error:
             raise Fault(
-                f"could not be started ({error.strerror}): install it in a folder on the PATH, or mend its command."
+                f"could not be started ({error.strerror}): install it in a folder on the PATH, or fix its command."
             ) from None
         raise Fault(f"exited with {ended.exit_code} before it had finished.{self.printed} {ended.stderr[-1000:]}")
 

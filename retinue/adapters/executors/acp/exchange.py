@@ -28,7 +28,7 @@ class Exchange:
 
     @classmethod
     async def receive(cls, stream: Stream, token: str) -> Self | None:
-        """Nothing if it has been refused."""
+        """Reads one request. Returns None after refusing one that is malformed or has the wrong token."""
         parser, body = h11.Connection(h11.SERVER), bytearray()
         exchange = cls(stream, "", "", {}, {})
         try:
@@ -53,7 +53,7 @@ class Exchange:
         return exchange
 
     def begin(self, status: int, kind: str) -> None:
-        """The body that follows ends when the connection does."""
+        """Sends the response's head. The body that follows ends when the connection does."""
         if not self.begun:
             self.stream.write(f"HTTP/1.1 {status} \r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n".encode())
         self.begun = True

@@ -37,16 +37,16 @@ class Recipe(Value):
 
     install: Install | None = None
     program: str = ""
-    """A glob, inside the installation."""
+    """The program's path inside the installation, as a glob."""
     arguments: tuple[str, ...] = ()
     apis: dict[Api, str]
-    """Those it speaks, each with its own name for it."""
+    """The APIs that the agent speaks, each with the agent's own name for it."""
     key: str | None = None
-    """The variable for the throw-away token, if it is another with a subscription."""
+    """The variable for the turn's throw-away token. With a subscription, `login` names it instead."""
     login: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     files: dict[str, Any] = Field(default_factory=dict)
-    """Text, or a structure to write as JSON."""
+    """Settings files by name, each as text or as a structure to write as JSON."""
 
 
 ANY_AGENT = Recipe(
@@ -87,7 +87,7 @@ class Launch:
         return [str(path) for path in (*node, found[0])]
 
     async def prepare(self, workspace: Workspace, url: str, token: str) -> tuple[list[str], dict[str, str]]:
-        """Write its settings in the sandbox. Returns its command line and environment."""
+        """Write the agent's settings in the sandbox. Returns its command line and environment."""
         api, window = self.provider.api, self.provider.window or USUAL_WINDOW
         state = HOME / f".retinue-{self.agent.name or 'agent'}"
         values: dict[str, Any] = {
@@ -114,7 +114,7 @@ class Launch:
 
 
 def _filled(template: Any, values: Mapping[str, Any]) -> Any:
-    """A placeholder that stands alone keeps its value's type."""
+    """The template with its placeholders filled in. A placeholder that stands alone keeps its value's type."""
     match template:
         case str() if template[2:-1] in values and template == f"${{{template[2:-1]}}}":
             return values[template[2:-1]]

@@ -1,4 +1,4 @@
-"""The agent's own requests for permission. The sandbox is what confines it; these only decide who is asked."""
+"""Answers the agent's own requests for permission. The sandbox is what confines it; this only decides who is asked."""
 
 import json
 import os

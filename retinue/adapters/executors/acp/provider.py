@@ -21,7 +21,7 @@ SPOKEN: dict[str, tuple[Api, ...]] = {
     "AnthropicModel": ("anthropic",),
     "GoogleModel": ("gemini",),
 }
-"""By the name of pydantic-ai's class, so that no other provider's SDK is imported."""
+"""Each model class's APIs. The key is the name of pydantic-ai's class, so that no other provider's SDK is imported."""
 ENDPOINTS: dict[Api, str] = {
     "chat": r"/v1(/chat/completions)",
     "responses": r"/v1(/responses(?:/compact)?)",
@@ -39,7 +39,7 @@ EXTRACTORS: dict[Api, tuple[str, str]] = {
 @dataclass(frozen=True)
 class Provider:
     apis: tuple[Api, ...]
-    """Those that both it and the agent speak, its own first."""
+    """The APIs that both the provider and the agent speak, the provider's own first."""
     system: str
     url: str
     model: str
@@ -65,7 +65,7 @@ class Provider:
         return None
 
     def usage(self, api: Api, asked: bytes, answered: bytes) -> Usage:
-        """A reply that was cut off, or states no usage, is estimated from its size."""
+        """What a call used. A reply that was cut off, or states no usage, is estimated from its size."""
         key = "usageMetadata" if api == "gemini" else "usage"
         counts: dict[str, Any] = {}
         model = self.model

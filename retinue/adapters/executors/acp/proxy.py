@@ -27,9 +27,9 @@ PASSED_ON = re.compile(r"accept|user-agent|x-app|anthropic-(version|beta)|openai
 FOR_THE_OWNERS = re.compile(
     r"insufficient_quota|billing_(hard_limit|error)|credit.balance|(usage|spend).limit|API_KEY_INVALID|PerDay"
 )
-"""What providers say of a key or its credit under a status that means something else."""
-LASTING = re.compile(r"invalid_(request|prompt)|context_length|context_window|_policy")
-"""What they say inside a 200 of a request that they will not take."""
+"""Matches errors about a key or its credit that providers send under a status that means something else."""
+PERMANENT = re.compile(r"invalid_(request|prompt)|context_length|context_window|_policy")
+"""Matches an error, sent inside a 200, about a request that the provider will never take."""
 RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 """Gemini's Retry-After."""
 NO_FETCHING = "The provider may fetch nothing for the sandbox; send the content itself."
@@ -37,8 +37,8 @@ TOO_SLOW = "The agent stopped waiting for {model}, which is slow to reply: retry
 TIMEOUT = httpx.Timeout(None, connect=20)
 
 
-class Passing(Exception):
-    """A fault of the provider's that waiting may cure."""
+class TransientFault(Exception):
+    """A provider's fault that may go away on a retry."""
 
     def __init__(self, cause: str, retry_after: float | None = None) -> None:
         super().__init__(cause)
@@ -56,7 +56,7 @@ class Proxy:
         forget_words: Callable[[], None],
         replied: Callable[[str], None],
     ) -> None:
-        """`forget_words` drops what the agent has said of a broken reply; `replied` hears each whole one's calls."""
+        """`forget_words` drops the agent's text from a broken reply; `replied` gets the calls of each whole reply."""
         self._provider = provider
         self._meter = meter
         self._client = client
@@ -67,11 +67,14 @@ class Proxy:
         self._keys = [value.removeprefix("Bearer ") for value in provider.headers.values()]
         self._outage = Outage(meter)
         self._has_worked = False
-        self.trouble: Exception | None = None
-        """What went wrong with the latest call that counts. Some agents pass it on as their answer."""
+        self.last_error: Exception | None = None
+        """The error of the latest call that was part of the work. Some agents pass it on as their answer."""
 
     async def serve(self, exchange: Exchange) -> None:
-        """Raises `UnfinishedReply` in place of giving the agent a step that was cut off or refused."""
+        """Forward one model call.
+
+        Raises `UnfinishedReply` instead of giving the agent a step that was cut off or refused.
+        """
         route = self._provider.route(exchange.target, exchange.body) if exchange.method == "POST" else None
         if route is None:
             exchange.refuse(404, "Only calls to the Ticket's model pass here.")
@@ -94,14 +97,17 @@ class Proxy:
             await self._meter.check()
             try:
                 return await self._call(api, request, exchange)
-            except Passing as fault:
+            except TransientFault as fault:
                 self._record(exchange, fault)
                 if exchange.begun:
                     exchange.stream.close()
-                await self._outage.note(self._told(str(fault)), fault.retry_after)
+                await self._outage.note(self._for_display(str(fault)), fault.retry_after)
 
     async def _call(self, api: Api, request: httpx.Request, exchange: Exchange) -> None:
-        """The clock covers the whole reply. A client's own timeout starts again with each byte that trickles in."""
+        """Make one call, with a time limit on the whole reply.
+
+        A client's own timeout starts again with each byte that arrives.
+        """
         slow = asyncio.create_task(self._if_slow(exchange))
         try:
             async with asyncio.timeout(self._reply_seconds):
@@ -112,30 +118,38 @@ class Proxy:
                     elif response.is_success:
                         await self._relay(api, response, exchange)
                     else:
-                        await self._judge(response, exchange)
+                        await self._handle_error(response, exchange)
                 finally:
                     await response.aclose()
         except httpx.HTTPError as error:
-            raise Passing(repr(error)) from None
+            raise TransientFault(repr(error)) from None
         except TimeoutError:
             minutes = self._reply_seconds / 60
-            raise Passing(f"No whole reply came in {minutes:g} minutes (models.replyMinutes in retinue.yml).") from None
+            raise TransientFault(
+                f"No whole reply came in {minutes:g} minutes (models.replyMinutes in retinue.yml)."
+            ) from None
         finally:
             slow.cancel()
             await asyncio.gather(slow, return_exceptions=True)
 
     async def _if_slow(self, exchange: Exchange) -> None:
-        """An agent may have less patience than Retinue. This stands only until the reply, or a later one, has come."""
+        """Record a slow reply as the error, since the agent may time out before Retinue does.
+
+        A later reply clears it.
+        """
         await self._outage.show_if_slow(self._provider.model, self._reply_seconds)
-        if self.trouble is None:
+        if self.last_error is None:
             self._record(exchange, Blocked(TOO_SLOW.format(model=self._provider.model)))
 
     async def _relay(self, api: Api, response: httpx.Response, exchange: Exchange) -> None:
-        """Words pass as they come. Calls and the ending are held until the reply is charged, and known to be whole."""
+        """Stream a reply to the agent.
+
+        Text passes as it comes. Tool calls and the ending are held until the reply is charged and known to be whole.
+        """
         kind = response.headers.get("content-type", "application/json")
         reply, streamed = Reply(api), "event-stream" in kind
         answered, read, sent = bytearray(), 0, 0
-        if self._counts(exchange) and isinstance(self.trouble, Passing):
+        if self._counts(exchange) and isinstance(self.last_error, TransientFault):
             self._forget_words()
         try:
             async for piece in response.aiter_bytes():
@@ -163,10 +177,10 @@ class Proxy:
     def _may_pass(self, reply: Reply, exchange: Exchange) -> bool:
         """Whether the agent gets the rest of this reply."""
         if reply.error:
-            self._refused(reply.error, exchange, lasting=bool(LASTING.search(reply.error)))
+            self._refused(reply.error, exchange, permanent=bool(PERMANENT.search(reply.error)))
             return not reply.calls
         if (fault := reply.fault()) and fault.kind == "abandoned":
-            raise Passing(str(fault))
+            raise TransientFault(str(fault))
         self._outage.end()
         # An agent that is told that its conversation is too long can shorten it.
         if fault and _is_step(exchange) and (reply.calls or fault.kind != "too long"):
@@ -176,7 +190,7 @@ class Proxy:
             self._replied(reply.calls)
         return not (fault and reply.calls)
 
-    async def _judge(self, response: httpx.Response, exchange: Exchange) -> None:
+    async def _handle_error(self, response: httpx.Response, exchange: Exchange) -> None:
         status, body = response.status_code, await response.aread()
         text = body.decode(errors="replace")
         delay = RETRY_DELAY.search(text)
@@ -184,7 +198,7 @@ class Proxy:
         self._refused(
             f"{status} {text}",
             exchange,
-            lasting=status not in (408, 409, 429) and status < 500,
+            permanent=status not in (408, 409, 429) and status < 500,
             for_the_owners=status in (401, 402, 403, 404),
             retry_after=retry_after or (float(delay[1]) if delay else None),
         )
@@ -196,16 +210,19 @@ class Proxy:
         words: str,
         exchange: Exchange,
         *,
-        lasting: bool,
+        permanent: bool,
         for_the_owners: bool = False,
         retry_after: float | None = None,
     ) -> None:
-        """Sort a refusal by whose it is. Returns only if the agent is to hear of it."""
-        said = self._told(words)
+        """Raise for a refusal that the owners must fix or that a retry may cure.
+
+        Return if it is for the agent to handle.
+        """
+        said = self._for_display(words)
         if for_the_owners or FOR_THE_OWNERS.search(words):
             raise Blocked(f"The model's provider refused: check the key, name and credit. {said}")
-        if not lasting:
-            raise Passing(said, retry_after)
+        if not permanent:
+            raise TransientFault(said, retry_after)
         self._outage.end()
         cause = f"The model's provider refused the request: fix the cause or change model. {said}"
         self._record(exchange, RequestRefused(cause))
@@ -215,19 +232,22 @@ class Proxy:
         exchange.stream.write(self._redacted(body.decode(errors="replace")).encode())
 
     def _counts(self, exchange: Exchange) -> bool:
-        """A call for a title or a summary says nothing of the work, unless the agent makes no other kind."""
+        """Whether the call is part of the work.
+
+        A call for a title or a summary is not, unless the agent makes no other kind.
+        """
         return not _counts_tokens(exchange) and (_is_step(exchange) or not self._has_worked)
 
-    def _record(self, exchange: Exchange, trouble: Exception | None) -> None:
+    def _record(self, exchange: Exchange, last_error: Exception | None) -> None:
         if self._counts(exchange):
-            self.trouble = trouble
+            self.last_error = last_error
 
     def _redacted(self, text: str) -> str:
-        """Providers quote the key that they reject."""
+        """The text without secrets. Providers quote the key that they reject."""
         keys = {f"KEY_{number}": key for number, key in enumerate(self._keys)}
         return redact(redact(text, self._environment), keys)
 
-    def _told(self, fault: str) -> str:
+    def _for_display(self, fault: str) -> str:
         return clip(" ".join(self._redacted(encodable(fault)).split()), 500)
 
 
@@ -243,5 +263,5 @@ def _is_step(exchange: Exchange) -> bool:
 
 
 def _counts_tokens(exchange: Exchange) -> bool:
-    """Such a call is free, and not every gateway has it."""
+    """Whether the call only counts tokens. Such a call is free, and not every gateway has it."""
     return exchange.target.partition("?")[0].endswith(("/count_tokens", ":countTokens"))

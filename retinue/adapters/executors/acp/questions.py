@@ -10,13 +10,16 @@ from retinue.domain.values import clip
 LONGEST = 10_000
 MAX_OPTIONS = 6
 OWN_WORDS = re.compile(r"_(note|custom)\d*$")
-"""Ends the name of the field beside a list of options, for an answer that is none of them."""
+"""Matches the name of the free-text field beside a list of options, for an answer that is none of them."""
 OTHER = "None of the above"
 """Codex adds this option, to point to that field. A person simply replies."""
 
 
-async def ask(turn: Turn, transcript: Transcript, request: dict[str, Any]) -> dict[str, Any]:
-    """Asking ends the turn, and the answer opens the next. So a result here means that nobody can be asked."""
+async def ask_person(turn: Turn, transcript: Transcript, request: dict[str, Any]) -> dict[str, Any]:
+    """Put the agent's question to a person.
+
+    That ends the turn, and the answer opens the next. So this returns only if nobody can be asked.
+    """
     for tool in turn.tools:
         if tool.name == "ask_person" and request.get("mode", "form") == "form":
             await transcript.use(tool, _question(request))

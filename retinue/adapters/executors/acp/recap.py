@@ -33,8 +33,11 @@ def unfinished(messages: Sequence[ModelMessage]) -> Sequence[ModelMessage]:
     return messages[next(ends, 0) :]
 
 
-def account(messages: Sequence[ModelMessage]) -> str:
-    """What the agent was told has first call on the room, and then the latest of the rest."""
+def recap_of(messages: Sequence[ModelMessage]) -> str:
+    """A recap of the messages within the size limit.
+
+    What the agent was told is kept first, then the latest of the rest.
+    """
     entries = [(part, line) for message in messages for part in message.parts if (line := _line(part))]
     told = [index for index, (part, _) in enumerate(entries) if isinstance(part, UserPromptPart)]
     latest = range(len(entries) - 1, -1, -1)
@@ -72,6 +75,6 @@ def _line(part: Any) -> str | None:
             return f"You called {part.tool_name}: {clip_middle(part.args_as_json_str(), 1000)}"
         case ToolReturnPart():
             longest = 20_000 if part.tool_name == "ask_person" else 2000
-            # Or a file's content could pass for the end of the record, or for a line of it.
+            # Quoted, so that a file's content cannot pass for the end of the record, or for a line of it.
             return f"{part.tool_name} returned: {clip_middle(part.model_response_str(), longest)!r}"
     return None

@@ -22,11 +22,14 @@ GEMINI_ENDS = ("STOP", "MAX_TOKENS")
 class Reply:
     api: Api
     holding: bool = False
-    """What has come from here on could make the agent run a call, or take the reply for finished."""
+    """Whether to hold back the stream from here on.
+
+    It could make the agent run a call, or take the reply for finished.
+    """
     calls: str = ""
-    """Their names and arguments, run together. It serves only to tell a repeat."""
+    """The tool calls' names and arguments, joined. This serves only to detect a repeat."""
     error: str | None = None
-    """What the provider sent in place of the rest."""
+    """The error that the provider sent in place of the rest of the reply."""
     reason: str | None = None
     refusal: str = ""
     _has_content: bool = False

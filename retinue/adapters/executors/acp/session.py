@@ -24,7 +24,7 @@ class Session:
 
 
 def last_session(messages: Sequence[ModelMessage]) -> dict[str, str]:
-    """Nothing if another executor has worked since."""
+    """The agent's last session. Empty if another executor has worked since."""
     for message in reversed(messages):
         if (session := (message.metadata or {}).get("acp")) or isinstance(message, ModelResponse):
             return session or {}

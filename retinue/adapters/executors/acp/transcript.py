@@ -32,7 +32,7 @@ MAX_REPLY = 1_000_000
 MAX_RESULT = 8000
 MAX_UNSEEN_REPEATS = 10
 FAILED = re.compile(r"""exit(?:ed with)?[ _]?(?:code|status)?\W{1,4}[1-9]""", re.IGNORECASE)
-"""Some agents call a command completed whatever its exit code."""
+"""Matches a failing exit code in the output. Some agents call a command completed whatever its exit code."""
 AGAIN = "You made this very call before the interruption, so it was not made again. It returned: "
 
 
@@ -89,7 +89,10 @@ class Transcript:
         await self._save(ModelRequest(told or [UserPromptPart(GO_ON)]), read=readings)
 
     async def hear(self, update: dict[str, Any]) -> bool:
-        """Returns whether a step is over: a tool call has finished, and no other is running."""
+        """Record one of the agent's updates.
+
+        Returns whether a step is over: a tool call has finished, and no other is running.
+        """
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._said += text
@@ -113,7 +116,10 @@ class Transcript:
         return False
 
     async def use(self, tool: TeamTool, arguments: dict[str, Any]) -> str:
-        """The call is stored before it runs, and nothing else until its result is: a crash can lose neither."""
+        """Run a team tool.
+
+        The call is stored before it runs, and nothing else until its result is, so a crash can lose neither.
+        """
         call = ToolCallPart(tool.name, arguments, f"call_{uuid4().hex[:16]}")
         earlier = self._delegated.pop(_key(arguments), None) if tool.name == "team_delegate" else None
         async with self._saving:
@@ -145,7 +151,7 @@ class Transcript:
         return report_in(self.messages)
 
     def cut_short(self) -> None:
-        """Half a reply must never be stored as a final answer."""
+        """Drop the text so far, because half a reply must never be stored as a final answer."""
         self._said = ""
 
     async def _result_of(self, call: ToolCallPart, results: dict[str, str | None]) -> str:

@@ -15,8 +15,8 @@ from retinue.adapters.executors.acp import mcp, permissions, questions
 from retinue.adapters.executors.acp.connection import Connection, Declined, Fault
 from retinue.adapters.executors.acp.exchange import Exchange
 from retinue.adapters.executors.acp.launch import Launch
-from retinue.adapters.executors.acp.proxy import Passing, Proxy
-from retinue.adapters.executors.acp.recap import GO_ON, account, pictures, unfinished
+from retinue.adapters.executors.acp.proxy import Proxy, TransientFault
+from retinue.adapters.executors.acp.recap import GO_ON, pictures, recap_of, unfinished
 from retinue.adapters.executors.acp.session import Session, last_session, open_session
 from retinue.adapters.executors.acp.transcript import Ended, Transcript
 from retinue.adapters.executors.base import Reading, Turn
@@ -36,7 +36,7 @@ STILL_RUNNING = (
 CANCEL_SECONDS = 3
 """How long a model call is held while its prompt is cancelled. Some agents hear nothing until the call returns."""
 UNFINISHED: dict[str, Kind] = {"max_tokens": "cut off", "refusal": "refused"}
-"""By the protocol's reasons for stopping."""
+"""The kind of unfinished reply, by the protocol's reason for stopping."""
 
 
 async def run_turn(turn: Turn) -> Report | None:
@@ -67,13 +67,13 @@ async def run_turn(turn: Turn) -> Report | None:
             forget_words=transcript.cut_short,
             replied=transcript.replied,
         )
-        return await _persist(turn, launch, transcript, proxy, readings)
+        return await _run_with_restarts(turn, launch, transcript, proxy, readings)
 
 
-async def _persist(
+async def _run_with_restarts(
     turn: Turn, launch: Launch, transcript: Transcript, proxy: Proxy, readings: list[Reading]
 ) -> Report | None:
-    """After a reply that was cut off or broken, the agent is started again: not every agent would go on by itself."""
+    """Run the agent, and restart it after a reply that was cut off or broken. Not every agent would go on by itself."""
     note, discarded, steps = None, 0, None
     while True:
         try:
@@ -84,9 +84,9 @@ async def _persist(
         match cause:
             case Ended():
                 return cause.report
-            case Fault() if isinstance(proxy.trouble, Blocked):
-                raise proxy.trouble
-            case Fault() if isinstance(proxy.trouble, Passing):
+            case Fault() if isinstance(proxy.last_error, Blocked):
+                raise proxy.last_error
+            case Fault() if isinstance(proxy.last_error, TransientFault):
                 # The provider's fault brought the agent down. The outage's clock limits how often.
                 note = None
             case Fault():
@@ -100,11 +100,11 @@ async def _persist(
                 raise cause
         transcript.cut_short()
         transcript.running.clear()
-        readings, proxy.trouble = await turn.journal.unread(), None
+        readings, proxy.last_error = await turn.journal.unread(), None
 
 
 class Run:
-    """Whichever of its tasks raises first ends them all."""
+    """One run of the agent's process. Whichever of its tasks raises first ends them all."""
 
     def __init__(
         self,
@@ -125,7 +125,10 @@ class Run:
         self._left_running = 0
         self._token = secrets.token_urlsafe(24)
         self._prompting: str | None = None
-        """The session, while it has a prompt. A session that loads replays its past, which is stored already."""
+        """The session's id while a prompt runs.
+
+        At other times updates are ignored: a session that loads replays its past, which is stored already.
+        """
         self._may_call = asyncio.Event()
         self._may_call.set()
         self._served = 0
@@ -155,7 +158,7 @@ class Run:
         instructed = session.resumed and last.get("instructions") == digest
         opening = [
             "" if instructed else f"{self._turn.instructions}\n\n{TOOLS}",
-            account(unfinished(transcript.messages) if session.resumed else transcript.messages),
+            recap_of(unfinished(transcript.messages) if session.resumed else transcript.messages),
         ]
         while True:
             report = await self._prompt(session, opening)
@@ -164,7 +167,7 @@ class Run:
                 raise Ended(report)
 
     async def _prompt(self, session: Session, opening: Sequence[str]) -> Report | None:
-        """Nothing if it was cut short, and is to be prompted again."""
+        """Send one prompt, and return its report. None if it was cut short and must be prompted again."""
         readings, note, self._readings, self._note = self._readings, self._note, [], None
         told = [*(reading.text for reading in readings), *([note] if note else [])]
         await self._transcript.prompted(readings, note)
@@ -173,26 +176,26 @@ class Run:
         if session.sees_pictures:
             shown = pictures([ModelRequest(prompts(readings))])
             blocks += [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in shown]
-        self._prompting, self._proxy.trouble = session.id, None
+        self._prompting, self._proxy.last_error = session.id, None
         self._may_call.set()
         try:
             stop = (await self._connection.request("session/prompt", sessionId=session.id, prompt=blocks)).get(
                 "stopReason"
             )
         except Declined:
-            if not (self._readings or self._note or self._proxy.trouble):
+            if not (self._readings or self._note or self._proxy.last_error):
                 raise
             stop = None
         self._prompting = None
-        if self._readings or self._note or isinstance(self._proxy.trouble, Passing):
+        if self._readings or self._note or isinstance(self._proxy.last_error, TransientFault):
             self._transcript.cut_short()
             self._transcript.running.clear()
             return None
         return await self._ending(stop)
 
     async def _ending(self, stop: object) -> Report | None:
-        if self._proxy.trouble:
-            raise self._proxy.trouble
+        if self._proxy.last_error:
+            raise self._proxy.last_error
         if kind := UNFINISHED.get(str(stop)):
             raise UnfinishedReply(kind, str(stop))
         if stop != "end_turn":
@@ -214,14 +217,17 @@ class Run:
             case "session/request_permission", _:
                 return await permissions.decide(self._turn, self._transcript, params)
             case "elicitation/create", _:
-                return await questions.ask(self._turn, self._transcript, params)
+                return await questions.ask_person(self._turn, self._transcript, params)
             case "session/update", {"sessionId": str(id), "update": dict(update)} if id == self._prompting:
                 if await self._transcript.hear(update):
                     await self._steer(id)
         return None
 
     async def _steer(self, session: str) -> None:
-        """The protocol cannot add to a prompt, so between two steps a follow-up cancels it and starts the next."""
+        """Between two steps, cancel the prompt if there is a follow-up or a warning.
+
+        The protocol cannot add to a prompt, so they go in the next one.
+        """
         if self._readings or self._note:
             return
         self._readings, self._note = await self._turn.journal.unread(), self._transcript.take_warning()

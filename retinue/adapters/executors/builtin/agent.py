@@ -15,8 +15,11 @@ from retinue.adapters.executors.builtin.shell import SHELL
 from retinue.adapters.executors.builtin.unlisted import Unlisted
 from retinue.adapters.models import Metered, settings_of
 
-DEAR_CONTEXT = 200_000
-"""Tokens. Every step pays for the whole context, and some providers double their prices beyond this."""
+MAX_CONTEXT = 200_000
+"""The most context to use, in tokens.
+
+Every step pays for the whole context, and some providers double their prices beyond this.
+"""
 # A call that fails in the same way is stopped sooner, as a loop.
 FAILURES_IN_A_ROW = 12
 EMPTY_REPLIES = 3
@@ -45,9 +48,12 @@ def build_agent(
 
 
 def _compaction(model: Metered) -> list[AbstractCapability[None]]:
-    """First drop old output that can be had again, then summarise. Each frees much, because it spoils the cache."""
+    """Compaction in two stages: drop old output that can be had again, then summarise.
+
+    Each frees a lot at once, because it invalidates the prompt cache.
+    """
     # A model that states no window, and has less room than this, is handled when it refuses.
-    room = min(model.context_window or DEAR_CONTEXT, DEAR_CONTEXT)
+    room = min(model.context_window or MAX_CONTEXT, MAX_CONTEXT)
     clearing = ClearToolResults[None](tools=[*DESCRIPTIONS, SHELL.name], keep_pairs=10, min_clear_tokens=room // 5)
     return [
         CompactionThreshold(tokens=int(0.6 * room), capability=clearing),

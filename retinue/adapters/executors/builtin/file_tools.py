@@ -28,7 +28,7 @@ DESCRIPTIONS = READING | WRITING
 
 @cache
 def file_tools(writing: bool) -> Sequence[AbstractCapability[None]]:
-    """Turns share them, since building their schemas costs more than the rest of a short turn."""
+    """The file tools. Turns share them, since building their schemas costs more than the rest of a short turn."""
     # The sandbox draws the line around the files, which lets the tools reach attachments too.
     files = FileSystem[None](
         root_dir="/",
@@ -50,7 +50,7 @@ class ShortSchemas(AbstractCapability[None]):
 
 @dataclass
 class ParentFolders(AbstractCapability[None]):
-    """Saves the model a failed call and a `mkdir` for each new folder."""
+    """Creates a new file's folders, which saves the model a failed call and a `mkdir`."""
 
     async def before_tool_execute(
         self, ctx: RunContext[None], *, call: ToolCallPart, tool_def: ToolDefinition, args: ValidatedToolArgs
@@ -69,7 +69,10 @@ def _shortened(tool: ToolDefinition) -> ToolDefinition:
 
 
 def _bare(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Names, types and what is required. An optional argument is left out, so it need not be nullable too."""
+    """A schema with only names, types and what is required.
+
+    An optional argument is left out, so it need not be nullable too.
+    """
     schema = schema.get("anyOf", [schema])[0]
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]

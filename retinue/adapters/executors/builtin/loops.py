@@ -1,4 +1,4 @@
-"""Noticing an agent that goes round in circles: it is told, and then stopped.
+"""Detects an agent that repeats itself. It is warned, and then stopped.
 
 The harness's `DetectLoops` takes a test that fails alike after each new edit for a loop, and never sees one whose
 output has a duration in it.
@@ -21,9 +21,9 @@ from pydantic_ai.messages import (
 from retinue.domain.report import Report
 from retinue.domain.values import clip
 
-FAILURES_TOLD, FAILURES_STOPPED = 2, 7
-"""How often calls may fail again exactly as they did before."""
-REPEATS_TOLD, REPEATS_STOPPED = 25, 50
+FAILURES_WARNED, FAILURES_STOPPED = 2, 7
+"""After how many identical failures the agent is warned, and then stopped."""
+REPEATS_WARNED, REPEATS_STOPPED = 25, 50
 """The same for calls that succeed or that wait, which may be polling."""
 
 FAILED = re.compile(r"\A([A-Z_]{4,}|Path not found): |\[exit code -?[1-9]\d*\]\Z")
@@ -60,7 +60,7 @@ class Loops:
         if self.failures >= FAILURES_STOPPED or self.repeats >= REPEATS_STOPPED:
             call, text, _ = (failed or outcomes)[0]
             self.failure = Report(state="failed", summary=f"{STOPPED} {clip(_written(call), 300)}\n{text[-1000:]}")
-        return WARNING if (failed and self.failures == FAILURES_TOLD) or self.repeats == REPEATS_TOLD else None
+        return WARNING if (failed and self.failures == FAILURES_WARNED) or self.repeats == REPEATS_WARNED else None
 
 
 def _outcomes(reply: Sequence[ModelMessage], results: ModelRequest) -> list[tuple[ToolCallPart, str, bool]]:

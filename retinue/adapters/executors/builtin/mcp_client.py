@@ -1,4 +1,4 @@
-"""A connection to one of a preset's MCP servers. Whatever the server says loses its secrets here."""
+"""A connection to one of a preset's MCP servers. Secrets are redacted here from whatever the server says."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ for _name in "fastmcp", "client", "mcp.client", "mcp.shared":
 
 
 class Connection:
-    """Raises `Blocked` when the server cannot be reached, dies or hangs."""
+    """An open MCP server. It raises `Blocked` when the server cannot be reached, dies or hangs."""
 
     def __init__(self, home: Home, preset: Preset, name: str) -> None:
         self.name, self.server = name, preset.mcp[name]
@@ -81,7 +81,7 @@ class Connection:
         names = [tool.name for tool in self.tools]
         if unknown := next((name for name in self.server.safe if name not in names), None):
             hint = self.clean(did_you_mean(unknown, names))
-            raise Blocked(f"{self._label} has no tool {quoted(unknown)}. {hint}Mend its `safe` list.")
+            raise Blocked(f"{self._label} has no tool {quoted(unknown)}. {hint}Fix its `safe` list.")
 
     def needs_approval(self, tool: types.Tool) -> bool:
         return not (tool.name in self.server.safe or (tool.annotations and tool.annotations.read_only_hint))
@@ -111,7 +111,7 @@ class Connection:
             error = error.exceptions[0]
         cause = f"no answer in {seconds:g} s" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
         if isinstance(self._transport, Command):
-            fix = f"check its `run` and `env`.\n{self._transport.complaints.decode(errors='replace')}"
+            fix = f"check its `run` and `env`.\n{self._transport.stderr_tail.decode(errors='replace')}"
         else:
             fix = f"check that {self.server.url} is up, and takes the token."
         return Blocked(clip_middle(self.clean(f"{self._label} failed ({cause}); {fix}").strip(), 1500))

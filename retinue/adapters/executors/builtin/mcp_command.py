@@ -1,4 +1,7 @@
-"""An MCP server that is a command. It runs as an action does, but on a tether, which the SDK's transport lacks."""
+"""An MCP server that is a command.
+
+It runs as an action does, but ends with Retinue, unlike with the SDK's transport.
+"""
 
 import asyncio
 import os
@@ -29,7 +32,7 @@ class Command(ClientTransport):
         self._command = [*IN_FOLDER, str(folder), *run]
         self._env = {name: os.environ[name] for name in INHERITED if name in os.environ} | dict(secrets)
         self._tether: Tether | None = None
-        self.complaints = b""
+        self.stderr_tail = b""
         """The end of its standard error, which may hold secrets and so goes to no log."""
 
     @asynccontextmanager
@@ -65,7 +68,7 @@ class Command(ClientTransport):
 
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
         while data := await stderr.read(65536):
-            self.complaints = (self.complaints + data)[-KEPT_BYTES:]
+            self.stderr_tail = (self.stderr_tail + data)[-KEPT_BYTES:]
 
 
 async def _read(stdout: asyncio.StreamReader, heard: ObjectSendStream[SessionMessage | Exception]) -> None:

@@ -23,7 +23,7 @@ UNANSWERED = (
 
 
 async def mcp_tools(turn: Turn, stack: AsyncExitStack) -> list[Tool[None]]:
-    """They work until `stack` is closed."""
+    """Connect to the preset's servers and return their tools, which work until `stack` is closed."""
     connections = [await stack.enter_async_context(Connection(turn.home, turn.preset, n)) for n in turn.preset.mcp]
     tools = (_tool(turn, connection, tool) for connection in connections for tool in connection.tools)
     return list({tool.name: tool for tool in tools}.values())
@@ -54,14 +54,14 @@ def _tool(turn: Turn, connection: Connection, tool: types.Tool) -> Tool[None]:
 
 
 def _name(server: str, tool: str) -> str:
-    """No other tool has this prefix. Providers take only short, plain names."""
+    """The name that the model sees, with a prefix that no other tool has. Providers take only short, plain names."""
     name = f"mcp_{server}_{tool}"
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
     return name if plain == name else f"{plain[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 def _shown(connection: Connection, tool: str, arguments: dict[str, Any]) -> str:
-    """Everything that the approval binds. JSON keeps each value's edges visible."""
+    """The text of the approval: everything that it covers. JSON shows where each value starts and ends."""
     where = connection.server.url or connection.server.run
     shown = {"server": connection.name, "at": where, "tool": connection.clean(tool), "arguments": arguments}
     return "\n".join(f"{key}: {json.dumps(value, ensure_ascii=False, sort_keys=True)}" for key, value in shown.items())

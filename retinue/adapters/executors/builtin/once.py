@@ -29,7 +29,7 @@ _result: TypeAdapter[ToolReturnContent] = TypeAdapter(
 class Once(AbstractCapability[None]):
     journal: Journal
     earlier: dict[str, str | None]
-    """What an earlier turn left of the calls that this one resumes."""
+    """The results that an earlier turn stored, by call id. None for a call that began and did not finish."""
     self_recording: frozenset[str]
 
     async def wrap_tool_execute(
@@ -52,7 +52,7 @@ class Once(AbstractCapability[None]):
         try:
             result = await handler(args)
         except (ModelRetry, ToolFailed, Blocked):
-            # It was refused before it did anything.
+            # The call was refused before it did anything.
             await self.journal.forget(id)
             raise
         await self.journal.record(id, storable(result))

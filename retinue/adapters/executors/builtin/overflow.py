@@ -26,7 +26,10 @@ NO_PICTURE = "[A picture was here, which the model could not take.]"
 async def shrunk(
     turn: Turn, model: Metered, messages: list[ModelMessage], refusal: ContextOverflow
 ) -> list[ModelMessage]:
-    """Always returns something smaller, so the same payload is never sent twice."""
+    """A smaller version of the conversation, so the same payload is never sent twice.
+
+    Raises `Hopeless` if there is none.
+    """
     for limit in LIMITS:
         if (short := _each_part(messages, partial(clipped, workspace=turn.workspace, limit=limit))) != messages:
             return short

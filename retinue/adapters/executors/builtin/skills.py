@@ -10,7 +10,7 @@ from retinue.domain.errors import Blocked
 
 
 async def skills(home: Home, preset: Preset) -> list[AbstractCapability[None]]:
-    """Raises `Blocked` for one that is missing or broken, which the harness would go on without."""
+    """Load the preset's skills. Raises `Blocked` for one that is missing or broken, which the harness would skip."""
     if not preset.skills:
         return []
     folder = home.skills_folder
@@ -24,5 +24,5 @@ async def skills(home: Home, preset: Preset) -> list[AbstractCapability[None]]:
     library = Skills[None](folder, include=preset.skills, workspace=LocalWorkspaceBackend(folder), read_files=True)
     if skipped := (await library.load()).skipped:
         causes = (each.message.removeprefix(f"Skipping {each.path}: ") for each in skipped)
-        raise Blocked("\n".join([f"Mend these skills of the preset {preset.id}:", *causes]))
+        raise Blocked("\n".join([f"Fix these skills of the preset {preset.id}:", *causes]))
     return [library]

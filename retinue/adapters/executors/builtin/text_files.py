@@ -33,7 +33,7 @@ class TextFiles(workspaces.WrapperWorkspace):
 
 @dataclass
 class PlainEdits(AbstractCapability[None]):
-    """A model that has seen a file through the shell may quote its carriage returns."""
+    """Turns CRLF into LF in an edit. A model that has seen a file through the shell may quote its carriage returns."""
 
     async def before_tool_validate(
         self, ctx: RunContext[None], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
@@ -47,7 +47,7 @@ class PlainEdits(AbstractCapability[None]):
 
 
 def in_form_of(old: bytes, new: bytes) -> bytes:
-    """Lines that have not changed keep their very bytes. New ones get the file's usual line ending and encoding."""
+    """The new content in the old file's encoding and usual line ending. Unchanged lines keep their exact bytes."""
     if not (old and (form := _form(old))):
         return new
     mark, encoding, text = form

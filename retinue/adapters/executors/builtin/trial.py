@@ -34,10 +34,10 @@ class _NothingRuns(AbstractCapability[None]):
 
 
 async def try_model(home: Home, name: str, preset: Preset, tools: Sequence[TeamTool]) -> bool:
-    """Whether it called a tool when asked to. Raises `Blocked` at the first fault, where a turn would wait."""
+    """Whether the model called a tool when asked to. Raises `Blocked` at the first fault, where a turn would wait."""
 
     async def free(*_: Any) -> None:
-        """A trial is on no budget."""
+        """Does nothing: a trial has no budget."""
 
     async def waiting(wait: ModelWait) -> None:
         if wait.pause is not None:

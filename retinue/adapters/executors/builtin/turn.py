@@ -49,10 +49,10 @@ async def run_turn(turn: Turn) -> Report | None:
         once = Once(turn.journal, results, frozenset(tool.name for tool in turn.tools) | {tool.name for tool in tools})
         abilities = [once, *await skills(turn.home, turn.preset)]
         agent = build_agent(model, turn.preset, turn.instructions, turn.tools, tools, abilities)
-        return await _persist(turn, model, agent, conversation, once)
+        return await _run_with_retries(turn, model, agent, conversation, once)
 
 
-async def _persist(
+async def _run_with_retries(
     turn: Turn, model: Metered, agent: TicketAgent, conversation: Conversation, once: Once
 ) -> Report | None:
     loops, discarded, last_whole = Loops(), 0, None
@@ -62,7 +62,7 @@ async def _persist(
         except ContextOverflow as refusal:
             await conversation.save(await shrunk(turn, model, conversation.messages, refusal))
         except RequestRefused:
-            # A model without eyes refuses the whole conversation for one picture.
+            # A model without vision refuses the whole conversation for one picture.
             if not await conversation.save(without_pictures(conversation.messages)):
                 raise
         except UnfinishedReply as fault:
