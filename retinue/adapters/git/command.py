@@ -68,7 +68,7 @@ async def git(
 
 
 def failure(said: str) -> RetinueError:
-    """A full disk is the machine's fault, and must cost no attempt."""
+    """The error for git's output. A full disk gives `DiskFull`: it is the machine's fault, and must cost no attempt."""
     said = clip_middle(redact(said.strip()), 2000) or "git failed and said nothing."
     return DiskFull(said) if re.search("No space left on device|Disk quota exceeded", said) else GitError(said)
 

@@ -1,4 +1,4 @@
-"""From work in progress, whose history is private, to commits that may be seen."""
+"""Squashes work in progress, whose history is private, into commits that may be published."""
 
 from retinue.adapters.git.mirror import Mirror
 from retinue.domain.values import printable

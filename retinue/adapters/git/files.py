@@ -14,7 +14,7 @@ REMEMBERED = 8
 class Files:
     paths: frozenset[str]
     submodules: Mapping[str, str]
-    """The commit of each."""
+    """Each submodule's commit, by its path."""
     has_lfs: bool
 
 

@@ -43,7 +43,7 @@ class Merge:
 
 @dataclass(frozen=True)
 class Branches:
-    """The source's, as last fetched."""
+    """The source's branches, as last fetched."""
 
     tips: Mapping[str, str]
     base: str | None

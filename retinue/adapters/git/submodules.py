@@ -24,11 +24,11 @@ class Submodule:
     commit: str
     url: str
     mirror: Mirror | None
-    """None if the host may not or could not fetch it."""
+    """The mirror that holds it. None if the host may not or could not fetch it."""
 
 
 async def gather(mirror: Mirror, commit: str, trusted: str, open_mirror: OpenMirror, depth: int = 0) -> list[Submodule]:
-    """Those of `commit`, each before its own.
+    """Fetch the submodules of `commit`, and list each before those nested in it.
 
     The host fetches with the user's credentials, so only from addresses that the `trusted` commit names.
     """
@@ -57,7 +57,7 @@ async def _urls(mirror: Mirror, commit: str) -> dict[str, str]:
 
 
 async def _sources(mirror: Mirror, path: str, url: str) -> list[str]:
-    """The person's own checkout of it, which needs no network, and then its address."""
+    """Where to fetch a submodule from: the person's own checkout, which needs no network, and then its URL."""
     parent, sources = mirror.url, []
     if mirror.is_local:
         if os.access(Path(parent, path, ".git"), os.F_OK):

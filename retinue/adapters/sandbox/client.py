@@ -38,7 +38,7 @@ FIXES = {
     "--security-opt seccomp=unconfined in Docker)",
     "No space left": "free some space on the disk that holds Retinue's home",
 }
-"""By the words with which bubblewrap gives up."""
+"""How to fix a failed start, by the words in bubblewrap's error."""
 
 GATEWAY = "import sys; sys.path.append(sys.argv[2]); from retinue.adapters.sandbox.gateway import main; main()"
 
@@ -49,7 +49,7 @@ class Finished:
     output: bytes
     stderr: str
     clipped: bool = False
-    """The output was too long, and its middle is missing."""
+    """Whether the output was too long, so that its middle is missing."""
     timed_out: bool = False
 
     @property
@@ -70,7 +70,7 @@ class Job:
     """The end of the log."""
     left_out: int
     exit_code: int | None
-    """None while it is still running."""
+    """The exit code, or None while the job is still running."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ class Process:
     _reply: asyncio.Future[dict[str, Any] | None]
 
     async def finished(self) -> Finished:
-        """Raises `OSError` if it never started."""
+        """Wait for the program to end. Raises `OSError` if it never started."""
         return Finished.of(await asyncio.shield(self._reply))
 
 
 class Sandbox:
-    """Every method raises `WorkspaceUnavailableError` once the sandbox has ended."""
+    """A running sandbox. Every method raises `WorkspaceUnavailableError` once it has ended."""
 
     def __init__(self, tether: Tether, programs: SandboxPrograms) -> None:
         assert tether.process.stdin
@@ -124,7 +124,7 @@ class Sandbox:
         except BaseException as error:
             await sandbox.close()
             if isinstance(error, WorkspaceUnavailableError | TimeoutError):
-                raise Blocked(_why_not(errors.read_text(errors="replace"))) from None
+                raise Blocked(_start_error(errors.read_text(errors="replace"))) from None
             raise
         return sandbox
 
@@ -143,7 +143,7 @@ class Sandbox:
     ) -> Finished:
         """Run a command in the working directory. A timeout or cancellation kills its process group."""
         data = base64.b64encode(input).decode()
-        request, reply = self._ask("run", argv=list(argv), env=dict(env or {}), interleave=interleave, input=data)
+        request, reply = self._request("run", argv=list(argv), env=dict(env or {}), interleave=interleave, input=data)
         try:
             await asyncio.wait([reply], timeout=timeout)
         finally:
@@ -156,8 +156,11 @@ class Sandbox:
         return replace(Finished.of(await reply), timed_out=timed_out)
 
     async def job(self, command: str, seconds: float, *, service: bool = False) -> Job:
-        """Run a shell command, and wait so long for it to end, or a service to listen. Cancelling kills it."""
-        request, reply = self._ask("job", command=command, seconds=seconds, service=service)
+        """Run a shell command, and wait up to `seconds` for it to end, or for a service to listen.
+
+        Cancelling kills it.
+        """
+        request, reply = self._request("job", command=command, seconds=seconds, service=service)
         try:
             return Job(**_result(await reply))
         except asyncio.CancelledError:
@@ -167,7 +170,7 @@ class Sandbox:
     @contextlib.asynccontextmanager
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Process]:
         """Run a program for the length of the block, at whose end it is killed with what it started."""
-        request, reply = self._ask("spawn", argv=list(argv), env=dict(env))
+        request, reply = self._request("spawn", argv=list(argv), env=dict(env))
         stream = self._stream(request)
         reply.add_done_callback(lambda _: stream.feed(b""))
         try:
@@ -181,7 +184,7 @@ class Sandbox:
     @contextlib.asynccontextmanager
     async def listen(self, accept: Callable[[Stream], object]) -> AsyncIterator[int]:
         """A port on the sandbox's own loopback whose connections come here, so the host opens none."""
-        port = _result(await self._ask("listen")[1])
+        port = _result(await self._request("listen")[1])
         self._ports[port] = accept
         try:
             yield port
@@ -190,7 +193,7 @@ class Sandbox:
 
     async def on_file(self, operation: str, path: str, **arguments: Any) -> Any:
         """Do one of the runner's file operations. Paths mean what they mean inside, links included."""
-        _, reply = self._ask(operation, path=path, **arguments)
+        _, reply = self._request(operation, path=path, **arguments)
         return _result(await reply)
 
     async def read_bytes(self, path: str) -> bytes:
@@ -208,7 +211,7 @@ class Sandbox:
         self._requests.close()
         self._tether.cut()
 
-    def _ask(self, operation: str, **arguments: Any) -> tuple[int, asyncio.Future[dict[str, Any] | None]]:
+    def _request(self, operation: str, **arguments: Any) -> tuple[int, asyncio.Future[dict[str, Any] | None]]:
         request, reply = next(self._ids), asyncio.get_running_loop().create_future()
         if self.alive:
             self._send(request, operation, **arguments)
@@ -230,7 +233,7 @@ class Sandbox:
         self._streams[request] = Stream(send)
         return self._streams[request]
 
-    def _hear(self, message: dict[str, Any]) -> None:
+    def _dispatch(self, message: dict[str, Any]) -> None:
         if "accepted" in message:
             self._ports.get(message["accepted"], Stream.close)(self._stream(message["id"]))
         elif "data" in message:
@@ -244,7 +247,7 @@ class Sandbox:
             # Commands can tamper with the runner, so a reply that makes no sense ends the sandbox.
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 async for line in replies:
-                    self._hear(json.loads(line))
+                    self._dispatch(json.loads(line))
         finally:
             self._end()
         while await replies.read(2**16):  # asyncio reports an exit only after the output has been read.
@@ -289,6 +292,6 @@ def _result(reply: dict[str, Any] | None) -> Any:
     return reply["result"]
 
 
-def _why_not(said: str) -> str:
+def _start_error(said: str) -> str:
     fix = next((fix for words, fix in FIXES.items() if words in said), "see what it needs in docs/operating/sandbox.md")
     return f"The sandbox cannot start ({clip(' '.join(said.split()), 400) or 'it did not answer'}): {fix}."

@@ -22,7 +22,7 @@ DOMAIN = r"(?:[a-z0-9-]+\.)+[a-z]+"
 HOST = re.compile(rf"(?:^|https://)({DOMAIN})(?=[/,|<]|$)", re.MULTILINE)
 PATTERN = re.compile(rf"(\*\.)?{DOMAIN}")
 TOOLCHAIN_HOMES = {"RUSTUP_HOME": ".rustup", "ASDF_DATA_DIR": ".asdf"}
-"""Proxies and shims look for the real program under the home, which is empty when we ask."""
+"""Where version managers keep the real programs. Their shims look under the home, which is empty for our queries."""
 NO_DOWNLOADS = {"npm_config_update_notifier": "false", "RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local"}
 
 
@@ -36,7 +36,7 @@ def package_indexes(search_path: str) -> tuple[str, ...]:
     stamps = dict(_stamps(search_path))
     known = _remembered()
     if missing := [client for client, stamp in stamps.items() if stamp not in known]:
-        answers = _ask(missing, search_path)
+        answers = _query(missing, search_path)
         known |= {stamps[client]: hosts for client, hosts in zip(missing, answers, strict=True) if hosts}
         if any(answers):
             _remember({stamp: known[stamp] for stamp in stamps.values() if stamp in known})
@@ -67,7 +67,10 @@ def _go(environment: Environment) -> list[str]:
 
 
 def _cargo(environment: Environment) -> list[str]:
-    """No command prints the index, so it is read from the program. Downloads come from a host beside the index."""
+    """Cargo's hosts, read from the program because no command prints them.
+
+    Downloads come from a host beside the index.
+    """
     toolchain = _run(environment, "rustc", "--print", "sysroot").strip()
     for folder in filter(None, (toolchain and f"{toolchain}/bin", environment["PATH"])):
         program = shutil.which("cargo", path=folder)
@@ -77,7 +80,7 @@ def _cargo(environment: Environment) -> list[str]:
 
 
 def _maven(environment: Environment) -> list[str]:
-    """Maven 3 names its repository in the POM that all others inherit, and Maven 4 in its installed settings."""
+    """Maven's hosts. Maven 3 names them in the POM that all others inherit, and Maven 4 in its installed settings."""
     home = re.search(r"^Maven home: (.+)$", _run(environment, "mvn", "--batch-mode", "--version"), re.MULTILINE)
     if not home:
         return []
@@ -91,7 +94,7 @@ def _maven(environment: Environment) -> list[str]:
 
 
 def _gem(environment: Environment) -> list[str]:
-    """Bundler moves from a source to one of its subdomains."""
+    """RubyGems' hosts and their subdomains, to which Bundler is sent on."""
     return [pattern for host in HOST.findall(_run(environment, "gem", "sources")) for pattern in (host, f"*.{host}")]
 
 
@@ -105,7 +108,7 @@ CLIENTS: dict[str, Callable[[Environment], list[str]]] = {
 }
 
 
-def _ask(clients: list[str], search_path: str) -> list[list[str]]:
+def _query(clients: list[str], search_path: str) -> list[list[str]]:
     carried = {name: os.environ.get(name) or str(Path.home() / usual) for name, usual in TOOLCHAIN_HOMES.items()}
     if java := os.environ.get("JAVA_HOME"):
         carried["JAVA_HOME"] = java
@@ -158,7 +161,7 @@ def _remembered() -> dict[str, list[str]]:
 
 
 def _remember(answers: Mapping[str, list[str]]) -> None:
-    """A reader that meets a half-written file cannot parse it, and asks again."""
+    """Cache the answers on disk. A reader that meets a half-written file cannot parse it, and queries again."""
     with suppress(OSError):
         cache_folder().mkdir(parents=True, exist_ok=True)
         (cache_folder() / "indexes.json").write_text(json.dumps(answers))

@@ -14,9 +14,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 MB = 2**20
-LOOK_SECONDS = 0.1
+POLL_SECONDS = 0.1
 RESERVE_MB = 256
-"""What is left of the disk for Retinue's own database."""
+"""How much of the disk is kept free for Retinue's own database."""
 OURS = 2
 """Processes up to this number are bubblewrap and the runner."""
 
@@ -25,7 +25,7 @@ class Monitor:
     def __init__(
         self, proc: int, runner: socket.socket, folders: Sequence[str], memory_mb: int, processes: int, disk_mb: int
     ) -> None:
-        """`proc` is the sandbox's own /proc, opened. `runner` hears why something was killed."""
+        """`proc` is the sandbox's own /proc, opened. `runner` is sent the reason when something is killed."""
         self._proc = proc
         self._runner = runner
         self._folders = folders
@@ -38,11 +38,11 @@ class Monitor:
 
     def watch(self) -> None:
         while True:
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
             with contextlib.suppress(OSError):
-                self._look()
+                self._enforce()
 
-    def _look(self) -> None:
+    def _enforce(self) -> None:
         running = self._running()
         if len(running) > self._processes:
             self._kill_all(f"it ran more than {self._processes} processes (limits.processes)")
@@ -50,12 +50,12 @@ class Monitor:
         elif sum(self._mb(pid, "status", "VmRSS") for pid in running) > self._memory_mb:
             shares = {pid: self._mb(pid, "smaps_rollup", "Pss") or self._mb(pid, "status", "VmRSS") for pid in running}
             if sum(shares.values()) > self._memory_mb:
-                self._tell(f"it used more than {self._memory_mb} MB of memory (limits.memoryMb)")
+                self._report(f"it used more than {self._memory_mb} MB of memory (limits.memoryMb)")
                 self._signal([max(shares, key=shares.__getitem__)], signal.SIGKILL)
-        self._look_at_disk()
+        self._enforce_disk()
 
-    def _look_at_disk(self) -> None:
-        """Only growth is stopped, so that a command which deletes files can still run."""
+    def _enforce_disk(self) -> None:
+        """Enforce the disk limit. Only growth is stopped, so that a command which deletes files can still run."""
         free, began = self._free_mb(), time.monotonic()
         self._most_free = max(self._most_free, free)
         if began < self._measure_at and self._most_free - free < min(self._disk_mb, free) / 8:
@@ -70,7 +70,7 @@ class Monitor:
             self._kill_all(f"No space left on device: under {RESERVE_MB} MB of the disk is free")
 
     def _kill_all(self, reason: str) -> None:
-        self._tell(reason)
+        self._report(reason)
         # Stopped first, or they could fork as fast as they are killed.
         stopped = set[str]()
         while new := set(self._running()) - stopped:
@@ -78,7 +78,7 @@ class Monitor:
             stopped |= new
         self._signal(stopped, signal.SIGKILL)
 
-    def _tell(self, reason: str) -> None:
+    def _report(self, reason: str) -> None:
         with contextlib.suppress(OSError):
             self._runner.send(f"\nRetinue stopped processes in the sandbox: {reason}.\n".encode(), socket.MSG_DONTWAIT)
 
@@ -102,7 +102,7 @@ class Monitor:
 
     @contextlib.contextmanager
     def _opened(self, pid: str) -> Iterator[int]:
-        """The numbers are the sandbox's own, so a process is signalled through its folder."""
+        """Open a process's /proc folder, to signal it. Its id is valid only inside the sandbox."""
         descriptor = os.open(pid, os.O_DIRECTORY, dir_fd=self._proc)
         try:
             yield descriptor

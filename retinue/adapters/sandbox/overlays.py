@@ -18,7 +18,7 @@ _known: dict[tuple[Path, int], bool] = {}
 
 
 async def overlays_work(folder: Path) -> bool:
-    """For writes that land in this folder."""
+    """Whether an overlay can keep its writes in this folder."""
     key = (await ensure_sandbox(logger.info)).bubblewrap, folder.stat().st_dev  # noqa: ASYNC240
     if key not in _known:
         scratch = Path(tempfile.mkdtemp(prefix=".overlay-", dir=folder))

@@ -27,7 +27,7 @@ ATTACHMENTS = PurePosixPath("/attachments")
 RUNNER = "/run/runner.py"
 
 USER, UID = "retinue", "1000"
-"""Not root even where Retinue is, since PostgreSQL and Chromium refuse to run as root."""
+"""The sandbox's user. It is never root, since PostgreSQL and Chromium refuse to run as root."""
 
 CERTIFICATES = (
     "CARGO_HTTP_CAINFO",
@@ -61,7 +61,7 @@ ENVIRONMENT = {
     "npm_config_prefix": str(HOME / ".local"),
     "PIP_BREAK_SYSTEM_PACKAGES": "1",
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
-    # Or corepack adds a line to package.json.
+    # Otherwise corepack adds a line to package.json.
     "COREPACK_ENABLE_AUTO_PIN": "0",
     # These would only wait for hosts that are out of reach.
     **dict.fromkeys(("npm_config_audit", "npm_config_fund", "npm_config_update_notifier"), "false"),
@@ -78,16 +78,16 @@ PROJECT_PATH = (WORK / ".venv/bin", WORK / "node_modules/.bin", HOME / ".local/b
 @dataclass(frozen=True)
 class Policy:
     folder: Path
-    """Holds the sandbox's files, and what Retinue knows of them. Only `box` and `tmp` are visible of it."""
+    """The folder of the sandbox's files and Retinue's records of them. The sandbox sees only its `box` and `tmp`."""
     private: Sequence[Path] = ()
-    """Hidden even if they lie within the system or a toolchain."""
+    """Paths that are hidden even if they lie within the system or a toolchain."""
     domains: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     readable: Mapping[PurePosixPath, Path] = field(default_factory=dict)
-    """Folders of the host, by where they appear."""
+    """Read-only folders of the host, by their path inside the sandbox."""
     below: Path | None = None
-    """Files that show through `box` without being changed."""
+    """The overlay's lower layer: files that show through `box` without being changed."""
 
     @property
     def box(self) -> Path:
@@ -102,7 +102,7 @@ class Policy:
         return listed(host, self.domains)
 
     def settings(self, programs: SandboxPrograms) -> dict[str, Any]:
-        """For the gateway. The sandbox cannot read them, and the address of the user's proxy may hold a password."""
+        """The gateway's settings. The sandbox cannot read them, as the URL of the user's proxy may hold a password."""
         memory_mb = self.limits.memory_mb or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // MB // 2
         limits = {"memory_mb": memory_mb, "processes": self.limits.processes, "disk_mb": self.limits.disk_mb}
         isolation = ("--unshare-all", "--unshare-user", "--uid", UID, "--gid", UID, "--hostname", "localhost")
@@ -191,7 +191,7 @@ def _private_settings() -> set[Path]:
 
 
 def _spellings(paths: Iterable[Path]) -> Iterator[Path]:
-    """Those that exist, both as written and as resolved: a link needs both of its ends."""
+    """The paths that exist, both as written and as resolved: a link needs both of its ends."""
     for path in paths:
         if os.access(path, os.F_OK):
             yield from (Path(os.path.normpath(path)), path.resolve())

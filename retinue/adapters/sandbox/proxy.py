@@ -25,14 +25,14 @@ class Proxy:
         """`upstream` is the machine's own proxy for each scheme, and under `no` the hosts that bypass it."""
         self._domains = domains
         self._upstream = upstream
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
 
     def serve(self, listener: socket.socket) -> None:
-        while self._room.acquire():
+        while self._slots.acquire():
             with contextlib.suppress(OSError):
-                threading.Thread(target=self._attend, args=[listener.accept()[0]], daemon=True).start()
+                threading.Thread(target=self._handle, args=[listener.accept()[0]], daemon=True).start()
 
-    def _attend(self, client: socket.socket) -> None:
+    def _handle(self, client: socket.socket) -> None:
         with contextlib.suppress(OSError), client:
             try:
                 server = self._open(client)
@@ -42,9 +42,9 @@ class Proxy:
                 _refuse(client, "502 Could not connect", error)
             else:
                 with server:
-                    threading.Thread(target=_carry, args=[client, server], daemon=True).start()
-                    _carry(server, client)
-        self._room.release()
+                    threading.Thread(target=_relay, args=[client, server], daemon=True).start()
+                    _relay(server, client)
+        self._slots.release()
 
     def _open(self, client: socket.socket) -> socket.socket:
         """Read the request's head, connect, and pass on whatever the server needs to hear of it."""
@@ -93,7 +93,7 @@ def _head(client: socket.socket) -> tuple[bytes, bytes]:
 
 
 def _connect(host: str, port: int, *, may_be_local: bool) -> socket.socket:
-    """Connect to an address that was looked at, since a name may resolve to this machine the second time."""
+    """Connect to the very address that was checked, since a name may resolve to this machine the second time."""
     failure: OSError = PermissionError(f"{host} is an address of this machine, which the sandbox may not reach.")
     for family, *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
         if may_be_local or not _is_local(family, str(address[0])):
@@ -105,7 +105,7 @@ def _connect(host: str, port: int, *, may_be_local: bool) -> socket.socket:
 
 
 def _is_local(family: socket.AddressFamily, address: str) -> bool:
-    """Whether it is this machine's own, or link-local, where a cloud keeps the machine's credentials."""
+    """Whether the address is this machine's own, or link-local, where a cloud keeps the machine's credentials."""
     import ipaddress
 
     parsed = ipaddress.ip_address(address)
@@ -139,7 +139,7 @@ def _sent(server: socket.socket, start: str, headers: bytes, body: bytes) -> soc
     return server
 
 
-def _carry(source: socket.socket, sink: socket.socket) -> None:
+def _relay(source: socket.socket, sink: socket.socket) -> None:
     with contextlib.suppress(OSError):
         source.settimeout(None)
         sink.settimeout(None)

@@ -62,8 +62,8 @@ class Output(bytearray):
             del self[OUTPUT_LIMIT // 4 : -OUTPUT_LIMIT // 4]
 
 
-def killed_for() -> str:
-    """What the gateway has said, since the last command ended, of processes that it killed."""
+def kill_reasons() -> str:
+    """The gateway's reasons for the processes that it has killed since the last command ended."""
     try:
         return os.read(int(sys.argv[3]), 2000).decode(errors="replace")
     except BlockingIOError:
@@ -116,7 +116,7 @@ class Commands:
         with contextlib.suppress(OSError), log.open("rb") as output:
             output.seek(max(0, (size := output.seek(0, os.SEEK_END)) - JOB_OUTPUT))
             tail = output.read(JOB_OUTPUT)
-        text = tail.decode(errors="replace") + killed_for()
+        text = tail.decode(errors="replace") + kill_reasons()
         result = {"pid": process.pid, "log": str(log), "output": text, "left_out": max(0, size - JOB_OUTPUT)}
         reply(request, result={**result, "exit_code": None if code is None else _as_shell(code)})
         if code is None:
@@ -145,7 +145,7 @@ class Commands:
             result = {
                 "exit_code": _as_shell(process.returncode),
                 "output": stdout,
-                "stderr": stderr.decode(errors="replace") + (killed_for() if process.returncode else ""),
+                "stderr": stderr.decode(errors="replace") + (kill_reasons() if process.returncode else ""),
                 "clipped": stdout.clipped or stderr.clipped,
             }
             reply(request, result=result)
@@ -166,7 +166,7 @@ class Streams:
             argv, cwd=self.work, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
         self._unsent[request] = unsent = queue.SimpleQueue[bytes]()
-        in_background(self._attend, request, process, unsent)
+        in_background(self._supervise, request, process, unsent)
 
     def listen(self, request: int) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
@@ -174,13 +174,13 @@ class Streams:
         in_background(self._accept, listener)
 
     def write(self, request: int, data: str) -> None:
-        """No data ends the stream."""
+        """Queue data for a stream. Empty data ends the stream."""
         if unsent := self._unsent.get(request):
             unsent.put(base64.b64decode(data))
         if not data and request >= 0:
             _kill_marked(request)
 
-    def _attend(self, request: int, process: Any, unsent: "queue.SimpleQueue[bytes]") -> None:
+    def _supervise(self, request: int, process: Any, unsent: "queue.SimpleQueue[bytes]") -> None:
         stderr = bytearray()
 
         def keep_last(data: bytes) -> None:
@@ -200,14 +200,14 @@ class Streams:
         for reader in readers:
             reader.join(2)
         self._unsent.pop(request).put(b"")
-        complaints = stderr.decode(errors="replace") + killed_for()
-        reply(request, result={"exit_code": _as_shell(code), "output": b"", "stderr": complaints})
+        errors = stderr.decode(errors="replace") + kill_reasons()
+        reply(request, result={"exit_code": _as_shell(code), "output": b"", "stderr": errors})
 
     def _accept(self, listener: socket.socket) -> None:
         while True:
-            in_background(self._carry, listener.accept()[0], next(self._connections))
+            in_background(self._relay, listener.accept()[0], next(self._connections))
 
-    def _carry(self, connection: socket.socket, request: int) -> None:
+    def _relay(self, connection: socket.socket, request: int) -> None:
         def send() -> None:
             _pump(unsent.get, connection.sendall)
             with contextlib.suppress(OSError):
@@ -230,7 +230,10 @@ def _pump(read: Callable[[], bytes], write: Callable[[bytes], object]) -> None:
 
 
 def _kill_marked(request: int) -> None:
-    """By their environment, since agents give each command a process group of its own."""
+    """Kill a stream's processes.
+
+    They are found by their environment, since agents give each command a process group of its own.
+    """
     for process in Path("/proc").iterdir():
         with contextlib.suppress(OSError, ValueError):
             if f"{MARK}={request}".encode() in (process / "environ").read_bytes().split(b"\0"):
@@ -242,7 +245,7 @@ def _as_shell(code: int) -> int:
 
 
 def _wait_until_serving(process: "subprocess.Popen[bytes]", seconds: float) -> None:
-    """Until it has ended with all that it started, daemons aside, or one of those processes listens on a port."""
+    """Wait until the command and all that it started have ended, daemons aside, or one of them listens on a port."""
     deadline = time.monotonic() + seconds
     while not process.returncode and time.monotonic() < deadline:
         members, sockets = 0, set()
@@ -326,7 +329,7 @@ def remove(path: Path) -> None:
 
 
 def stamps(folder: Path, names: list[str]) -> list[list[int] | None]:
-    """The size and modification time of each, which tell whether it has been written since."""
+    """Each file's size and modification time, which tell whether it has been written since."""
 
     def stamp(name: str) -> list[int] | None:
         try:
@@ -364,7 +367,7 @@ def in_background(function: Callable[..., object], *arguments: Any, **keywords: 
     return thread
 
 
-def settle_in(processes: int, file_bytes: int, user_packages: list[str]) -> None:
+def set_up(processes: int, file_bytes: int, user_packages: list[str]) -> None:
     """Hand the gateway what it needs, and set what every command inherits."""
     gateway = socket.socket(fileno=int(sys.argv[3]))
     with socket.create_server(("127.0.0.1", PROXY_PORT), backlog=1024) as proxy:
@@ -412,5 +415,5 @@ def serve(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    settle_in(*json.loads(sys.argv[2]))
+    set_up(*json.loads(sys.argv[2]))
     serve(Path(sys.argv[1]))

@@ -13,10 +13,13 @@ class Stream:
         self._arrived = asyncio.Event()
         self.ended = False
         self.flooded = False
-        """It was closed because the other end wrote far more than was read. All streams share one pipe: none waits."""
+        """Whether it was closed because the other end wrote far more than was read.
+
+        All streams share one pipe, so none can wait.
+        """
 
     def feed(self, data: bytes) -> None:
-        """No data is the end."""
+        """Add received data. Empty data ends the stream."""
         self._unread += data
         self.ended |= not data
         self._arrived.set()

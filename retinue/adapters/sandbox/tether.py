@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-"""Runs a script that needs only the standard library, with nothing from the environment or a virtualenv."""
+"""The command that runs a standard-library script, with nothing from the environment or a virtualenv."""
 
 LOCK_SECONDS = 10
 

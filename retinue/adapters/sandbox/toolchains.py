@@ -11,7 +11,7 @@ from pathlib import Path
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 SYSTEM_EXTRAS = ("/sys/devices/system/cpu", "/var/cache/fontconfig", "/var/lib/gems")
 NOT_SYSTEM = ("/usr/src", "/usr/local/src")
-"""Where people keep checkouts."""
+"""Folders under /usr that stay hidden, because people keep checkouts there."""
 
 MANAGERS = (
     ".asdf",
@@ -37,13 +37,13 @@ FOUND_BY_HOME = {
     "RUSTUP_HOME": ".rustup",
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
 }
-"""Tools look for these under HOME, which in a sandbox is another folder."""
+"""Toolchain folders by their variables. Tools look for them under HOME, which in a sandbox is another folder."""
 NAMED_INSTALLATIONS = ("JAVA_HOME", "GOROOT")
 BROWSERS = ("google-chrome", "google-chrome-stable", "chromium", "chromium-browser")
 
 PARTS = ("include", "lib", "lib64", "libexec")
 WHOLE = ("conda-meta", "Cellar", "go.env", "lib/modules", "bin/m2.conf", "lib/rustlib")
-"""A folder that holds one of these is a toolchain and nothing else: conda's, Homebrew's, Go, a JDK, Maven or Rust."""
+"""Marks of a folder that is only a toolchain: conda's, Homebrew's, Go, a JDK, Maven or Rust."""
 NOT_TOOLS = (".condarc", ".env", ".netrc", ".npmrc", ".pypirc", "etc/npmrc", "pip.conf", "envs", "pkgs", "var")
 """What may hold a token or someone's work even inside a toolchain."""
 
@@ -59,7 +59,7 @@ def variables() -> dict[str, str]:
 
 
 def browser() -> dict[str, str]:
-    """Karma looks only for Google's build unless it is told, as CI machines tell it."""
+    """CHROME_BIN, if there is a browser. Without it Karma looks only for Google's build, so CI machines set it too."""
     found = next(filter(None, map(shutil.which, (os.environ.get("CHROME_BIN", ""), *BROWSERS))), None)
     return {"CHROME_BIN": found} if found else {}
 

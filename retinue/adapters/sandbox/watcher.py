@@ -16,7 +16,10 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def wanted(lifeline: int, lock: int) -> bool:
-    """False once the owner has died or let go, or a successor has asked for the lock by writing to it."""
+    """Whether the program should keep running.
+
+    False once the owner has died or let go, or a successor has asked for the lock by writing to it.
+    """
     poll = select.poll()
     poll.register(lifeline, select.POLLIN)
     return not poll.poll(100) and os.fstat(lock).st_size == 0

@@ -24,7 +24,10 @@ from retinue.adapters.workspace.view import Keep
 
 
 class Workspace:
-    """Without a `project` it is a plain scratch folder. Its files outlast it; its processes do not."""
+    """A Ticket's files and sandbox; without a `project`, a plain scratch folder.
+
+    The files remain after it closes, and the processes do not.
+    """
 
     def __init__(
         self,
@@ -43,7 +46,7 @@ class Workspace:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Returns once every process in the sandbox is gone."""
+        """Closes the sandbox, and returns once every process in it is gone."""
         await self._place.close()
 
     @property
@@ -52,13 +55,13 @@ class Workspace:
         return self._place.started
 
     def attach(self, name: str, data: bytes) -> PurePosixPath:
-        """Give the sandbox a file that it can only read, and say where it sees that."""
+        """Give the sandbox a read-only file, and return its path inside."""
         (folder := self.policy.readable[ATTACHMENTS]).mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
         return ATTACHMENTS / name
 
     async def sandbox(self) -> Sandbox:
-        """For commands and for changing files: prepared, and with the repository's services running."""
+        """The sandbox for commands and for changing files: prepared, and with the repository's services running."""
         return await self._place.for_working()
 
     # The rest is pydantic-ai's `WorkspaceBackend`, `SupportsCommands`, `SupportsFilesystem` and `SupportsRealpath`.

@@ -73,14 +73,17 @@ class Checkout:
         await self.script("adopt", project.branch, head, base or "", project.base_tip or "")
 
     def exclude(self, folders: Iterable[str], files: Iterable[str]) -> None:
-        """Nobody looks in these folders. The files are only kept out of the agent's `git status` and `git add`."""
+        """Write git's exclude lists.
+
+        The folders are never looked in. The files are only kept out of the agent's `git status` and `git add`.
+        """
         self.history.mkdir(exist_ok=True)
         always = [*CACHES, *map(_as_pattern, folders)]
         for name, patterns in ("exclude", always), ("unlisted", [*always, *map(_as_pattern, files)]):
             (self.history / name).write_bytes(os.fsencode("\n".join(patterns)))
 
     async def stamps(self, paths: Sequence[str]) -> dict[str, Stamp]:
-        """Of those that exist."""
+        """The size and modification time of each path that exists."""
         found = await self.sandbox.on_file("stamps", ".", names=list(paths)) if paths else []
         return {path: (stamp[0], stamp[1]) for path, stamp in zip(paths, found, strict=True) if stamp}
 

@@ -24,11 +24,11 @@ from retinue.domain.proof import Run
 @dataclass(frozen=True)
 class Checked:
     runs: tuple[Run, ...] = ()
-    """In order. None follows one that ran out of time."""
+    """The checks that ran, in order. None runs after one that ran out of time."""
     setup: SetupFailed | None = None
-    """`prepare` or `start`, if one failed on this commit."""
+    """The failure of `prepare` or `start` on this commit, if any."""
     failed_before: bool = False
-    """`prepare` fails on the trusted commit."""
+    """Whether `prepare` fails on the trusted commit too."""
 
     @property
     def results(self) -> tuple[CheckResult, ...]:
@@ -43,10 +43,10 @@ class Checked:
 class Checks:
     commands: Sequence[str]
     seconds: float
-    """For each."""
+    """The time limit for each command."""
     secrets: Mapping[str, str]
     needs_prepare: bool = True
-    """If not, they are tried even though `prepare` fails on the trusted commit too."""
+    """Whether the checks need `prepare`. If not, they are tried even though it fails on the trusted commit too."""
     files: str | None = None
     """A commit whose files replace the checked one's, once that has been prepared."""
 

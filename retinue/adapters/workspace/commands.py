@@ -45,7 +45,7 @@ async def run(
     limit: str = "time limit",
     env: Mapping[str, str] | None = None,
 ) -> CheckResult:
-    """Run a shell command for a person to read the outcome of."""
+    """Run a shell command, and return its result for a person to read: clipped, and without secrets."""
     done = await sandbox.run(
         ["/bin/bash", "-c", command], env={**(env or {}), **secrets}, timeout=seconds, interleave=True
     )
@@ -123,7 +123,7 @@ async def start_services(sandbox: Sandbox, project: Project) -> None:
 
 
 def write_record(file: Path, record: object) -> None:
-    """Whole or not at all."""
+    """Write a record as JSON, atomically."""
     unfinished = file.with_suffix(f".{os.getpid()}")
     unfinished.write_text(json.dumps(record, default=asdict))
     unfinished.replace(file)

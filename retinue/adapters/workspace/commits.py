@@ -1,4 +1,4 @@
-"""From a checkout's files to a commit: what goes in, what is held back, and what must be said about either."""
+"""Turns a checkout's files into a commit: what goes in, what is held back, and the warnings about both."""
 
 import errno
 import os
@@ -47,11 +47,11 @@ class Status:
 
     new: list[str] = field(default_factory=list)
     deleted: dict[str, str] = field(default_factory=dict)
-    """Each with the blob that it was."""
+    """The deleted paths, each with its old blob."""
     modified: dict[str, str] = field(default_factory=dict)
-    """Each with the blob that it was, unless its mode has changed too."""
+    """The modified paths, each with its old blob unless its mode has changed too."""
     submodules: dict[str, str] = field(default_factory=dict)
-    """Each with git's flags: C for another commit, M for modified files, U for new ones."""
+    """The changed submodules, with git's flags: C for another commit, M for modified files, U for new ones."""
 
     @classmethod
     def parse(cls, output: bytes) -> "Status":
@@ -80,12 +80,12 @@ class Committing:
         self._preparation = preparation
         self._warnings: list[WorkWarning] = []
         self._base: str | None = None
-        """A newer one that the agent has merged or rebased on."""
+        """A newer base commit that the agent has merged or rebased on."""
         self._from_base = set[str]()
-        """What that brings along, which is not the agent's to answer for."""
+        """The paths that the newer base changes, for which the agent is not responsible."""
 
     async def commit(self, written: Collection[str], date: str) -> Edits:
-        """`written` are the files that the agent wrote by name, none of which may vanish unremarked."""
+        """Make the commit. `written` are the files that the agent wrote by name: leaving one out gives a warning."""
         try:
             indexed, conflicts = await self._intentions()
             base, staged = self._base, await self._stage(indexed, written)
@@ -145,7 +145,10 @@ class Committing:
         return chosen
 
     def _not_installed(self, new: list[str]) -> list[str]:
-        """What `prepare` made counts as installed too, should .gitignore stop naming it."""
+        """The new files, without installed ones.
+
+        What `prepare` made counts as installed even if .gitignore stops naming it.
+        """
         own = [path for path in new if path not in self._from_base]
         places = [place for place in self._preparation.ignored if any(_lies_in(path, place) for path in own)]
         held = [place for place in {*places, *warnings.installed_folders(own)} if self._hold("installed", place)]
@@ -160,12 +163,12 @@ class Committing:
         return not (suspect and await self._is_secret(path, status))
 
     async def _is_secret(self, path: str, status: Status) -> bool:
-        """Hold it back, unless it is only a file of the repository's that has been moved."""
+        """Whether a file that looks secret is held back. One that was only moved within the repository is not."""
         blob = (await self._checkout.git("hash-object", "--", path, ok=(0, 128))).decode().strip()
         return blob not in status.deleted.values() and self._hold("secret", path)
 
     def _hold(self, kind: Kind, path: str) -> bool:
-        """Hold it back, unless a person has said otherwise."""
+        """Hold a path back with a warning, unless a person has released it. Returns whether it is held."""
         if held := printable(path) not in self._project.released:
             self._warn(kind, [path])
         return held
@@ -174,7 +177,7 @@ class Committing:
         self._warnings += [WorkWarning(kind=kind, subject=path) for path in sorted(paths)]
 
     async def _nested_repositories(self, status: Status) -> tuple[Status, list[str]]:
-        """Returns the status with their files in it, and those of them that are new submodules.
+        """The status with the files of nested repositories in it, and the nested ones that are new submodules.
 
         git would record each as a pointer, and lose its files. It takes the folder for a plain one once the index has
         an entry in it.
@@ -207,7 +210,7 @@ class Committing:
         return [path for path, flags in submodules.items() if "C" in flags and await self._is_published(path)]
 
     async def _is_published(self, submodule: str) -> bool:
-        """A pointer to a commit that was made here would lead nowhere."""
+        """Whether the submodule's commit has been pushed. A pointer to one that was made here would lead nowhere."""
         unpushed = await self._within(submodule, "rev-list", "-1", "HEAD", "--not", "--remotes", "--alternate-refs")
         self._warn("submodule", [submodule] if unpushed else [])
         return not unpushed
@@ -217,7 +220,10 @@ class Committing:
         return await self._checkout.git(*place, *arguments, ok=(0, 1, 128))
 
     async def _really_modified(self, modified: dict[str, str]) -> list[str]:
-        """git also lists a file that nobody has touched, if its line endings are not what .gitattributes asks for."""
+        """The files whose bytes have changed.
+
+        Git also lists an untouched file if its line endings are not what .gitattributes asks for.
+        """
         same = set[str]()
         for some in _batches([path for path, blob in modified.items() if blob]):
             blobs = (await self._text("hash-object", "--no-filters", "--", *some)).split()
@@ -234,7 +240,10 @@ class Committing:
             await self._checkout.git("update-index", how, "--replace", "-z", "--stdin", paths=paths)
 
     async def _with_new_secrets(self, paths: list[str]) -> list[str]:
-        """A key that the repository has already, as in a test's fixture, may be edited around."""
+        """The files that add a secret.
+
+        A key that the repository has already, as in a test's fixture, does not count.
+        """
         found = await self._search(warnings.SECRET_TEXT, "--cached", paths)
         leaking = set[str]()
         for path, key in dict.fromkeys(found):
@@ -295,5 +304,5 @@ def _lies_in(path: str, place: str) -> bool:
 
 
 def _batches(paths: list[str]) -> Iterator[list[str]]:
-    """A command line has only so much room."""
+    """The paths in batches that fit on a command line."""
     return (paths[start : start + PATHS_AT_ONCE] for start in range(0, len(paths), PATHS_AT_ONCE))

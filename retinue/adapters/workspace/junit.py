@@ -20,7 +20,7 @@ Status = Literal["passed", "failed", "skipped"]
 
 
 async def collect(sandbox: Sandbox) -> dict[str, Status] | None:
-    """From the reports written since `BEGIN` ran. None if there is none."""
+    """Each test's status, from the reports written since `BEGIN` ran. None if there is no report."""
     tests: dict[str, Status] | None = None
     for path in sorted(set((await sandbox.run(["/bin/bash", "-c", LIST])).stdout.split("\0")[:-1]))[:MAX_REPORTS]:
         with suppress(OSError, ElementTree.ParseError, ValueError, LookupError):

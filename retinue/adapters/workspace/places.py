@@ -47,7 +47,7 @@ class Place:
             await opened.close()
 
     async def _once(self, step: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
-        """One task for all callers: a cancelled tool call does not abandon it, and a failure is not repeated."""
+        """Run a step once for all callers: a cancelled tool call does not abandon it, and a failure is not repeated."""
         if self._closed:
             raise WorkspaceUnavailableError("The workspace is closed.")
         if not (task := self._steps.get(step.__name__)):
@@ -74,15 +74,18 @@ class Scratch(Place):
 
 
 class InRepository(Place):
-    """Reading runs no `prepare`: while there is no prepared snapshot, it is served by a view of its own."""
+    """A workspace in a repository.
+
+    Reading runs no `prepare`: while there is no prepared snapshot, reads are served by a view of their own.
+    """
 
     def __init__(self, policy: Policy, project: Project, keep: Keep | None) -> None:
-        """With nothing to `keep` its edits, the view is thrown away."""
+        """`keep` stores the edits. Without it, the view is thrown away."""
         super().__init__(policy if keep else replace(policy, folder=policy.folder / "copy"))
         self._project = project
         self._store = keep
         self._view: View | None = None
-        """The one that the agent can change, once it is open."""
+        """The view that the agent can change, once it is open."""
         self._reading: View | None = None
         self._changing = asyncio.Lock()
         self._uses = 0
@@ -143,7 +146,7 @@ class InRepository(Place):
         return self._project
 
     async def _open_warm(self) -> View | None:
-        """The Ticket's own view, if that takes no `prepare`."""
+        """The Ticket's own view, or None if opening it would need `prepare`."""
         had_one = self._store and State.of(self._policy.folder).at
         if had_one and (view := await View.reopen(self._project, self._policy, self._keep)):
             return self._adopt(view)

@@ -24,9 +24,9 @@ async def _quietly(*_: str) -> None:
 class Project:
     mirror: Mirror
     repository: Repository
-    """With the `prepare` that is in force, whoever chose it."""
+    """The repository's settings, with the `prepare` that is in force, whoever chose it."""
     snapshots: Path
-    """The folder that holds this worker's."""
+    """The folder that holds this worker's snapshots."""
     branch: str
     head: str
     trusted: str
@@ -34,7 +34,7 @@ class Project:
     base_branch: str | None = None
     base_tip: str | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """For `prepare`, while it makes a snapshot."""
+    """The secrets that `prepare` gets while it makes a snapshot."""
     released: tuple[str, ...] = ()
     """Files to commit although they would be held back."""
     lineage: tuple[str, str] | None = None
@@ -42,7 +42,10 @@ class Project:
     round: str = ""
     """Names a round of work, within which a `prepare` that has failed on the trusted commit is not tried again."""
     only_warms: bool = False
-    """So a view needs `prepare` again only for a changed manifest, whatever else it has read."""
+    """Whether `prepare` only warms caches.
+
+    Then a view needs it again only for a changed manifest, whatever else it has read.
+    """
     snapshots_gb: float = 20
     open_mirror: OpenMirror = _plain_mirror
     progress: Callable[[str, str], Awaitable[None]] = _quietly

@@ -11,7 +11,10 @@ from pathlib import Path
 from retinue.domain.preparation import folders_of
 
 MAX_QUEUED = 20_000
-"""More than the kernel holds. A process that is left running could go on reading for ever."""
+"""How many last events to read, which is more than the kernel queues.
+
+A process left running could add them for ever.
+"""
 
 
 @dataclass

@@ -27,14 +27,14 @@ from retinue.domain.errors import Blocked, DiskFull
 from retinue.domain.preparation import Preparation
 
 MAX_DRIFT = 1000
-"""Each view writes out the files that have changed since its snapshot. Past this many, a new one is cheaper."""
+"""How many files may differ from a snapshot before a new one is cheaper. Each view writes out those files."""
 REMEMBERED_FAILURES = 100
 
 _failed: dict[str, SetupFailed] = {}
 
 
 async def find(project: Project, held: ExitStack) -> Snapshot | None:
-    """One that `prepare` would leave as it is at the trusted commit. It stays until `held` closes."""
+    """A snapshot that is up to date for the trusted commit, if there is one. It is kept until `held` closes."""
     trusted = project.at(project.trusted)
     for snapshot in snapshots.recent(project):
         if (
@@ -47,7 +47,7 @@ async def find(project: Project, held: ExitStack) -> Snapshot | None:
 
 
 async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
-    """One that is prepared for an earlier commit will do, and making one runs no `prepare`."""
+    """A snapshot to read from. One prepared for an earlier commit will do, and making one runs no `prepare`."""
     for snapshot in snapshots.recent(project):
         if await _is_near(snapshot, project) and snapshot.hold(held):
             return snapshot
@@ -55,7 +55,10 @@ async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snap
 
 
 async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
-    """Raises `SetupFailed` if `prepare` fails on the trusted commit, or already has for this round of work."""
+    """Find or make a prepared snapshot.
+
+    Raises `SetupFailed` if `prepare` fails on the trusted commit, or already has for this round of work.
+    """
     if found := await find(project, held):
         return found
     if failure := _failed.get(key := _attempt(project, policy)):
@@ -71,18 +74,18 @@ async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
 
 
 def forget_failure(project: Project, policy: Policy) -> None:
-    """A person is about to be asked to fix it."""
+    """Let `prepare` be tried again, because a person is about to be asked to fix it."""
     _failed.pop(_attempt(project, policy), None)
 
 
 def _attempt(project: Project, policy: Policy) -> str:
-    return f"{project.round} {snapshots.line_of(project)} {project.trusted} {policy.domains} {project.repository}"
+    return f"{project.round} {snapshots.name_prefix(project)} {project.trusted} {policy.domains} {project.repository}"
 
 
 async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
     project.snapshots.mkdir(parents=True, exist_ok=True)
     # Whoever comes second waits, and then finds the first one's.
-    async with AsyncFileLock(f"{snapshots.line_of(project)}.lock"):
+    async with AsyncFileLock(f"{snapshots.name_prefix(project)}.lock"):
         if found := await find(project, held):
             return found
         with ExitStack() as seeding:
@@ -109,7 +112,7 @@ async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapsho
         inside = project.confine(replace(policy, folder=folder, readable={}))
         preparation = await _fill(project, inside, seed)
         await asyncio.to_thread(remove_tree, inside.tmp)
-        # Or a power cut could leave a record of files that never reached the disk.
+        # Without this, a power cut could leave a record of files that never reached the disk.
         await _call("sync", "--file-system", folder)
         born = seed.born if seed else time.time()
         snapshot = await asyncio.to_thread(Snapshot.seal, folder, project.head, preparation, born)
@@ -123,7 +126,7 @@ async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapsho
 
 
 async def copy_tree(source: Path, target: Path) -> None:
-    """Never by hard links, through which one copy could change the other."""
+    """Copy a folder. It uses no hard links, through which one copy could change the other."""
     await _call("cp", "--archive", "--reflink=auto", "--no-target-directory", source, target)
 
 
@@ -159,7 +162,10 @@ async def _fill(project: Project, policy: Policy, seed: Snapshot | None) -> Prep
 
 
 async def _blank_secrets(project: Project, box: Path, ripgrep: Path) -> None:
-    """Tools copy a token into their settings, logs and caches. Each keeps its length, so no file loses its shape."""
+    """Overwrite the secrets that tools copied into their settings, logs and caches.
+
+    Each keeps its length, so no file's format breaks.
+    """
     found = [os.fsencode(each) for secret in project.secrets.values() for each in spellings(secret)]
     if not found:
         return

@@ -24,7 +24,7 @@ from retinue.domain.preparation import Preparation
 
 RECORD = "snapshot.json"
 MAX_AGE_SECONDS = 7 * 86_400
-"""After this a repository is prepared from nothing again, so that no leftover or unpinned dependency lasts."""
+"""The age at which a repository is prepared from scratch again, so that no leftover or unpinned dependency lasts."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Snapshot:
     commit: str
     preparation: Preparation
     born: float
-    """When the first of its line was prepared from nothing."""
+    """When the first snapshot that it derives from was prepared from scratch."""
     bytes: int
     fingerprint: str
 
@@ -58,7 +58,7 @@ class Snapshot:
         return self.folder / "box"
 
     def hold(self, stack: ExitStack) -> bool:
-        """Keep it from eviction until the stack closes. False if it has gone."""
+        """Keep the snapshot from eviction until the stack closes. False if it has gone."""
         try:
             stack.enter_context(locked(self.folder, fcntl.LOCK_SH))
             os.utime(self.folder / RECORD)
@@ -67,7 +67,10 @@ class Snapshot:
         return True
 
     async def is_sound(self) -> bool:
-        """One whose files have changed is withdrawn. This looks at every file, so it is asked only on suspicion."""
+        """Whether its files are unchanged; if not, it is withdrawn.
+
+        This looks at every file, so call it only when damage is suspected.
+        """
         with suppress(OSError):
             if (await asyncio.to_thread(_survey, self.files))[1] == self.fingerprint:
                 return True
@@ -78,7 +81,7 @@ class Snapshot:
         (self.folder / RECORD).unlink(missing_ok=True)
 
 
-def line_of(project: Project) -> Path:
+def name_prefix(project: Project) -> Path:
     """The start of the names of the snapshots that are prepared in this way."""
     repository = project.repository
     recipe = [repository.prepare, repository.env, sorted(project.secrets)] if repository.prepare else []
@@ -88,18 +91,18 @@ def line_of(project: Project) -> Path:
 
 
 def new_folder(project: Project) -> Path:
-    return Path(f"{line_of(project)}-{time.time_ns():x}{uuid4().hex[:4]}")
+    return Path(f"{name_prefix(project)}-{time.time_ns():x}{uuid4().hex[:4]}")
 
 
 def recent(project: Project) -> Iterator[Snapshot]:
-    """Newest first."""
-    folders = project.snapshots.glob(f"{line_of(project).name}-*")
+    """The project's snapshots that are not too old, newest first."""
+    folders = project.snapshots.glob(f"{name_prefix(project).name}-*")
     found = map(Snapshot.at, sorted(folders, key=lambda folder: folder.name.rpartition("-")[2], reverse=True))
     return (snapshot for snapshot in found if snapshot and time.time() - snapshot.born < MAX_AGE_SECONDS)
 
 
 def evict(root: Path, gb: float) -> None:
-    """Remove what crashes have left, and then the longest unused, until the rest fit in `gb`."""
+    """Remove what crashes have left, and then the least recently used snapshots, until the rest fit in `gb`."""
     used: list[tuple[float, int, Path]] = []
     for folder in root.glob("*-*-*/"):
         with suppress(FileNotFoundError):
@@ -108,7 +111,7 @@ def evict(root: Path, gb: float) -> None:
     over = sum(size for _, size, _ in used) - gb * 2**30
     for last_used, size, folder in sorted(used):
         with suppress(OSError), locked(folder, fcntl.LOCK_EX):
-            # It may have been finished since it was listed.
+            # The snapshot may have been finished since it was listed.
             if over > 0 if last_used else not Snapshot.at(folder):
                 (folder / RECORD).unlink(missing_ok=True)
                 remove_tree(folder)
@@ -117,7 +120,7 @@ def evict(root: Path, gb: float) -> None:
 
 @contextmanager
 def locked(folder: Path, kind: int) -> Iterator[None]:
-    """Raises `OSError` if someone holds it the other way."""
+    """Lock a folder, shared or exclusive. Raises `OSError` if someone holds a conflicting lock."""
     descriptor = os.open(folder, os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)

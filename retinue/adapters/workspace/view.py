@@ -38,16 +38,19 @@ class State(Value):
     """What the host knows of a view's folder, kept where the sandbox cannot reach it."""
 
     snapshot: str | None = None
-    """The one that shows through, unless it was copied."""
+    """The snapshot under the overlay. None if its files were copied."""
     snapshot_commit: str | None = None
     at: str | None = None
     """The commit that the files were last the same as."""
     moving_to: str | None = None
-    """Set while the files are being replaced, so that a crash in between is not taken for the agent's edits."""
+    """The commit that the files are being moved to.
+
+    It is recorded so that a crash midway is not taken for the agent's edits.
+    """
     touched: bool = False
-    """The agent may have changed files since the last commit."""
+    """Whether the agent may have changed files since the last commit."""
     written: tuple[str, ...] = ()
-    """The files that it has written by name."""
+    """The files that the agent has written by name."""
     held: tuple[str, ...] = ()
     """What the last commit left out."""
     missing: tuple[str, ...] = ()
@@ -134,7 +137,7 @@ class View:
             await (view.save(keep) if view.state.is_ahead_of(project) else view.follow(project))
             view.note(touched=False)
         except CommitFailed:
-            # They stay edits, for the agent to fix.
+            # The changes stay uncommitted, for the agent to fix.
             pass
         except BaseException:
             await view.close()
@@ -218,7 +221,7 @@ class View:
             raise SetupFailed("prepare", result)
 
     async def remove_made_locks(self) -> None:
-        """So that a lock file which the project lacks is there only if the agent makes it."""
+        """Remove the untracked lock files that `prepare` made. A project then gets one only if the agent makes it."""
         tracked = (await self.project.mirror.files(self.project.head)).paths
         made = [path for path in self.preparation.made if basename(path) in LOCK_FILES and path not in tracked]
         for path, stamp in (await self.checkout.stamps(made)).items():
@@ -240,7 +243,7 @@ class View:
 
     @asynccontextmanager
     async def _keeping_held(self, head: str) -> AsyncIterator[None]:
-        """Edits to tracked files that were held back outlast the files being made those of `head`."""
+        """Preserve held-back edits to tracked files while the files are reset to `head`."""
         mirror, at = self.project.mirror, self.state.at
         if not (at and self.state.held and (held := (await mirror.files(at)).paths.intersection(self.state.held))):
             yield
