@@ -20,7 +20,7 @@ KEPT_BYTES = 1_000_000
 
 
 def environment(home: Home, call: ActionCall) -> dict[str, str]:
-    """Raises `Blocked` for a missing secret, before anything has started."""
+    """The action's environment variables. Raises `Blocked` for a missing secret, before anything has started."""
     return {
         **{name: os.environ[name] for name in INHERITED if name in os.environ},
         **{name: home.secret(name) for name in call.definition.env},

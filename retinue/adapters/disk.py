@@ -1,4 +1,4 @@
-"""A full disk, put in words."""
+"""Reports a full disk as `DiskFull`."""
 
 import errno
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from retinue.domain.errors import DiskFull
 
 @contextmanager
 def naming_a_full_disk() -> Iterator[None]:
-    """So that the Ticket waits for an owner, where a crash would use up its attempts."""
+    """Raises `DiskFull` when there is no space, so the Ticket waits for an owner. A crash would use up its attempts."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Channels, executors and document providers are entry points, so none is imported until it is used."""
+"""Loads plug-ins. Channels, executors and document providers are entry points, so none is imported until it is used."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -9,7 +9,7 @@ from retinue.domain.errors import Blocked
 
 @cache
 def load(group: str, name: str, missing: str) -> Any:
-    """`missing` begins the error, which then lists what is installed."""
+    """Import a plug-in by name. `missing` begins the error, which then lists what is installed."""
     installed = entry_points(group=f"retinue.{group}")
     if name not in installed.names:
         raise Blocked(f"{missing} choose one of: {', '.join(sorted(installed.names))}.")

@@ -56,11 +56,11 @@ class SandboxPrograms:
 
     @property
     def helpers(self) -> tuple[Path, ...]:
-        """Every sandbox has these on its PATH."""
+        """The programs that every sandbox has on its PATH."""
         return self.ripgrep, self.uv, self.git_lfs
 
     def search_path(self) -> str:
-        """The machine's own, and then the helpers' folders."""
+        """The sandbox's PATH: the machine's own, and then the helpers' folders."""
         own = [entry for entry in os.get_exec_path() if Path(entry).is_absolute() and os.access(entry, os.X_OK)]
         return os.pathsep.join(dict.fromkeys([*own, *(str(helper.parent) for helper in self.helpers)]))
 
@@ -70,7 +70,10 @@ def cache_folder() -> Path:
 
 
 def agents_folder() -> Path:
-    """Every sandbox can read it. It must exist when one starts, or an agent installed later would stay hidden."""
+    """The folder of installed agents, which every sandbox can read.
+
+    It must exist when one starts, or an agent installed later would stay hidden.
+    """
     folder = cache_folder() / "agents"
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +81,10 @@ def agents_folder() -> Path:
 
 
 async def ensure_agent(source: Literal["npm", "pip"], package: str, version: str, progress: Progress) -> Path:
-    """The folder that holds this version. One on the PATH is never taken: its switches for telemetry may differ."""
+    """Install this version if need be, and return its folder.
+
+    One on the PATH is never used: its switches for telemetry may differ.
+    """
     prefix = agents_folder() / f"{package.rpartition('/')[2]}-{version}"
 
     async def install() -> None:
@@ -170,7 +176,10 @@ def _installed(prefix: Path) -> bool:
 async def _install_once(
     prefix: Path, install: Callable[[], Awaitable[None]], progress: Progress, *, name: str, source: str
 ) -> None:
-    """Packages record their own path and cannot be moved into place, so a marker tells that one is whole."""
+    """Install under a lock, then write a marker that the installation is whole.
+
+    Packages record their own path, so they cannot be moved into place.
+    """
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(f"{prefix}.lock"):

@@ -83,7 +83,7 @@ class ScriptedModel:
         self.script = script
         self.prompts: list[Prompt] = []
         self.answers_as: str | None = None
-        """The name in its replies, by which they are priced."""
+        """The model name in its replies, by which they are priced."""
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.environment = {
             "RETINUE_MODEL": "openai-chat:scripted",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from urllib.parse import quote
 
 SHORTEST = 8
-"""A shorter value could be any word."""
+"""The length of the shortest value that is taken for a secret. A shorter one could be any word."""
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/@]+@")
 

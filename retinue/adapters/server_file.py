@@ -18,14 +18,14 @@ class AlreadyRunning(RetinueError):
 class Server(Value):
     pid: int
     temporal: str | None = None
-    """Set once Temporal is up."""
+    """Temporal's address, once it is up."""
     ui: str | None = None
     api: str | None = None
 
 
 @contextmanager
 def claim(home: Home) -> Iterator[None]:
-    """One server to a home. The kernel frees the lock however its holder ends."""
+    """Hold the lock that allows one server for each home. The kernel frees it however its holder ends."""
     lock = _lock(home)
     try:
         # Long enough to outlast another command's glance in `running`.

@@ -89,7 +89,7 @@ def _hits(provider: str, answer: Any, key: str) -> list[Hit]:
         return clip(line.replace(key, "[hidden]") if key else line, limit)
 
     if provider == "brave":
-        # It leaves out `web` when it finds nothing.
+        # Brave leaves out `web` when it finds nothing.
         results = [] if "web" not in answer and answer["type"] == "search" else answer["web"]["results"]
     else:
         results = answer["results"]

@@ -1,4 +1,4 @@
-"""What Temporal's SDK tells of itself. Traces need an extra, and so have a module of their own."""
+"""The logs and metrics of Temporal's SDK. Traces need an extra, and so have a module of their own."""
 
 import logging
 
@@ -8,7 +8,7 @@ from retinue.domain.errors import Blocked
 
 
 def sdk_runtime(metrics: str | None, *, forward_logs: bool) -> Runtime:
-    """Unless they are forwarded, the SDK's core prints its warnings itself."""
+    """The SDK's runtime, with metrics if asked for. Without `forward_logs`, its core prints its warnings itself."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core")) if forward_logs else None
     config = TelemetryConfig(
         logging=LoggingConfig(LoggingConfig.default.filter, forwarding),

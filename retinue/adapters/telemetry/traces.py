@@ -19,7 +19,9 @@ PATH = "/v1/traces"
 @asynccontextmanager
 async def tracing(collector: str, environment: Mapping[str, str]) -> AsyncIterator[TracingInterceptor]:
     headers = parse_env_headers(environment.get("OTEL_EXPORTER_OTLP_HEADERS", ""), liberal=True)
-    exporter = _Discreet(endpoint=collector.rstrip("/").removesuffix(PATH) + PATH, headers=dict(headers), timeout=5)
+    exporter = _RedactingExporter(
+        endpoint=collector.rstrip("/").removesuffix(PATH) + PATH, headers=dict(headers), timeout=5
+    )
     service = environment.get("OTEL_SERVICE_NAME") or "retinue"
     # Not made the global provider, so no other library adds spans whose content nobody has looked at.
     provider = TracerProvider(resource=Resource.create({"service.name": service}), shutdown_on_exit=False)
@@ -40,8 +42,8 @@ async def tracing(collector: str, environment: Mapping[str, str]) -> AsyncIterat
         await asyncio.to_thread(provider.shutdown)
 
 
-class _Discreet(OTLPSpanExporter):
-    """An error's text can quote a message or a secret, so only its type leaves."""
+class _RedactingExporter(OTLPSpanExporter):
+    """Exports spans with only the type of each error, since its text can quote a message or a secret."""
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         return super().export([_without_error_text(span) for span in spans])

@@ -21,7 +21,7 @@ from retinue.domain.values import clip
 if TYPE_CHECKING:
     from temporalio.client import Client, TLSConfig
 
-PATIENCE = timedelta(seconds=5)
+RPC_TIMEOUT = timedelta(seconds=5)
 SIGNALS_AT_ONCE = 20
 
 # The SDK reports a failed connection as text only. The first sign that is found in it gives the fix.
@@ -30,8 +30,8 @@ FIXES = {
     "InvalidCertificate": "its certificate is not trusted, so check `temporal.tls.caFile` and `.serverName`",
     "AlertReceived|PrivateKey|CertificateParse|KeyMismatch": "check `temporal.tls.certFile` and `.keyFile`",
     "InvalidContentType|InvalidMessage": "it does not speak TLS, so remove `temporal.tls` and `temporal.apiKeyEnv`",
-    "ConnectionRefused|dns error": "start it, or mend `temporal.address`",
-    "namespace.* not found": "create the namespace, or mend `temporal.namespace`",
+    "ConnectionRefused|dns error": "start it, or fix `temporal.address`",
+    "namespace.* not found": "create the namespace, or fix `temporal.namespace`",
     "": "check that it is up, and whether it needs `temporal.tls` or a client certificate",
 }
 
@@ -49,7 +49,7 @@ class Temporal:
         self._telemetry: dict[str, Any] = {}
 
     def observe(self, **options: Any) -> None:
-        """More arguments for the connection. A worker inherits them from its client."""
+        """Add telemetry options to the connection. A worker inherits them from its client."""
         self._telemetry |= options
         self.forget()
 
@@ -58,7 +58,7 @@ class Temporal:
         return self._client
 
     def forget(self) -> None:
-        """An embedded server may come back on another port."""
+        """Drop the client, so that the next use reconnects. An embedded server may come back on another port."""
         self._client = None
 
     async def _connect(self) -> "Client":
@@ -77,11 +77,11 @@ class Temporal:
                 api_key=key,
                 tls=self._tls(settings.tls) if settings.tls else bool(key),
                 data_converter=pydantic_data_converter,
-                connect_timeout=2 * PATIENCE,
+                connect_timeout=2 * RPC_TIMEOUT,
                 **self._telemetry,
             )
         except (RuntimeError, ValueError) as error:
-            raise self._trouble(address, str(error)) from None
+            raise self._connection_error(address, str(error)) from None
 
     def _tls(self, tls: Tls) -> "TLSConfig":
         from temporalio.client import TLSConfig
@@ -91,9 +91,7 @@ class Temporal:
                 return None
             text = read_text(file := self._home.path / Path(name).expanduser())
             if f"{holding}-----" not in text or "ENCRYPTED" in text:
-                raise Blocked(
-                    f"{file} holds no plain PEM {holding.lower()}; mend it, or `temporal.tls` in retinue.yml."
-                )
+                raise Blocked(f"{file} holds no plain PEM {holding.lower()}; fix it, or `temporal.tls` in retinue.yml.")
             return text.encode()
 
         return TLSConfig(
@@ -103,13 +101,16 @@ class Temporal:
             domain=tls.server_name,
         )
 
-    def _trouble(self, address: str, said: str) -> Blocked:
+    def _connection_error(self, address: str, said: str) -> Blocked:
         fix = next(fix for sign, fix in FIXES.items() if re.search(sign, said, re.IGNORECASE))
         said = clip(redact(said, self._home.environment(), self._home.settings().variables()), 400)
         return Blocked(f"Temporal cannot be used at {address}: {fix} in retinue.yml. ({said})")
 
     async def wake(self, wakes: Sequence[tuple[WorkflowRef, Signal]]) -> None:
-        """Never fails: each wake-up is in the store, where the reconciler finds those that were not heeded."""
+        """Signal the workflows, starting any that is not running.
+
+        This never fails: each wake-up is in the store, where the reconciler finds those that were lost.
+        """
         try:
             for start in range(0, len(wakes), SIGNALS_AT_ONCE):
                 client = await self.client()
@@ -120,17 +121,17 @@ class Temporal:
             logger.warning("The work is stored, and goes on when Temporal answers again: %s", error)
 
     async def ping(self) -> None:
-        """Unlike a health check, this also tries the key and the namespace."""
+        """Check that Temporal answers. Unlike a health check, this also tries the key and the namespace."""
         from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
         from temporalio.service import RPCError
 
         client = await self.client()
         try:
             request = DescribeNamespaceRequest(namespace=client.namespace)
-            await client.workflow_service.describe_namespace(request, retry=True, timeout=PATIENCE)
+            await client.workflow_service.describe_namespace(request, retry=True, timeout=RPC_TIMEOUT)
         except RPCError as error:
             said = f"{error.status.name.replace('_', ' ').lower()}: {error.message}"
-            raise self._trouble(client.service_client.config.target_host, said) from None
+            raise self._connection_error(client.service_client.config.target_host, said) from None
 
     async def running(self) -> set[str]:
         """The ids of the running workflows, after ending each Ticket's and Thread's run that an older release began."""
@@ -141,7 +142,7 @@ class Temporal:
             if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
                 ids.add(run.id)
                 continue
-            # It may have ended since it was listed.
+            # The run may have ended since it was listed.
             with suppress(RPCError):
                 handle = client.get_workflow_handle(run.id, run_id=run.run_id)
                 await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
@@ -163,5 +164,5 @@ async def _signal(client: "Client", wake: WorkflowRef, signal: Signal) -> None:
         start_signal=signal,
         memo={FORMAT_MEMO: FORMAT},
         static_summary=wake.shown,
-        rpc_timeout=PATIENCE,
+        rpc_timeout=RPC_TIMEOUT,
     )

@@ -69,9 +69,9 @@ async def _start(program: Path, folder: Path) -> Embedded:
         for _ in range(3):
             if server := await _attempt(program, folder, log):
                 return server
-    last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
     raise Blocked(
-        f"The embedded Temporal server did not start ({last_words}): see {log}, and if its database is damaged, "
+        f"The embedded Temporal server did not start ({last_line}): see {log}, and if its database is damaged, "
         "delete that folder, since Tickets are rebuilt from the store."
     )
 
@@ -114,7 +114,7 @@ async def _attempt(program: Path, folder: Path, log: Path) -> Embedded | None:
 
 
 async def _announced(tether: Tether, log: Path, offset: int, ui_port: str) -> bool:
-    """Wait for the server's own word that it is up. An answer on its port could come from someone else's."""
+    """Wait for the server to log that it is up. An answer on its port could come from another program."""
     for _ in range(START_SECONDS * 50):
         if tether.process.returncode is not None:
             break

@@ -24,7 +24,10 @@ PREFIX = "schedule:"
 
 
 async def sync_schedules(client: Client, team: Team, known: set[str]) -> set[str]:
-    """`known` are the ids from the last call, since Temporal's own list lags. Returns those that now exist."""
+    """Create, update and delete Schedules, and return the ids that now exist.
+
+    `known` are the ids from the last call, since Temporal's own list lags.
+    """
     every = timedelta(seconds=max(1, round(team.policy.heartbeat_minutes * 60)))
     beat = ScheduleSpec(intervals=[ScheduleIntervalSpec(every=every)])
     wanted = {"heartbeat": _schedule("heartbeat", None, beat, every, f"every {every}")}

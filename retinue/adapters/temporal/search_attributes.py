@@ -1,4 +1,4 @@
-"""A namespace must know our search attributes, or a workflow that sets one is stuck."""
+"""Registers our search attributes. A workflow that sets one unknown to its namespace is stuck."""
 
 import asyncio
 import shlex
@@ -17,7 +17,10 @@ PAUSES = (0, 0.1, 0.2, 0.5, 1, 2, *[4] * 10)
 
 
 async def register(client: Client) -> None:
-    """Workers that start together may undo or refuse each other's additions, so only a query says that it is done."""
+    """Add the missing attributes, until a query finds them all.
+
+    Workers that start together may undo or refuse each other's additions.
+    """
     cause = "they were added, but queries do not find them"
     for pause in PAUSES:
         await asyncio.sleep(pause)
@@ -33,7 +36,8 @@ async def register(client: Client) -> None:
                 break
     namespace = f"--namespace {shlex.quote(client.namespace)}"
     raise Blocked(
-        f"The namespace {client.namespace} lacks search attributes, and Retinue could not add them ({cause}). Run\n"
+        f"The namespace {client.namespace} is missing search attributes, "
+        f"and Retinue could not add them ({cause}). Run\n"
         f"  temporal operator search-attribute create {namespace} "
         f"{' '.join(f'--name {name} --type Keyword' for name in missing)}\n"
         "or on Temporal Cloud\n"
@@ -42,7 +46,10 @@ async def register(client: Client) -> None:
 
 
 async def _known(client: Client, name: str) -> bool:
-    """Asked with a query, since Temporal Cloud offers no operator service to list them."""
+    """Whether the namespace has this attribute.
+
+    It uses a query, since Temporal Cloud offers no operator service to list them.
+    """
     try:
         await client.count_workflows(f"WorkflowId = 'none' AND {name} = 'none'")
     except RPCError as error:
