@@ -64,5 +64,5 @@ async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[No
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The command stops its parts itself, in order."""
+        """Leaves signals to the command, which stops its parts itself, in order."""
         yield

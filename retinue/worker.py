@@ -35,14 +35,14 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool = True) -> AsyncIterator[None]:
-    """On the way out it takes nothing new, and lets the steps under way reach a point to go on from."""
+    """Run the worker. On the way out it takes nothing new, and lets the steps under way reach a point to go on from."""
     client = await runtime.temporal.client()
     await runtime.temporal.register_search_attributes()
     state = WorkerState(runtime.home, labels)
     activities = WorkerActivities(runtime.patient(), state)
     # A transaction gives up the interpreter at every query, and by default may wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
-    # Or every full collection would walk all that has been imported, which takes longer than a whole request.
+    # Keep imported objects out of full garbage collections: walking them takes longer than a whole request.
     gc.freeze()
     worker = partial(
         Worker,
@@ -80,7 +80,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             task_queue=QUEUE,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         )
-        chores = (
+        periodic_jobs = (
             (
                 task_queues.ALIVE_SECONDS / 3,
                 partial(runtime.write, task_queues.report_for_work, state.id, state.labels),
@@ -88,8 +88,8 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             (min(state.settings.keep_minutes * 60, 600), partial(_tidy, runtime, state)),
             (1, _Schedules(runtime).follow_team),
         )
-        for seconds, chore in chores:
-            stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
+        for seconds, job in periodic_jobs:
+            stack.callback(asyncio.create_task(_every(seconds, job)).cancel)
         yield
 
 
@@ -101,15 +101,15 @@ async def _drain(runtime: Runtime, state: WorkerState, workers: Sequence[Worker]
     await stopped
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
-    told = None
+async def _every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
+    last_error = None
     while True:
         try:
-            await chore()
-            told = None
+            await job()
+            last_error = None
         except Exception as error:
-            if told != (told := str(error)):
-                logger.warning("A chore of the worker failed, and will be tried again: %s", error)
+            if last_error != (last_error := str(error)):
+                logger.warning("A periodic job of the worker failed, and will be tried again: %s", error)
         await asyncio.sleep(seconds)
 
 
@@ -129,7 +129,7 @@ class _Schedules:
         self._known = set[str]()
 
     async def follow_team(self) -> None:
-        """Whichever process changes team.yml."""
+        """Sync Temporal's Schedules when team.yml has changed, whichever process changed it."""
         team = await self._runtime.read(lambda tx: tx.org.team)
         if (wanted := (team.schedules, team.policy.heartbeat_minutes)) != self._synced:
             self._known = await sync_schedules(await self._runtime.temporal.client(), team, self._known)

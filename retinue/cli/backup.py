@@ -1,4 +1,4 @@
-"""Commands that carry an installation to a file and back."""
+"""Commands that back an installation up to a file, and restore it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,9 +34,9 @@ def restore(file: File, moved: Moved = False) -> None:
     if done.replaced:
         say(f"The files that it replaced are in {done.replaced}.")
     if done.doubted:
-        say(f"{done.doubted} action(s) may have run since, and will not run here unasked: see `retinue inbox`.")
+        say(f"{done.doubted} action(s) may have run since, and need approval to run here: see `retinue inbox`.")
     if done.missing_channels:
         missing = ", ".join(done.missing_channels)
-        say(f"retinue.yml lacks the channel(s) {missing}: copy them from {SETTINGS_COPY}, and their secrets.")
+        say(f"retinue.yml is missing the channel(s) {missing}: copy them from {SETTINGS_COPY}, and their secrets.")
     if done.paused:
         say("Retinue is paused. Once the old installation has stopped, run `retinue resume`.")

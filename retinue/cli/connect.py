@@ -28,7 +28,7 @@ def connect(
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A channel option.")] = None,
     owner: Annotated[str | None, typer.Option(metavar="USER", help="Make this user an owner, with no code.")] = None,
 ) -> None:
-    """Connect a platform, name any permission that it lacks, and pair an owner."""
+    """Connect a platform, list any missing permissions, and pair an owner."""
     from retinue.operations.team import versions
 
     given: dict[str, Any] = {key: value for key, _, value in (item.partition("=") for item in settings or ())}
@@ -51,7 +51,10 @@ def connect(
 
 
 async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str, Any]) -> str:
-    """Nothing is saved until the platform has accepted the credentials."""
+    """Check the credentials, save the channel, and return the bot's name.
+
+    Nothing is saved until the platform has accepted them.
+    """
     from retinue.adapters.channels import find_provider
     from retinue.adapters.channels.base import ChannelError
 
@@ -86,7 +89,7 @@ async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str,
     home.set_channel(name, {"provider": provider, **options})
     if missing:
         listed = "".join(f"- {each}\n" for each in missing)
-        say(f"{bot} signs in. Mend these, then check with `retinue doctor`:\n{listed}")
+        say(f"{bot} signs in. Fix these, then check with `retinue doctor`:\n{listed}")
     return bot
 
 

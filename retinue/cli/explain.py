@@ -30,7 +30,7 @@ def route(
     """Whether a message is heard, and which position gets it."""
     from retinue.domain import routing
 
-    _tell(routing.route(_org(team), channel, peer, sender, direct=direct, mentioned=mention), json)
+    _print_ruling(routing.route(_org(team), channel, peer, sender, direct=direct, mentioned=mention), json)
 
 
 @app.command()
@@ -38,7 +38,7 @@ def delegate(source: From, to: str, team: TeamFile = None, json: Json = False) -
     """Whether one position may delegate to another."""
     from retinue.domain.delegation import check_delegation
 
-    _tell(check_delegation(_org(team), source, to), json)
+    _print_ruling(check_delegation(_org(team), source, to), json)
 
 
 @app.command()
@@ -52,7 +52,7 @@ def mail(
     """Whether one position may send mail to another."""
     from retinue.domain.mail import check_mail
 
-    _tell(check_mail(_org(team), source, to, kind), json)
+    _print_ruling(check_mail(_org(team), source, to, kind), json)
 
 
 def _org(file: Path | None) -> "Org":
@@ -71,6 +71,6 @@ def _org(file: Path | None) -> "Org":
     return run(in_force)
 
 
-def _tell(ruling: "Ruling", json: bool) -> None:
+def _print_ruling(ruling: "Ruling", json: bool) -> None:
     verdict = f"Allowed: {ruling.position}" if ruling.allowed else f"Refused: {ruling.code}"
     dump(ruling) if json else say(f"{verdict}\n{ruling.reason}")

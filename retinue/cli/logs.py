@@ -10,7 +10,7 @@ from typing import Any
 
 from retinue.adapters.config import Home
 from retinue.adapters.secrets import redact
-from retinue.cli.terminal import spoken, warn
+from retinue.cli.terminal import output_log, warn
 from retinue.domain.errors import RetinueError
 from retinue.domain.values import clip
 
@@ -75,13 +75,13 @@ def keep_log(home: Home, *, structured: bool = False) -> None:
 
 
 def _log_json(home: Home) -> logging.Handler:
-    """Also what would otherwise be printed, so that every line is an object."""
+    """A handler that logs JSON. It also takes what would otherwise be printed, so that every line is an object."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json(home))
     logging.getLogger("retinue").setLevel(logging.INFO)
-    spoken.handlers, spoken.propagate = [handler], False
+    output_log.handlers, output_log.propagate = [handler], False
     logging.captureWarnings(True)
-    sys.excepthook = lambda *error: spoken.critical("Retinue has crashed.", exc_info=error)
+    sys.excepthook = lambda *error: output_log.critical("Retinue has crashed.", exc_info=error)
     return handler
 
 

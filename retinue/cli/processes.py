@@ -20,12 +20,12 @@ PORT = 7470
 @app.command()
 def up(port: Port = PORT, host: Host = "127.0.0.1") -> None:
     """Run Temporal, a worker and the API, installing what is missing."""
-    from retinue.cli.server import observed, whole
+    from retinue.cli.server import all_in_one, observed
     from retinue.domain.values import OPERATOR
     from retinue.operations.team.sign_in import offer_link
 
     async def command(runtime: "Runtime") -> None:
-        async with observed(runtime, worker=True), whole(runtime, host, port) as (server, died):
+        async with observed(runtime, worker=True), all_in_one(runtime, host, port) as (server, died):
             say(f"Retinue is up.\n  Home         {runtime.home.path}\n  API          {server.api}")
             # Structured logs are collected, and read by people who are not the operator.
             if runtime.home.settings().telemetry.logs == "text":

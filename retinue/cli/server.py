@@ -18,10 +18,10 @@ from retinue.operations.team import versions
 
 
 @asynccontextmanager
-async def whole(
+async def all_in_one(
     runtime: Runtime, host: str, port: int, *, drain: bool = True
 ) -> AsyncIterator[tuple[Server, asyncio.Event]]:
-    """Yields where things are, and an event that is set if the embedded Temporal dies."""
+    """Run everything. Yields the addresses, and an event that is set if the embedded Temporal dies."""
     home, died = runtime.home, asyncio.Event()
     async with AsyncExitStack() as stack:
         stack.enter_context(server_file.claim(home))
@@ -79,7 +79,10 @@ def bind(host: str, port: int) -> socket:
 
 
 async def prepare_worker(runtime: Runtime) -> None:
-    """What is missing is said now, not at the first Ticket. Work that does not need it goes on."""
+    """Warn now, and not at the first Ticket, if the model or the sandbox is missing.
+
+    Work that does not need it goes on.
+    """
     _import_slow_modules()
     from retinue.adapters.models import open_model
 
@@ -98,7 +101,10 @@ async def install_sandbox() -> None:
 
 
 def _import_slow_modules() -> None:
-    """While Temporal starts, and not later in the middle of a turn, where it would hold up every heartbeat."""
+    """Import the slow modules while Temporal starts.
+
+    In the middle of a turn, that would hold up every activity heartbeat.
+    """
     import retinue.adapters.executors.builtin
     import retinue.worker  # noqa: F401
 
@@ -109,7 +115,7 @@ async def _set_after(awaited: Awaitable[None], event: asyncio.Event) -> None:
 
 
 async def _follow_team_file(runtime: Runtime) -> None:
-    """An edit counts once the file has stayed the same for a second, since editors save in steps."""
+    """Apply each edit of team.yml once the file has stayed the same for a second, since editors save in steps."""
     adopted = seen = 0
     while True:
         with suppress(FileNotFoundError):

@@ -24,13 +24,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # Given a handler, this takes what would have been printed.
-spoken = logging.getLogger("retinue.cli")
+output_log = logging.getLogger("retinue.cli")
 
 
 def run(
     command: "Callable[[Runtime], Awaitable[Result]]", home: "Home | None" = None, *, service: bool = False
 ) -> Result:
-    """Ctrl-C and SIGTERM cancel the command, which cleans up. For a service, that is the usual way to end."""
+    """Run a command with a Runtime.
+
+    Ctrl-C and SIGTERM cancel the command, which cleans up. For a service, that is the usual way to end.
+    """
     from retinue.adapters.config import Home
     from retinue.adapters.store import Outage
     from retinue.cli.logs import keep_log
@@ -56,7 +59,7 @@ def run(
 
 
 def is_down(runtime: "Runtime") -> bool:
-    """Known only of the embedded server: with a Temporal of one's own, the workers may be anywhere."""
+    """Whether the embedded server is down. Always False with a Temporal of one's own, whose workers may be anywhere."""
     from retinue.adapters import server_file
 
     return not runtime.home.settings().temporal.address and server_file.running(runtime.home) is None
@@ -70,16 +73,16 @@ def _interrupt(task: "asyncio.Task[Any] | None") -> None:
 
 
 def say(text: str = "") -> None:
-    if spoken.handlers:
-        spoken.info(text)
+    if output_log.handlers:
+        output_log.info(text)
     else:
         print(CONTROL.sub("", text), flush=True)
 
 
 def warn(text: str) -> None:
-    """Standard error also carries progress, which keeps standard output for the result."""
-    if spoken.handlers:
-        spoken.warning(text)
+    """Print a warning or progress on standard error, which keeps standard output for the result."""
+    if output_log.handlers:
+        output_log.warning(text)
     else:
         print(CONTROL.sub("", text), file=sys.stderr, flush=True)
 

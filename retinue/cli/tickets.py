@@ -109,7 +109,7 @@ def stop(id: Id) -> None:
             if (ticket := await runtime.read(lambda tx: tx.tickets.get(id))).ended:
                 return say(f"{id} is {ticket.state}.")
             await asyncio.sleep(0.2)
-        return say(f"{id} is to stop; `retinue show {id}` says when it has.")
+        return say(f"{id} will stop; `retinue show {id}` says when it has.")
 
     run(command)
 

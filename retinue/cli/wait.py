@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 
 from retinue.adapters import server_file
 from retinue.cli import rendering
-from retinue.cli.server import whole
+from retinue.cli.server import all_in_one
 from retinue.cli.terminal import warn
 from retinue.domain.errors import Refused
 from retinue.domain.ticket import ENDED
@@ -22,7 +22,7 @@ from retinue.operations.runtime import Runtime
 POLL_SECONDS = 0.2
 
 Responder = Callable[[], str | None]
-"""The answer that has been typed, if one has. Never blocks."""
+"""Returns the answer that has been typed, if any. Never blocks."""
 
 
 def keyboard() -> str | None:
@@ -35,7 +35,7 @@ def keyboard() -> str | None:
 async def follow(
     runtime: Runtime, id: str, responder: Responder | None, tell: Callable[[str], None] = warn
 ) -> TicketDetail:
-    """Returns when the Ticket ends or is up for review, or needs a decision here and nobody can type one."""
+    """Show a Ticket's progress until it ends, is up for review, or needs a decision that nobody here can type."""
     told, shown, asking = 0, set(), None
     async with AsyncExitStack() as stack:
         serving = bool(runtime.home.settings().database.url_env)
@@ -64,7 +64,7 @@ async def follow(
 async def _serve_if_nobody_does(runtime: Runtime, stack: AsyncExitStack, tell: Callable[[str], None]) -> bool:
     if server_file.running(runtime.home) is None:
         with suppress(server_file.AlreadyRunning):
-            server, _ = await stack.enter_async_context(whole(runtime, "127.0.0.1", 0, drain=False))
+            server, _ = await stack.enter_async_context(all_in_one(runtime, "127.0.0.1", 0, drain=False))
             tell(f"Running Retinue until this ends.{f' Temporal UI: {server.ui}' if server.ui else ''}")
             return True
     return False

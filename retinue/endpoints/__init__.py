@@ -1,1 +1,1 @@
-"""What the HTTP API answers: to anyone, to the holder of the token, and when it says no."""
+"""The HTTP API: public endpoints, those that need the token, and error responses."""

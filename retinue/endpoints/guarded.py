@@ -83,7 +83,7 @@ async def why(runtime: Running, id: str) -> Why:
 
 @router.get("/tickets/{id}/diff", response_class=PlainTextResponse)
 async def diff(runtime: Running, id: str) -> Response:
-    """Its changes so far, as a patch."""
+    """The Ticket's changes so far, as a patch."""
     return Response(await diffs.diff(runtime, id), media_type="text/plain")
 
 
@@ -99,7 +99,7 @@ async def reply(runtime: Running, id: str, body: Text) -> TicketView:
 
 @router.post("/tickets/{id}/stop", status_code=202)
 async def stop(runtime: Running, id: str) -> TicketView:
-    """The Ticket is `cancelled` once everything under it has stopped."""
+    """Stop a Ticket. It is `cancelled` once everything under it has stopped."""
     return await runtime.write(lambda tx: views.ticket_view(tx, follow_ups.stop(tx, id, OPERATOR)))
 
 
@@ -152,7 +152,7 @@ async def init(runtime: Running, template: str) -> Applied:
 
 @router.post("/team/rollback")
 async def rollback(runtime: Running, version: int | None = None) -> Applied:
-    """Answers with the version whose text is back in force."""
+    """Put an earlier team.yml back in force. Answers with that version."""
     return await runtime.write(versions.rollback, version)
 
 

@@ -23,7 +23,7 @@ def front() -> Response:
 
 @router.get("/healthz", responses=documented(503))
 async def health(runtime: Running) -> dict[str, bool]:
-    """200 once work can be taken."""
+    """The health check: 200 once work can be taken."""
     try:
         await runtime.read(lambda tx: tx.teams.version())
         await runtime.temporal.ping()
@@ -46,7 +46,7 @@ async def webhook(runtime: Running, channel: str, request: Request) -> dict[str,
 
 @router.get("/webhooks/{channel}", response_class=PlainTextResponse, responses=documented(403, 404, 422))
 async def challenge(runtime: Running, channel: str, request: Request) -> str:
-    """For a platform that tries the address before it sends events there."""
+    """Answer a platform that verifies the URL before it sends events there."""
     with suppress(Rejected, RetinueError):
         if isinstance(found := runtime.channel(channel), Challenged):
             return found.challenge(request.query_params)

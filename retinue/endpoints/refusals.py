@@ -1,4 +1,4 @@
-"""Every way the API says no, in one shape."""
+"""The API's error responses, which all have one shape."""
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
@@ -53,7 +53,7 @@ def install(app: FastAPI) -> None:
 
 
 async def require_unicode(request: Request) -> None:
-    """JSON can spell half a character, which no database, file or response can hold."""
+    """Refuse a body with a lone surrogate. JSON can spell one, but no database, file or response can hold it."""
     with suppress(ValueError, RecursionError):  # What is not JSON is refused for its shape.
         if UNDECODABLE.search(json.dumps(await request.json(), ensure_ascii=False)):
             raise Refused("TEXT_INVALID", "The body holds half of a surrogate pair; send whole characters.")
@@ -81,7 +81,7 @@ def _fault(error: Mapping[str, Any]) -> str:
 
 
 async def _limit_size(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Judged by the declared length, before a byte of the body is read."""
+    """Refuse a body that is too large, by its declared length and before any of it is read."""
     limit = MAX_FILE_BODY if request.url.path.startswith(("/team", "/webhooks/", f"{ROOT}/settings")) else MAX_BODY
     if "transfer-encoding" in request.headers:
         return _refusal(411, "LENGTH_REQUIRED", "Send a Content-Length header.")
