@@ -105,7 +105,7 @@ async def alternating(samples: int, *candidates: Callable[[], Awaitable[float]])
 
 
 async def in_flight(at_once: int, total: int, request: Callable[[], Awaitable[object]]) -> float:
-    """Returns the seconds that they took together."""
+    """Make `total` requests, `at_once` at a time. Returns the seconds that they took together."""
     left, start = iter(range(total)), time.perf_counter()
 
     async def keep_asking() -> None:

@@ -27,14 +27,17 @@ async def measure() -> list[Figure]:
 
 
 async def _hand_out_tasks(ours: Bench) -> None:
-    """Each has a workflow that waits on a timer, and a card that has been delivered."""
+    """Open the waiting Tickets. Each has a workflow that waits on a timer, and a card that has been delivered."""
     await in_flight(4, WAITING, partial(asyncio.to_thread, ours.retinue.ask, to="colleague"))
     while sum(sent.chat == COLLEAGUE for sent in ours.telegram.sent) < WAITING:  # noqa: ASYNC110
         await asyncio.sleep(1)
 
 
 async def _chatter(ours: Bench, messages: int) -> float:
-    """In the group of that number. Returns how many a second; the request after them is evaluated last."""
+    """Send this many messages to the group of that number, and return how many a second.
+
+    The request after them is evaluated last.
+    """
     start = time.perf_counter()
     for number in range(messages):
         ours.telegram.say(f"Remark {number}", user=COLLEAGUE, chat=-messages)

@@ -27,7 +27,7 @@ ROUNDS = 7
 
 
 def team_file(positions: int) -> str:
-    """Each node has a lead, nine members, a route and up to four children."""
+    """A team.yml of this size. Each node has a lead, nine members, a route and up to four children."""
     nodes = range(positions // TEAM)
     lines = ["org: n0", "nodes:"]
     for n in nodes:
@@ -49,7 +49,7 @@ def load(text: str) -> Org:
 
 
 def decisions(positions: int) -> dict[str, list[Callable[[], object]]]:
-    """A random lead and, by turns, one of its members or anyone at all."""
+    """Permission checks to time, each between a random lead and, by turns, one of its members or anyone at all."""
     org, pick = load(team_file(positions)), random.Random(0).randrange
     calls = defaultdict[str, list[Callable[[], object]]](list)
     for turn in range(DECISIONS):

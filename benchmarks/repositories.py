@@ -19,7 +19,7 @@ from tests.installation import ENDED, git, make_repository, steps
 
 ROUNDS = 5
 QUICK_SECONDS, ALLOWED_SECONDS = 5, 2
-"""Where the job takes less than the first by hand, Retinue may take the second longer."""
+"""Where the job takes under `QUICK_SECONDS` by hand, Retinue may take `ALLOWED_SECONDS` longer."""
 
 
 def _python(*dependencies: str, modules: int = 0) -> dict[str, str]:
@@ -87,7 +87,10 @@ def _ticket(ours: Bench, source: Path) -> Run:
 
 
 def _by_hand(source: Path, files: dict[str, str], broken: str, number: int) -> Run:
-    """The commands that Retinue found, with caches as warm, but without compiling what the tests do not import."""
+    """Do the job with the commands that Retinue found.
+
+    Caches are as warm, but what the tests do not import is not compiled.
+    """
     found, tree, start = detect(files, files), source.with_name(f"tree-{number}"), time.perf_counter()
     git(source, "worktree", "add", "--detach", tree)
     (tree / broken).write_text(files[broken].replace("a - b", "a + b"))

@@ -30,7 +30,10 @@ LEAD = "telegram:1001"
 
 
 def fill(runtime: Runtime, size: int) -> str:
-    """The latest few wait on a question. The rest are ended copies of one, over 90 days. Returns an open one's id."""
+    """Store a history of Tickets, and return an open one's id.
+
+    The latest few wait on a question. The rest are ended copies of one, over 90 days.
+    """
     choose, config = random.Random(1), yaml.safe_load(template("group"))
     lead = next(node["orchestratorPosition"] for node in config["nodes"] if node["kind"] == "team")
     for position in config["positions"]:
@@ -60,7 +63,7 @@ def fill(runtime: Runtime, size: int) -> str:
 
 
 def crowd(runtime: Runtime, size: int) -> None:
-    """Have so many Requests open, each of them the operator's to answer."""
+    """Add Requests for the operator until `size` are open."""
     with runtime.store.write() as tx:
         request = tx.requests.open()[0]
         for _ in range(size - OPEN):

@@ -26,7 +26,7 @@ class Run(NamedTuple):
     seconds: float
     history: float
     stored: float
-    """Both in KB."""
+    """The sizes of Temporal's history and of what SQL stored, in KB."""
 
 
 class Script:
@@ -72,8 +72,8 @@ async def _ticket(ours: Bench, script: Script, steps: int) -> Run:
 async def _bare(ours: Bench, script: Script, steps: int) -> float:
     os.environ.update({name: value for name, value in ours.retinue.environment.items() if name.startswith("OPENAI_")})
     script.left, start = steps, time.perf_counter()
-    hands = Coder[None](sub_agents=False, repo_context=False, unrestricted_filesystem=True)
-    agent = Agent(ours.retinue.environment["RETINUE_MODEL"], capabilities=[hands])
+    coder = Coder[None](sub_agents=False, repo_context=False, unrestricted_filesystem=True)
+    agent = Agent(ours.retinue.environment["RETINUE_MODEL"], capabilities=[coder])
     with tempfile.TemporaryDirectory() as folder:
         async with Workspace(Path(folder), private=[]) as workspace:
             await agent.run("Do the work", workspace=workspace, usage_limits=UsageLimits(request_limit=None))

@@ -109,7 +109,10 @@ def _long_jobs(home: Path, repositories: dict[str, Any]) -> list[Figure]:
 
 
 def _long_step(ours: Installation, asked: dict[str, Any]) -> Said:
-    """Each turn but the last saves a memory and asks a person, so the next starts with a message and new mail."""
+    """The model's next step.
+
+    Each turn but the last saves a memory and asks a person, so the next starts with a message and new mail.
+    """
     step = 1 + sum(message["role"] == "assistant" for message in asked["messages"])
     if step == STEPS:
         call = report("done", "Read them all.")
@@ -128,7 +131,10 @@ def _long_step(ours: Installation, asked: dict[str, Any]) -> Said:
 
 
 def _blocks(request: dict[str, Any]) -> list[tuple[str, bool]]:
-    """In the order in which Anthropic caches them, each with whether it is marked as the end of a prefix to cache."""
+    """A request's blocks in Anthropic's caching order.
+
+    Each comes with whether it ends a prefix that is marked to cache.
+    """
     blocks = [
         *request["tools"],
         *request["system"],

@@ -14,7 +14,7 @@ from benchmarks.steps import Script
 from tests.servers import Postgres
 
 TICKETS, STEPS = 100, 50
-LOOK_SECONDS = 0.005
+POLL_SECONDS = 0.005
 
 
 async def measure() -> list[Figure]:
@@ -39,14 +39,14 @@ async def measure() -> list[Figure]:
 async def _held(sql: AsyncConnection, count: int, work: Awaitable[object]) -> tuple[float, float]:
     """Milliseconds and commits for each of `count`. The lock is sampled while the work runs."""
 
-    async def ask(query: str) -> int:
+    async def scalar(query: str) -> int:
         return (await (await sql.execute(query)).fetchone())[0]
 
     last_commit = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
-    first, start, task, samples = await ask(last_commit), time.perf_counter(), asyncio.ensure_future(work), []
+    first, start, task, samples = await scalar(last_commit), time.perf_counter(), asyncio.ensure_future(work), []
     while not task.done():
-        samples.append(await ask("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted"))
-        await asyncio.sleep(LOOK_SECONDS)
+        samples.append(await scalar("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted"))
+        await asyncio.sleep(POLL_SECONDS)
     await task
     seconds = (time.perf_counter() - start) * sum(samples) / len(samples)
-    return seconds * 1000 / count, (await ask(last_commit) - first) / count
+    return seconds * 1000 / count, (await scalar(last_commit) - first) / count

@@ -81,5 +81,5 @@ class Fleet:
     def destroy(self, worker):
         """The machine is gone for good."""
         worker.kill()
-        # Its sandboxes may write for a moment more.
+        # A worker's sandboxes may write for a moment more.
         eventually(lambda: shutil.rmtree(worker.home, ignore_errors=True) or not worker.home.exists())

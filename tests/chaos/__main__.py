@@ -25,8 +25,10 @@ def table(title, counts):
 def report(outcome):
     records = outcome.records
     for kind, title in ("killed", "Kills"), ("frozen", "Freezes"):
-        blows = outcome.blows.items()
-        table(title, Counter({f"{blow.victim}, {blow.moment}": count for blow, count in blows if blow.kind == kind}))
+        crashes = outcome.crashes.items()
+        table(
+            title, Counter({f"{crash.victim}, {crash.moment}": count for crash, count in crashes if crash.kind == kind})
+        )
     table("Spoiled calls", Counter({", ".join(call): count for call, count in outcome.calls.items()}))
     kinds = {job.name: job.kind for job in records.jobs}
     tickets = {hearing.ticket: kinds[hearing.words[0]] for hearing in records.hearings}

@@ -1,4 +1,4 @@
-"""The faults: kills and freezes that lie in wait for a dangerous moment, and calls that are refused or unanswered."""
+"""The faults: kills and freezes timed for a dangerous moment, and calls that are refused or unanswered."""
 
 import threading
 import time
@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 from retinue.adapters.scripted_model import Refusal
 
 FREEZE_SECONDS = 20
-"""Longer than a turn's lease and its heartbeat timeout."""
+"""How long a freeze lasts: longer than a turn's lease and its activity's heartbeat timeout."""
 FREEZE_EVERY = 25
-VOLLEY = 10
-"""Blows come in volleys, since a steady hail would keep every step from outlasting the last one's timeout."""
-AMBUSH_SECONDS = 60
-"""A blow whose moment has not come by then falls anyway."""
+BATCH = 10
+"""Crashes come in batches of this many. With a steady stream, no step would outlast the previous one's timeout."""
+MOMENT_SECONDS = 60
+"""How long a crash waits for its moment, before it happens anyway."""
 WRITES_SPOILED, READS_SPOILED = 0.15, 0.02
 
 RANDOM, MESSAGE, ACKNOWLEDGEMENT = "at random", "as a person writes", "at an acknowledgement"
@@ -43,7 +43,7 @@ WRITES = (
 )
 
 
-class Blow(NamedTuple):
+class Crash(NamedTuple):
     victim: str
     moment: str
     kind: str = "killed"
@@ -52,31 +52,33 @@ class Blow(NamedTuple):
 SERVERS = ("PostgreSQL", "Temporal")
 # Any run of eight kills or more has the first eight.
 FIRST = (
-    Blow("a worker", PULL),
-    Blow("a worker", ACTION),
-    Blow("a worker", SEND),
-    Blow("the API", ACKNOWLEDGEMENT),
-    Blow("PostgreSQL", MESSAGE),
-    Blow("Temporal", MESSAGE),
-    Blow("a worker", MODEL),
-    Blow("the API", MESSAGE),
+    Crash("a worker", PULL),
+    Crash("a worker", ACTION),
+    Crash("a worker", SEND),
+    Crash("the API", ACKNOWLEDGEMENT),
+    Crash("PostgreSQL", MESSAGE),
+    Crash("Temporal", MESSAGE),
+    Crash("a worker", MODEL),
+    Crash("the API", MESSAGE),
 )
-# A server's death stalls every job, so most blows fall elsewhere, or little would be under way when they did.
+# A server's death stalls every job, so most crashes hit other parts, or little would be under way when they did.
 OTHERS = (
-    *(Blow("a worker", moment) for moment in (SEND, SEND, SEND, PUSH, MODEL, MODEL, RANDOM, RANDOM)),
-    *(Blow("the API", moment) for moment in (ACKNOWLEDGEMENT, MESSAGE, RANDOM, RANDOM)),
+    *(Crash("a worker", moment) for moment in (SEND, SEND, SEND, PUSH, MODEL, MODEL, RANDOM, RANDOM)),
+    *(Crash("the API", moment) for moment in (ACKNOWLEDGEMENT, MESSAGE, RANDOM, RANDOM)),
 )
 
 
 def plan(random, kills):
-    blows = random.sample(FIRST, len(FIRST))
-    while len(blows) < kills:
-        servers = [Blow(server, random.choice((SEND, PULL, ACTION, MODEL, RANDOM))) for server in SERVERS]
-        blows += random.sample(deck := [*FIRST, *OTHERS, *servers], len(deck))
-    for number, blow in enumerate(blows[:kills]):
+    crashes = random.sample(FIRST, len(FIRST))
+    while len(crashes) < kills:
+        servers = [Crash(server, random.choice((SEND, PULL, ACTION, MODEL, RANDOM))) for server in SERVERS]
+        crashes += random.sample(deck := [*FIRST, *OTHERS, *servers], len(deck))
+    for number, crash in enumerate(crashes[:kills]):
         if number % FREEZE_EVERY == 0:
-            yield Blow("a worker", random.choice((MODEL, SEND, READ_BACK, PUSH, ACTION)) if number else MODEL, "frozen")
-        yield blow
+            yield Crash(
+                "a worker", random.choice((MODEL, SEND, READ_BACK, PUSH, ACTION)) if number else MODEL, "frozen"
+            )
+        yield crash
 
 
 class Faults:
@@ -84,7 +86,7 @@ class Faults:
         self._fleet, self._random = fleet, Random(f"{seed} calls")
         self._planned, self._armed = list(plan(Random(f"{seed} blows"), kills)), []
         self._lock = threading.Lock()
-        self.blows, self.calls, self.log = Counter(), Counter(), []
+        self.crashes, self.calls, self.log = Counter(), Counter(), []
         for platform in world.platforms.values():
             platform.standin.watch(partial(self._platform_called, platform))
         world.ledger.watch = lambda pid: self.moment(ACTION, lambda worker: worker.process.pid == pid)
@@ -94,41 +96,41 @@ class Faults:
     def over(self):
         return not (self._planned or self._armed)
 
-    def arm_volley(self):
+    def arm_batch(self):
         with self._lock:
-            volley, self._planned = self._planned[:VOLLEY], self._planned[VOLLEY:]
-            for blow in volley:
-                wait = self._random.uniform(0, 8) if blow.moment == RANDOM else AMBUSH_SECONDS
-                self._armed.append((blow, time.monotonic() + wait))
+            batch, self._planned = self._planned[:BATCH], self._planned[BATCH:]
+            for crash in batch:
+                wait = self._random.uniform(0, 8) if crash.moment == RANDOM else MOMENT_SECONDS
+                self._armed.append((crash, time.monotonic() + wait))
 
     def strike_overdue(self, *, no_more_moments):
-        self._strike(RANDOM, lambda blow, due: no_more_moments or due < time.monotonic())
+        self._strike(RANDOM, lambda crash, due: no_more_moments or due < time.monotonic())
 
     def moment(self, moment, is_caller=None):
-        self._strike(moment, lambda blow, due: blow.moment == moment, is_caller)
+        self._strike(moment, lambda crash, due: crash.moment == moment, is_caller)
 
     def _strike(self, moment, is_due, is_caller=None):
         with self._lock:
-            for blow, due in (armed for armed in self._armed if is_due(*armed)):
-                victims = self._fleet.parts[blow.victim]
-                if blow.kind == "frozen" and any(worker.frozen for worker in victims):
+            for crash, due in (armed for armed in self._armed if is_due(*armed)):
+                victims = self._fleet.parts[crash.victim]
+                if crash.kind == "frozen" and any(worker.frozen for worker in victims):
                     continue
-                if blow.victim == "a worker" and is_caller:
+                if crash.victim == "a worker" and is_caller:
                     victims = filter(is_caller, victims)
-                if self._hit(blow, [victim for victim in victims if victim.up]):
-                    self._armed.remove((blow, due))
-                    self.blows[blow._replace(moment=moment)] += 1
-                    self.log.append(f"{time.strftime('%X')} {blow.victim} {blow.kind} {moment}")
+                if self._hit(crash, [victim for victim in victims if victim.up]):
+                    self._armed.remove((crash, due))
+                    self.crashes[crash._replace(moment=moment)] += 1
+                    self.log.append(f"{time.strftime('%X')} {crash.victim} {crash.kind} {moment}")
                     return
 
-    def _hit(self, blow, victims):
+    def _hit(self, crash, victims):
         if not victims:
             return False
         victim = self._random.choice(victims)
-        if blow.kind == "frozen":
+        if crash.kind == "frozen":
             return victim.freeze(FREEZE_SECONDS)
         # Now and then for longer than a signal to Temporal is tried.
-        return victim.kill(downtime=self._random.choice((0, 0, 0, 0.5, 1, 6 if blow.victim == "Temporal" else 2)))
+        return victim.kill(downtime=self._random.choice((0, 0, 0, 0.5, 1, 6 if crash.victim == "Temporal" else 2)))
 
     def _platform_called(self, platform, method):
         match method != "push" and self._spoil(platform.name, WRITES_SPOILED if method in WRITES else READS_SPOILED):

@@ -45,7 +45,7 @@ def launch(installation, arguments, without):
 
 
 def _main(environment, log, arguments, without):
-    # Or the first collection would copy every page that is shared with the parent.
+    # Without this, the first garbage collection would copy every page that is shared with the parent.
     gc.freeze()
     os.environ.clear()
     os.environ.update(environment)

@@ -1,4 +1,4 @@
-"""One run: start the fleet, keep it busy while the faults fall, let it settle, and check."""
+"""One run: start the fleet, keep it busy while faults are injected, let it settle, and check."""
 
 import time
 from collections import Counter
@@ -13,22 +13,22 @@ from tests.chaos.workload import KINDS, Workload
 from tests.chaos.world import World
 from tests.installation import eventually
 
-VOLLEY_SECONDS, JOB_SECONDS = 33, 2
+BATCH_SECONDS, JOB_SECONDS = 33, 2
 JOBS_IN_FLIGHT = 30
-PATIENCE_SECONDS = 150
-"""With the faults over and nothing new for so long, what is unfinished is stuck."""
+STUCK_SECONDS = 150
+"""How long nothing may change, once the faults are over, before unfinished work counts as stuck."""
 
 
 @dataclass
 class Outcome:
-    blows: Counter
+    crashes: Counter
     calls: Counter
     records: Records
     violations: dict[str, list[str]]
 
 
 def run(folder, seed, kills, *, jobs=None, without=None, progress=lambda line: None):
-    """So many `jobs` are asked for at once. Without a number, they keep coming until the last blow."""
+    """Run with this many `jobs`, all asked for at once. Without a number, they keep coming until the last crash."""
     launcher.warm_up()
     with World(folder) as world, SupervisedFleet(folder, world.environment, channels=world.channels) as fleet:
         fleet.supervise(world.team, without)
@@ -37,12 +37,12 @@ def run(folder, seed, kills, *, jobs=None, without=None, progress=lambda line: N
 
         faults = Faults(world, fleet, seed, kills)
         workload = Workload(world, Random(f"{seed} jobs"), speaking=lambda: faults.moment(MESSAGE))
-        volley_due = job_due = time.monotonic()
+        batch_due = job_due = time.monotonic()
         while not faults.over or len(world.jobs) < (jobs or len(KINDS)):
             now = time.monotonic()
-            if now >= volley_due:
-                faults.arm_volley()
-                volley_due = now + VOLLEY_SECONDS
+            if now >= batch_due:
+                faults.arm_batch()
+                batch_due = now + BATCH_SECONDS
             if now >= job_due and len(workload.playing) < JOBS_IN_FLIGHT and len(world.jobs) != jobs:
                 workload.begin()
                 job_due = now + (0 if jobs else JOB_SECONDS)
@@ -54,12 +54,12 @@ def run(folder, seed, kills, *, jobs=None, without=None, progress=lambda line: N
 
         _settle(world, fleet, workload)
         records = world.records(branches=True)
-    return Outcome(faults.blows, faults.calls, records, checker.check(records))
+    return Outcome(faults.crashes, faults.calls, records, checker.check(records))
 
 
 def _settle(world, fleet, workload):
     seen, since = None, time.monotonic()
-    while (workload.playing or not fleet.idle) and time.monotonic() - since < PATIENCE_SECONDS:
+    while (workload.playing or not fleet.idle) and time.monotonic() - since < STUCK_SECONDS:
         workload.look(records := world.records())
         if seen != (seen := (len(records.posts), len(records.hearings))):
             since = time.monotonic()

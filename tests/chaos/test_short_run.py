@@ -13,8 +13,8 @@ def test_no_promise_breaks_under_eight_kills_a_freeze_and_spoiled_calls(tmp_path
 
     records = outcome.records
     assert not any(outcome.violations.values()), outcome.violations
-    assert {blow.victim for blow in outcome.blows} == {"a worker", "the API", "Temporal", "PostgreSQL"}
-    assert {blow.kind for blow in outcome.blows} == {"killed", "frozen"}
+    assert {crash.victim for crash in outcome.crashes} == {"a worker", "the API", "Temporal", "PostgreSQL"}
+    assert {crash.kind for crash in outcome.crashes} == {"killed", "frozen"}
     assert outcome.calls
     assert {ending(records, job) for job in records.jobs} <= {"delivered", "undelivered, and the owners told"}
     assert len(records.pulls) == sum("pull request" in kind for kind in KINDS)

@@ -1,4 +1,4 @@
-"""The people: they ask for work of every kind, follow it up, answer every card, and review and merge."""
+"""The simulated people: they ask for work of every kind, follow it up, answer every card, and review and merge."""
 
 import itertools
 import time

@@ -1,4 +1,4 @@
-"""Retinue's side of the seam, in memory: an inlet, and the loops that listen and deliver."""
+"""Retinue's side of the channel interface, in memory: an inlet, and the loops that listen and deliver."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ T = TypeVar("T")
 PATIENCE = 60
 
 served: list[tuple[Channel, "MemoryInlet", asyncio.AbstractEventLoop]] = []
-"""What is listening now. A driver whose platform has only webhooks hands them to it, as the API would."""
+"""The listeners that are running. A driver whose platform has only webhooks hands them its events, as the API would."""
 
 
 class MemoryInlet:

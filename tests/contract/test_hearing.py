@@ -1,4 +1,4 @@
-"""What every channel promises about the messages that it hands in."""
+"""What every channel promises about the messages that it receives."""
 
 import asyncio
 

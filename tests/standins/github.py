@@ -328,7 +328,7 @@ class GitHubStandIn:
     # Faults
 
     def watch(self, watcher: Callable[[str], None]) -> None:
-        """It is told the name of each call that has arrived, in time to refuse it or to kill the caller."""
+        """The watcher gets the name of each call as it arrives, in time to refuse it or to kill the caller."""
         self.server.watch = watcher
 
     def fail_next(self, operation: str, status: int, retry_after: int | None = None, message: str = "") -> None:

@@ -1,4 +1,4 @@
-"""The GitHub stand-in's wire: the API with its paging, ETags, limits and faults, git over HTTP, and webhooks."""
+"""The GitHub stand-in's HTTP side: the API with its paging, ETags, limits and faults, git over HTTP, and webhooks."""
 
 import contextlib
 import hashlib

@@ -154,7 +154,7 @@ class TelegramStandIn:
     # Faults
 
     def watch(self, watcher: Callable[[str], None]) -> None:
-        """It is told the name of each call that has arrived, in time to refuse it or to kill the caller."""
+        """The watcher gets the name of each call as it arrives, in time to refuse it or to kill the caller."""
         self._server.watch = watcher
 
     def push(self, update: Json) -> None:

@@ -1,4 +1,4 @@
-"""The stand-in's wire: a loopback server for the bot's calls, a courier for its webhook, and their faults."""
+"""The stand-in's HTTP side: a loopback server for the bot's calls, a sender for its webhook, and their faults."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What Temporal Cloud puts before a real server: TLS, a client certificate or an API key, and no operator service."""
+"""A proxy like Temporal Cloud's before a real server: TLS, a client certificate or API key, and no operator service."""
 
 import select
 import socket

@@ -1,4 +1,4 @@
-"""WeCom's AI bot service: one socket for each bot, a receipt for each command, and no second offer of anything."""
+"""WeCom's AI bot service: one socket for each bot, a receipt for each command, and no redelivery."""
 
 import asyncio
 import base64
