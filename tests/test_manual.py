@@ -4,6 +4,7 @@ import re
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -13,6 +14,7 @@ from typer.main import get_command
 from retinue.adapters.config import Home, read_settings, read_team
 from retinue.adapters.config.presets import read_preset
 from retinue.cli import app
+from retinue.domain.signals import Signal
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
@@ -105,3 +107,25 @@ def test_a_settings_example_loads(text):
 def test_a_preset_example_loads(text, tmp_path):
     (file := tmp_path / "role.yml").write_text(text, encoding="utf-8")
     assert read_preset(file).instructions
+
+
+def test_the_readme_leads_to_every_page():
+    def linked(page):
+        links = filter(None, (span.attrs.get("href") for span in spans(page)))
+        return {(page.parent / urlsplit(link).path).resolve() for link in links}
+
+    assert set(ROOT.glob("docs/**/*.md")) <= linked(ROOT / "README.md") | linked(ROOT / "docs/platforms/README.md")
+
+
+def test_every_message_in_troubleshooting_is_one_that_retinue_prints():
+    source = "".join(file.read_text(encoding="utf-8") for file in ROOT.glob("retinue/**/*.py"))
+    page = (ROOT / "docs/getting-started/troubleshooting.md").read_text(encoding="utf-8")
+    messages = re.findall(r"^\| `([^`]+)` \|", page, re.MULTILINE)
+    assert messages
+    assert [message for message in messages if message not in source] == []
+
+
+def test_the_signals_listed_are_those_that_workflows_take():
+    page = (ROOT / "docs/operating/temporal-ui.md").read_text(encoding="utf-8")
+    section = page.partition("## Signals")[2].partition("## ")[0]
+    assert set(re.findall(r"`(\w+)`", section)) == set(get_args(Signal))
