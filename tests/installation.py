@@ -64,6 +64,7 @@ class Installation:
         self.environment["PATH"] = os.pathsep.join([str(_plain_pytest(home)), str(PROGRAMS), self.environment["PATH"]])
         self.port = free_port()
         self.process = None
+        self.program = RETINUE
 
     def connect(self, telegram, **options):
         channels = {"telegram": {"baseUrl": telegram.url, **options}}
@@ -77,7 +78,7 @@ class Installation:
     # The process
 
     def spawn(self, *arguments, **streams):
-        return subprocess.Popen([*RETINUE, *arguments], env=self.environment, stdin=subprocess.DEVNULL, **streams)
+        return subprocess.Popen([*self.program, *arguments], env=self.environment, stdin=subprocess.DEVNULL, **streams)
 
     def start(self, command="up"):
         with self.log.open("ab") as log:
@@ -114,7 +115,7 @@ class Installation:
     # The command line
 
     def run(self, *arguments, input="", cwd=None):
-        command = [*RETINUE, *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, input=input, cwd=cwd, capture_output=True, text=True)
 
     def json(self, *arguments):

@@ -1,6 +1,7 @@
 """Activities: load, call an operation or an adapter, store."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from temporalio import activity
@@ -13,11 +14,13 @@ from retinue.activities.supervision import blameless, keeping_alive, unless_froz
 from retinue.activities.thread import assess, evaluate_thread
 from retinue.activities.turn import turn
 from retinue.activities.worker_state import WorkerState
+from retinue.domain.errors import Refused
 from retinue.domain.plan import Crash, Due, Pending, Plan
+from retinue.domain.values import OPERATOR
 from retinue.operations.intake import schedules
 from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import next_step, reconcile, steps
+from retinue.operations.tickets import follow_ups, next_step, reconcile, steps
 from retinue.workflows.interface import Activities
 
 
@@ -72,6 +75,12 @@ class WorkerActivities(Activities):
     @activity.defn
     async def record_fault(self, crash: Crash) -> Plan:
         return await blameless(self._runtime.write(steps.faulted, crash))
+
+    @activity.defn
+    async def stop_ticket(self, ticket: str) -> None:
+        # It is refused if the Ticket has just ended.
+        with suppress(Refused):
+            await blameless(self._runtime.write(follow_ups.stop, ticket, OPERATOR))
 
     @activity.defn
     async def evaluate(self, workflow: str) -> Pending:

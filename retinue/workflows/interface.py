@@ -64,6 +64,11 @@ class Activities(ABC):
 
     @activity.defn
     @abstractmethod
+    async def stop_ticket(self, ticket: str) -> None:
+        """Store the operator's request to stop a Ticket."""
+
+    @activity.defn
+    @abstractmethod
     async def evaluate(self, workflow: str) -> Pending:
         """Decide on a Thread's new messages, up to the first that needs a model."""
 

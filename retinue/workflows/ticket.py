@@ -6,6 +6,7 @@ an upgrade and a lost Temporal database.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -104,6 +105,17 @@ class TicketWorkflow(BaseWorkflow):
         await self._read_ticket()
 
     # The ending
+
+    async def wait_until(
+        self, condition: Callable[[], bool], timeout: timedelta | None = None, summary: str | None = None
+    ) -> None:
+        """Cancelling the workflow, as the Temporal UI's button does, stops the Ticket in the usual way."""
+        try:
+            await super().wait_until(condition, timeout, summary)
+        except asyncio.CancelledError:
+            if workflow.cancellation_reason() is None:
+                raise
+            await call_store(Activities.stop_ticket, self.id, "cancelled in Temporal: stop the Ticket")
 
     async def _has_ended(self) -> bool:
         """Whether the Ticket has ended and its result is sent. Until then a follow-up can wake it in this run."""

@@ -10,7 +10,7 @@ from retinue.adapters.scripted_model import Call
 from retinue.domain.signals import FORMAT, FORMAT_MEMO
 from retinue.domain.values import OPERATOR
 from retinue.operations.tickets import follow_ups, pause
-from tests.installation import agent, by_position, delegate, department, report, squad, steps
+from tests.installation import agent, by_position, delegate, department, eventually, report, shell, squad, steps
 from tests.workflows.history import having, keep, signals, summaries
 
 ACTIONS = {"deploy": {"run": ["true"]}}
@@ -132,6 +132,20 @@ async def test_a_stop_cancels_a_ticket_and_its_child(rig, model, clock, pytestco
     history = await run.fetch_history()
     assert signals(history)[-2:] == ["stop_requested", "child_ended"]
     await keep(history, "stopped", pytestconfig)
+
+
+@pytest.mark.parametrize("reply", [QUESTION, shell("sleep 600")], ids=["waiting", "running"])
+async def test_cancelling_the_workflow_stops_the_ticket(rig, model, clock, reply):
+    clock.skipping = False
+    model.script = steps(reply)
+    run = await rig.ask()
+    await (rig.waiting(run, "answer") if reply == QUESTION else asyncio.to_thread(eventually, lambda: model.prompts))
+
+    await run.cancel()
+
+    assert await rig.closed(run) == "CANCELED"
+    ticket, requests = await rig.runtime.read(lambda tx: (tx.tickets.get(run.id), tx.requests.open()))
+    assert (ticket.state, requests) == ("cancelled", [])
 
 
 async def test_a_crashed_turn_is_taken_up_again_in_the_same_attempt(rig, monkeypatch, pytestconfig):
