@@ -5,6 +5,7 @@ import contextlib
 import re
 import socket
 import threading
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -29,8 +30,11 @@ class Proxy:
 
     def serve(self, listener: socket.socket) -> None:
         while self._slots.acquire():
-            with contextlib.suppress(OSError):
+            try:
                 threading.Thread(target=self._handle, args=[listener.accept()[0]], daemon=True).start()
+            except OSError:
+                self._slots.release()
+                time.sleep(0.1)  # Out of file descriptors, most likely, until a connection ends.
 
     def _handle(self, client: socket.socket) -> None:
         with contextlib.suppress(OSError), client:

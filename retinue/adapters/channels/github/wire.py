@@ -99,7 +99,7 @@ class Wire:
         spent = headers.get("x-ratelimit-remaining") == "0"
         if status == 429 or _SLOW_DOWN.search(said) or (status == 403 and (spent or "retry-after" in headers)):
             seconds = 60.0
-            if "retry-after" in headers:
+            if headers.get("retry-after", "").isdecimal():
                 seconds = float(headers["retry-after"])
             elif spent and "x-ratelimit-reset" in headers:
                 seconds = float(headers["x-ratelimit-reset"]) - self.now().timestamp()
