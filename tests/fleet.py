@@ -75,7 +75,7 @@ class Fleet:
 
     def holder(self, id):
         """The worker that has a Ticket's workspace."""
-        name = eventually(lambda: self.read(lambda tx: tx.tickets.get(id).worker), "a worker")
+        name = eventually(lambda: self.read(lambda tx: tx.tickets.get(id).placement.worker), "a worker")
         return next(member for member in self.members if self._id(member) == name)
 
     def destroy(self, worker):

@@ -9,7 +9,8 @@ from retinue.adapters.action_runner import environment, run_action
 from retinue.adapters.git.trees import remove_tree
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import Plan
-from retinue.domain.request import ActionCall, Wait
+from retinue.domain.request import Wait
+from retinue.domain.subjects import ActionCall
 from retinue.domain.ticket import Ticket
 from retinue.operations.repositories.commits import load_commits
 from retinue.operations.runtime import Runtime

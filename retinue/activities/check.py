@@ -11,7 +11,8 @@ from retinue.domain.plan import Plan
 from retinue.domain.setup import Setup
 from retinue.domain.text import cards
 from retinue.domain.text.git_text import commit_message
-from retinue.domain.ticket import Evidence, Ticket
+from retinue.domain.ticket import Ticket
+from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import Commits, catch_up, load_commits
 from retinue.operations.repositories.proofs import Examined, examine
 from retinue.operations.repositories.reviews import with_reviews
@@ -33,7 +34,7 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
     pull, bundle, setup = None, None, ticket.setup
     if commits:
         wanted = found.is_change or (commits.work.published and not commits.work.landed)
-        if wanted and not ticket.dropped and not found.fault and await _delivers(runtime, ticket):
+        if wanted and not ticket.report.dropped_commit and not found.fault and await _delivers(runtime, ticket):
             pull, setup = await _deliver(runtime, ticket.but(evidence=found.evidence), commits)
         bundle = await commits.bundle()
 
@@ -43,8 +44,8 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
         if pull and pull.state != "open":
             pull_requests.overtaken(tx, ticket, pull, by=pull.address.channel)
         else:
-            fields = {"evidence": found.evidence, "setup": setup, "pull": pull or ticket.pull}
-            steps.checked(tx, ticket, found.fault, found.for_a_person, **fields)
+            ticket = ticket.but(evidence=found.evidence, setup=setup, pull=pull or ticket.pull)
+            steps.checked(tx, ticket, found.fault, found.for_a_person)
 
     return ending
 
@@ -81,5 +82,5 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[
     body = await runtime.read(
         lambda tx: cards.account(tx.language, with_reviews(tx, pushed), tx.tickets.usage(ticket.id))
     )
-    proposing = partial(forge.propose, peer, ticket.branch, ticket.title, body, ticket.origin, work.base_branch)
+    proposing = partial(forge.propose, peer, ticket.branch, ticket.title, body, ticket.chats.origin, work.base_branch)
     return await patiently(lambda: proposing(draft=pushed.unchecked)), setup

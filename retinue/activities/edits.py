@@ -55,9 +55,11 @@ class EditKeeper:
 
     async def take_in_scratch(self) -> None:
         ticket = self.lease.ticket
-        if self.commits or not ticket.lodging:
+        if self.commits or not ticket.placement.suffix:
             return
-        if stored := await self.lease.runtime.read(lambda tx: tx.edits.from_elsewhere(ticket.id, ticket.workspace)):
+        if stored := await self.lease.runtime.read(
+            lambda tx: tx.edits.from_another_workspace(ticket.id, ticket.workspace)
+        ):
             await self.workspace.write_bytes(ARCHIVE, stored.data)
             await self._tar("-xzf", ARCHIVE)
             await self._save()

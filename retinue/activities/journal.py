@@ -16,8 +16,8 @@ from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Workspace
 from retinue.domain.chat import Address, Attachment
 from retinue.domain.errors import RetinueError
+from retinue.domain.inputs import Input
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 
@@ -69,7 +69,7 @@ class StoredJournal:
         lines, images = [prompts.reading(entry)], []
         for number, attachment in enumerate(entry.attachments):
             try:
-                data = await self._fetch(attachment, entry.address or self.lease.ticket.origin)
+                data = await self._fetch(attachment, entry.address or self.lease.ticket.chats.origin)
             except (ChannelError, RetinueError) as error:
                 lines.append(await self.lease.write(self._tell_unreadable, attachment.name, str(error)))
                 continue

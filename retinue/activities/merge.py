@@ -6,7 +6,8 @@ from retinue.activities.supervision import run_step
 from retinue.adapters.store import Transaction
 from retinue.domain.plan import Plan
 from retinue.domain.text.git_text import commit_subject
-from retinue.domain.ticket import Ticket, Work
+from retinue.domain.ticket import Ticket
+from retinue.domain.work import Work
 from retinue.operations.repositories.commits import Commits, load_commits
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import children, steps
@@ -26,7 +27,7 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
     for seq, child in receipts.items():
         if (
             child.outcome is None
-            or child.claim == "dropped"
+            or child.report.claim == "dropped"
             or child.repository != parent.repository
             or not (child.work and child.work.changed)
         ):

@@ -84,13 +84,13 @@ class RunningTurn:
         if position is None or position.occupant.kind != "agent":
             return human_tasks.start_over
         self._occupant = position.occupant
-        preset = runtime.home.preset(position.occupant.preset or "").for_attempt(ticket.retries)
+        preset = runtime.home.preset(position.occupant.preset or "").for_attempt(ticket.attempt.retries)
         executor = find_executor(name := "acp" if preset.agent else preset.executor)
         repository = await TurnRepository.gather(self._lease)
         async with Workspace(
             folder(runtime, self._lease.ticket.workspace),
             private=[runtime.home.path],
-            domains=ticket.domains,
+            domains=ticket.grants.domains,
             project=(repository.project, repository.keep if preset.tools == "write" else None) if repository else None,
         ) as workspace:
             edits = EditKeeper(

@@ -11,9 +11,10 @@ from retinue.adapters.workspace.view import State
 from retinue.domain.checks import shown
 from retinue.domain.deciders import union
 from retinue.domain.errors import Refused
+from retinue.domain.inputs import Input
 from retinue.domain.setup import Proved
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations.messages.timeline import log
@@ -42,7 +43,7 @@ class TurnRepository:
             return None
         # The files in its own workspace are newer than any stored edits, as long as they are there.
         here = ticket.workspace if State.of(folder(runtime, ticket.workspace)).at else ""
-        stored = await runtime.read(lambda tx: tx.edits.from_elsewhere(ticket.id, here))
+        stored = await runtime.read(lambda tx: tx.edits.from_another_workspace(ticket.id, here))
         if stored and stored.parent and stored.commit:
             await commits.take(Edits(stored.parent, stored.commit, stored.data))
         news = await catch_up(ticket, commits)
@@ -146,9 +147,10 @@ class TurnRepository:
         def store(tx: Transaction) -> Ticket:
             task_queues.keep_edits(tx, id, None)
             ticket = steps.keep_work(tx, id, work, bundle, news)
-            for kind, note in ("set up", chosen), *(("warning", each) for each in warnings or ()):
-                if note:
-                    log(tx, ticket, kind, note, by=RETINUE)
+            if chosen:
+                log(tx, ticket, "set up", chosen, by=RETINUE)
+            for warning in filter(None, warnings or ()):
+                log(tx, ticket, "warning", warning, by=RETINUE)
             return ticket
 
         self._lease.ticket = await self._lease.write(store)

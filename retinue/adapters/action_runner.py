@@ -12,7 +12,7 @@ from retinue.adapters.config import Home
 from retinue.adapters.secrets import redact
 from retinue.domain.checks import COMMAND_NOT_FOUND, CheckResult
 from retinue.domain.config.actions import argv
-from retinue.domain.request import ActionCall
+from retinue.domain.subjects import ActionCall
 from retinue.domain.values import clip_middle
 
 INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")

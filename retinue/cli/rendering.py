@@ -3,7 +3,7 @@
 import shlex
 
 from retinue.cli.terminal import indented, table
-from retinue.domain.ticket import Event
+from retinue.domain.timeline import Event
 from retinue.domain.values import clip, clip_middle
 from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
 

@@ -2,7 +2,7 @@
 
 import re
 
-from retinue.domain.request import HANDS_ON, Answer, Request
+from retinue.domain.request import HANDS_ON, Answer, Choice, Request
 from retinue.domain.text.phrases import PHRASES
 
 PUNCTUATION = re.compile(r"[:,;!：，；！。]|\.(?=\s|$)")
@@ -24,14 +24,14 @@ def typed_answer(request: Request, words: str) -> Answer | None:
     return Answer(choice=form.free_text, note=words) if form.free_text and words and not asks_back else None
 
 
-def open_choices(request: Request) -> tuple[str, ...]:
+def open_choices(request: Request) -> tuple[Choice, ...]:
     """A choice between the first and the last counts only where the card has its button."""
     choices = request.form.choices
     offered = {*choices[:1], *choices[-1:], *(offer.choice for offer in request.offers)}
     return tuple(choice for choice in choices if choice in offered)
 
 
-def labels(request: Request) -> dict[str, str]:
+def labels(request: Request) -> dict[str, Choice]:
     """Each choice by its name, and by its button's words in either language."""
     return {label.lower(): choice for choice in request.form.choices for label in (choice, *PHRASES[choice])}
 
@@ -45,11 +45,11 @@ def handing_on(request: Request, words: str) -> Answer | None:
     head, note = head_and_note(words)
     match head.split():
         case [verb, position] | [verb, "to", position] if verb.lower() == HANDS_ON.get(request.purpose):
-            return Answer(choice=verb.lower(), position=position, note=note)
+            return Answer(choice=HANDS_ON[request.purpose], position=position, note=note)
     return None
 
 
-def _choice_named(request: Request, word: str, *, alone: bool) -> str | None:
+def _choice_named(request: Request, word: str, *, alone: bool) -> Choice | None:
     if not (choices := request.form.choices):
         return None
     loose = dict.fromkeys(YES, choices[0]) | dict.fromkeys(NO, choices[-1]) if alone else {}

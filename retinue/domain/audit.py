@@ -14,7 +14,8 @@ class AuditRow(Value):
     position: str | None
     """Whose superiors may read it; with none, only the owners."""
     note: str
-    confidant: str | None = None
+    private_to: str | None = None
+    """The person whose direct chat it comes from. Nobody else may read the note."""
 
     def __str__(self) -> str:
         return f"{self.at:%Y-%m-%d %H:%M}  {self.op}  {self.by}  {self.position or '-'}  {' '.join(self.note.split())}"

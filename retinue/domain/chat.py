@@ -26,7 +26,7 @@ class Address(Value):
         return ":".join(part for part in (self.channel, self.peer, self.topic) if part)
 
     @property
-    def confidant(self) -> str | None:
+    def private_to(self) -> str | None:
         """The person whose private chat this is. Work that is asked for in the team room is the team's to see."""
         return f"{self.channel}:{self.peer}".casefold() if self.direct and self.channel != ROOM else None
 
@@ -73,8 +73,8 @@ class Trigger(Value):
     kind: Literal["message", "checks", "pull request", "event"] = "message"
     """`checks` have failed; a `pull request` was merged, closed or reopened, as `pull` shows; or a Source has an
     `event`, which is `quoted` under the task that the owners have set for it."""
-    venue: Address | None = None
-    """Where to tell of an event's work, since its sender cannot be answered."""
+    report_to: Address | None = None
+    """Where an event's work is reported, since its sender cannot be answered."""
     row: str | None = None
     """The kind of event, where `policy.admission` tells a channel's kinds apart."""
     addressed: bool = True

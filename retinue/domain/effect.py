@@ -28,8 +28,8 @@ class Effect(Value):
     state: Literal["pending", "sent", "failed", "unknown"] = "pending"
     sent: tuple[str, ...] = ()
     """The platform's ids of the parts sent so far."""
-    doubts: int = 0
-    """Sends of the next part that began and whose outcome nobody knows."""
+    uncertain_sends: int = 0
+    """How many sends of the next part began and have an unknown outcome."""
     tries: int = 0
     not_before: datetime | None = None
     error: str = ""

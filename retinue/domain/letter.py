@@ -6,12 +6,14 @@ from typing import Literal
 from retinue.domain.config.team import MailKind
 from retinue.domain.values import Value
 
+LetterKind = MailKind | Literal["announcement", "heartbeat", "handover"]
+
 
 class Letter(Value):
     id: str
     sender: str
     recipient: str
-    kind: MailKind | Literal["announcement", "heartbeat", "handover"]
+    kind: LetterKind
     body: str
     refs: tuple[str, ...] = ()
     at: datetime

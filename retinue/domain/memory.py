@@ -37,7 +37,7 @@ class Memory(Value):
 def may_read(caller: Caller, shelf: str) -> bool:
     kind, _, holder = shelf.partition(":")
     if kind == "person":
-        return holder == caller.confidant
+        return holder == caller.private_to
     if kind == "private":
         return caller.owner or (holder == caller.position and caller.remembers("private"))
     return caller.remembers(kind, holder)

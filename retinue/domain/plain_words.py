@@ -8,7 +8,7 @@ import re
 
 from retinue.domain.answers import handing_on, head_and_note, labels, open_choices, typed_answer
 from retinue.domain.deciders import SETTING
-from retinue.domain.request import Answer, Request
+from retinue.domain.request import Answer, Choice, Request
 from retinue.domain.text.phrases import PHRASES
 
 
@@ -197,7 +197,7 @@ def _in_own_words(request: Request, words: str) -> Answer | None:
     return Answer(choice=choice, note=note if by_label else words) if plain else None
 
 
-def _meant(request: Request, clause: str) -> str | None:
+def _meant(request: Request, clause: str) -> Choice | None:
     if request.purpose == "review" and PRAISE.fullmatch(clause):
         return "done"
     listed = (choice for choice in request.form.choices if choice in FORMS and FORMS[choice].fullmatch(clause))

@@ -4,15 +4,15 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from retinue.domain.chat import Block
-from retinue.domain.config.actions import Action
 from retinue.domain.config.policy import among
+from retinue.domain.subjects import ActionCall, Purpose, Subject
 from retinue.domain.ticket import WaitingOn
 from retinue.domain.values import OPERATOR, Value
 
 Kind = Literal["approval", "question", "task", "decision"]
-Purpose = Literal[
-    "action", "domain", "tool", "fork", "setup", "file", "repository", "question", "stuck", "task", "review",
-    "failure", "unproven", "blocked", "budget", "rounds", "unknown", "admission",
+Choice = Literal[
+    "allow", "deny", "answer", "accept", "done", "reject", "delegate", "reassign", "retry", "deliver", "give up",
+    "go on", "stop", "it ran", "it did not run",
 ]  # fmt: skip
 
 MAX_OFFERS = 6
@@ -24,9 +24,9 @@ PATIENCE = timedelta(days=7)
 class Form(NamedTuple):
     kind: Kind
     waiting_on: WaitingOn
-    choices: tuple[str, ...]
+    choices: tuple[Choice, ...]
     """`allow` stands for the first and `deny` for the last."""
-    free_text: str | None = None
+    free_text: Choice | None = None
     """The choice that any other words make, when they are given as the answer."""
 
 
@@ -50,7 +50,7 @@ FORMS: dict[Purpose, Form] = {
     "unknown": Form("decision", "decision", ("it ran", "it did not run")),
     "admission": Form("decision", "decision", ("allow", "deny")),
 }
-HANDS_ON: dict[Purpose, str] = {"task": "delegate", "review": "delegate", "failure": "reassign"}
+HANDS_ON: dict[Purpose, Choice] = {"task": "delegate", "review": "delegate", "failure": "reassign"}
 """The choice that names a position, where a Request has one."""
 NAMES: dict[Purpose, str] = {
     "domain": "approval of a domain",
@@ -64,32 +64,29 @@ NAMES: dict[Purpose, str] = {
 """What a Request is called, where its kind says too little."""
 
 
-class ActionCall(Value):
-    """Exactly what an approval covers."""
-
-    name: str
-    definition: Action
-    arguments: dict[str, str]
-    commit: str | None = None
-
-
 class Answer(Value):
-    choice: str
+    choice: Choice
     position: str | None = None
     note: str = ""
 
 
+class CardText(Value):
+    """What a Request's card says. It is only for showing; code that needs data reads the Request's subject."""
+
+    heading: str
+    ticket_title: str = ""
+    """As the responders may see it."""
+    body: tuple[Block, ...] = ()
+
+
 class Request(Value):
     id: str
-    purpose: Purpose
+    subject: Subject
     ticket: str | None
-    subject: str = ""
-    """What it is about: a domain, an identity, a budget, a cause. Tickets with one subject share one Request."""
-    action: ActionCall | None = None
-    trigger: str | None = None
-    """The stranger's message, for an admission."""
+    shared_key: str = ""
+    """Whoever needs a Request of this purpose and key joins the open one, so people get only one card."""
     responders: tuple[str, ...]
-    card: tuple[Block, ...]
+    card: CardText
     offers: tuple[Answer, ...]
     """One button each."""
     expires_at: datetime | None
@@ -106,6 +103,20 @@ class Request(Value):
     asked_again: bool = False
 
     @property
+    def purpose(self) -> Purpose:
+        return self.subject.purpose
+
+    @property
+    def action(self) -> ActionCall | None:
+        return self.subject if isinstance(self.subject, ActionCall) else None
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """The card, without the instructions for answering it."""
+        ticket = [Block(kind="text", text=f"{self.ticket}: {self.card.ticket_title}")] if self.ticket else []
+        return Block(kind="title", text=self.card.heading), *ticket, *self.card.body
+
+    @property
     def form(self) -> Form:
         return FORMS[self.purpose]
 
@@ -116,10 +127,10 @@ class Request(Value):
 
     @property
     def text(self) -> str:
-        return "\n".join(block.text for block in self.card)
+        return "\n".join(block.text for block in self.blocks)
 
     @property
-    def choice(self) -> str | None:
+    def choice(self) -> Choice | None:
         return self.answer.choice if self.answer else None
 
     @property

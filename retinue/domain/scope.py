@@ -78,7 +78,7 @@ class Caller:
     position: str | None
     owner: bool = False
     agent: bool = False
-    confidant: str | None = None
+    private_to: str | None = None
     """The person in whose direct chat this happens."""
 
     @classmethod
@@ -88,11 +88,11 @@ class Caller:
         held = sorted(org.positions_of(identity), key=lambda id: (not org.leads(id), org.depth(org.node_of(id))))
         own = next(iter(held), None)
         position = (org.resolve(org.team.org) or own or org.resolve(None)) if owner else own
-        return cls(org, identity, position, owner=owner, confidant=identity.casefold() if direct else None)
+        return cls(org, identity, position, owner=owner, private_to=identity.casefold() if direct else None)
 
     @classmethod
     def of_ticket(cls, org: Org, ticket: Ticket) -> "Caller":
-        return cls(org, ticket.position, ticket.position, agent=True, confidant=ticket.confidant)
+        return cls(org, ticket.position, ticket.position, agent=True, private_to=ticket.private_to)
 
     @property
     def scopes(self) -> Scopes:
@@ -108,7 +108,7 @@ class Caller:
     @property
     def reads_own_mail(self) -> bool:
         """Only then does reading mark it read. A private Ticket could do nothing with it, so it leaves it too."""
-        return not self.confidant if self.agent else self.position in self.org.positions_of(self.name)
+        return not self.private_to if self.agent else self.position in self.org.positions_of(self.name)
 
     @cached_property
     def held(self) -> dict[str, Scopes]:
@@ -130,9 +130,9 @@ class Caller:
             return True
         return any(party and self.org.position(party) and self.sees_node(self.org.node_of(party)) for party in parties)
 
-    def reads(self, position: str, confidant: str | None = None) -> bool:
+    def reads(self, position: str, private_to: str | None = None) -> bool:
         """Whether it may read the words of a position's work that it sees, and not only that the work exists."""
-        if confidant and confidant != self.confidant:
+        if private_to and private_to != self.private_to:
             return False
         found = self.org.position(position)
         if not self.agent or (found and found.occupant.kind == "agent"):
@@ -145,7 +145,7 @@ class Caller:
     def sight(self, ticket: Ticket) -> Sight:
         """The operator holds the database, so nothing is hidden from them."""
         sees = self.sees(ticket.position, ticket.delegator)
-        if self.name == OPERATOR or (sees and self.reads(ticket.position, ticket.confidant)):
+        if self.name == OPERATOR or (sees and self.reads(ticket.position, ticket.private_to)):
             return Sight.ALL
         asked = ticket.parent is None and among(self.name, ticket.requesters)
         if asked or ticket.position in self.org.positions_of(self.name):
@@ -163,7 +163,7 @@ class Caller:
 
     def require_public(self, what: str) -> None:
         """An agent passes on nothing from a direct chat. The person can, by saying it themselves."""
-        if self.agent and self.confidant:
+        if self.agent and self.private_to:
             raise Refused(
                 "PRIVATE_CONVERSATION",
                 f"This work comes from a direct chat, so you may not {what}. "

@@ -2,190 +2,119 @@
 
 import re
 from datetime import datetime
-from typing import ClassVar, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from retinue.domain.audit import PRIVATE
 from retinue.domain.brief import Brief
-from retinue.domain.chat import Address, Attachment, PullRequest
-from retinue.domain.checks import CheckResult
+from retinue.domain.chat import PullRequest
 from retinue.domain.mandate import Mandate
-from retinue.domain.proof import Proof, Verdict
-from retinue.domain.report import Claim, Outcome
+from retinue.domain.report import Outcome
 from retinue.domain.setup import Setup
+from retinue.domain.ticket_parts import (
+    AgentChecks,
+    Attempt,
+    Chats,
+    Grants,
+    LastReport,
+    Placement,
+    RecalledMemories,
+    Replies,
+    Rounds,
+)
 from retinue.domain.values import Value, clip
 from retinue.domain.warnings import WorkWarning
+from retinue.domain.work import Evidence, Work
 
 State = Literal["queued", "dispatched", "running", "waiting", "escalated", "completed", "failed", "cancelled"]
 WaitingOn = Literal["children", "answer", "approval", "review", "blocked", "task", "decision"]
 ENDED: tuple[State, ...] = ("completed", "failed", "cancelled")
 OPEN: tuple[State, ...] = ("queued", "dispatched", "running", "waiting", "escalated")
 
-MAX_CORRECTIONS = 3
-
-
-class Work(Value):
-    """Where a Ticket's commits stand. The commits themselves are a bundle in the store."""
-
-    base: str
-    """The latest commit of the base branch that the work has taken in. The bundle builds on it."""
-    base_branch: str | None = None
-    start: str
-    """What this Ticket's changes are measured from."""
-    head: str
-    """Its history is private: a delivery publishes only its files."""
-    onto: str | None = None
-    """The commit that the next delivery builds on, if that is not the last one or the start."""
-    published: str | None = None
-    """The last commit that reached the repository."""
-    untold: bool = False
-    """No result has told of that commit yet."""
-    landed: bool = False
-    """The base has taken that in, and the work has gone on from there."""
-    conflicts: tuple[str, ...] = ()
-    """Files left with conflict markers by the last merge."""
-    rewrites: int = 0
-    """How often someone has forced a push to the branch. Each time the work starts in a new workspace."""
-    warnings: tuple[WorkWarning, ...] = ()
-    """About the files, as of the last commit."""
-    preview: str = ""
-    """The start of its diff, for whoever must decide about it."""
-
-    @property
-    def undelivered(self) -> bool:
-        return self.head not in (self.start, self.published)
-
-    @property
-    def public(self) -> str:
-        """The latest commit of this line that the repository has."""
-        return self.onto or self.published or self.start
-
-    def for_child(self) -> "Work":
-        return Work(base=self.base, base_branch=self.base_branch, start=self.head, head=self.head)
-
-    @property
-    def changed(self) -> bool:
-        return self.head != self.start
-
-
-class Evidence(Value):
-    """What Retinue itself saw of the latest report."""
-
-    checks: tuple[CheckResult, ...] = ()
-    files: tuple[str, ...] = ()
-    updates: bool = False
-    """It moves a branch that others can see, which is a change even with no files of its own."""
-    repeats: bool = False
-    """The files are those of its last delivery."""
-    proof: Proof = Proof()
-    warnings: tuple[WorkWarning, ...] = ()
-    old_failures: tuple[str, ...] = ()
-    test_edits: str = ""
-    """With `old_failures`, what a person accepts by delivering this anyway."""
-
 
 class Ticket(Value):
+    """One unit of work, and everything that is needed to go on with it on any worker."""
+
+    # What was asked, and by whom
     id: str
     title: str
-    root: str
-    parent: str | None = None
-    delegator: str | None = None
-    origin: Address | None = None
-    """The conversation that asked; none for the terminal and the API."""
-    thread: str | None = None
-    """The Thread whose Trigger opened it."""
-    venue: Address | None = None
-    """Where the present round of work was asked for, if elsewhere or later."""
+    brief: Brief
     mandate: Mandate
     requesters: tuple[str, ...]
     """Who answers its questions and may stop it: whoever asked for it or woke it."""
-    brief: Brief
+    thread: str | None = None
+    """The Thread whose Trigger opened it."""
+    chats: Chats = Chats()
+
+    # Its place in the organisation
+    root: str
+    parent: str | None = None
+    delegator: str | None = None
     position: str
     deciders: tuple[str, ...]
     """Who is asked when an attempt fails, nearest first. After the last come the owners."""
-    repository: str | None = None
-    setup: Setup = Setup()
-    work: Work | None = None
-    started_on: PullRequest | None = None
-    """The pull request where it was asked for, whose commits it starts from."""
-    pull: PullRequest | None = None
-    """The pull request that it delivers to."""
-    cleared: str | None = None
-    """The commit of a fork that an owner has allowed into the repository."""
-    recalled: tuple[str, tuple[str, ...]] | None = None
-    """What was looked up in memory for its agent, and the ids of what it is shown."""
-    agents_checks: dict[str, str] = Field(default_factory=dict)
-    """The Brief's checks that an agent wrote, each with that agent's position."""
-    corrections: int = 0
-    domains: tuple[str, ...] = ()
-    """What people have opened the sandbox to."""
-    permits: tuple[str, ...] = ()
-    """Tool calls that an owner has allowed, and that have yet to be made."""
+    unresponsive: tuple[str, ...] = ()
+    """Positions that it was taken from, because the people in them did not answer."""
 
-    worker: str | None = None
-    """The one that has its workspace."""
-    lodging: str = ""
-    """Made up afresh each time that it leaves a workspace behind."""
-    pinned: bool = False
-    """The store lacks some of its files, so it stays with its worker for as long as that lives."""
-
+    # Where it stands
     state: State = "queued"
     stage: Literal["work", "check", "decide", "review"] = "work"
     """Where the attempt stands, and so where it goes on after a wait."""
     waiting_on: WaitingOn | None = None
-    attempt: int = 0
-    retries: int = 0
-    """Attempts used since it was opened or last woken."""
-    crashes: int = 0
-    """Of the present step."""
-    level: int = 0
-    """Index into `deciders`."""
-    round: int = 0
-    """How often it has gathered its children's receipts."""
-    parent_round: int = 0
-    counted_from: int = 0
-    """The first round since a person last spoke to it."""
-    wakings: int = 0
-    """How often it has been woken: by a follow-up if it is a root, by a merge conflict if it is a child."""
-    machine_rounds: int = 0
-    """How often failing checks or bots have sent it back to work since a person last spoke."""
-    passed_over: tuple[str, ...] = ()
-    """People's positions that it was taken from for silence."""
-
-    owes_reply: bool = False
-    """A message interrupted its wait for its children, so the next turn's words are for the person who wrote."""
-
-    report: str = ""
-    """The occupant's word; it becomes the result only once checked."""
-    claim: Claim = "answered"
-    dropped: str | None = None
-    """The head that its agent gave up. It is not delivered until it changes, or is reported as done."""
-    elsewhere: bool = False
-    """Its work is not in its files: it is an action's, a person's, or a child's in another repository."""
-    verdict: Verdict | None = None
-    """If it was a review."""
-    plain_words: str = ""
-    """What its agent has been asked to declare. It is kept, as a weak model's next words are only about being asked."""
-    failure: str = ""
-    diagnosis: str = ""
-    """What deciders have said of the failure in passing it up."""
+    attempt: Attempt = Attempt()
+    rounds: Rounds = Rounds()
+    report: LastReport = LastReport()
     evidence: Evidence = Evidence()
-    inherited: tuple[WorkWarning, ...] = ()
-    """The warnings of the children whose work it has merged."""
     result: str | None = None
-    told: str | None = None
-    """The last result that was delivered."""
-    handed_back: bool = False
-    """It has returned a follow-up to Eval since then."""
+    replies: Replies = Replies()
     final: bool = False
     """It was stopped, or could only fail again: a follow-up opens a new Ticket instead of waking it."""
 
+    # What its occupant works with
+    repository: str | None = None
+    setup: Setup = Setup()
+    work: Work | None = None
+    placement: Placement = Placement()
+    grants: Grants = Grants()
+    agent_checks: AgentChecks = AgentChecks()
+    memories: RecalledMemories | None = None
+
+    # Pull requests
+    started_on: PullRequest | None = None
+    """The pull request where it was asked for, whose commits it starts from."""
+    pull: PullRequest | None = None
+    """The pull request that it delivers to."""
+    feedback_rounds: int = 0
+    """How often failing checks or bots have sent it back to work since a person last spoke."""
+
     revision: int = 0
     created_at: datetime
-    woken_at: datetime | None = None
     changed_at: datetime
     """When its state last changed."""
+    woken_at: datetime | None = None
+    times_woken: int = 0
+    """A follow-up wakes a root, and a merge conflict wakes a child."""
+
+    def with_attempt(self, **changes: object) -> "Ticket":
+        """Like `but`, for the fields of one part. The next few methods do the same for other parts."""
+        return self.but(attempt=self.attempt.but(**changes))
+
+    def with_chats(self, **changes: object) -> "Ticket":
+        return self.but(chats=self.chats.but(**changes))
+
+    def with_grants(self, **changes: object) -> "Ticket":
+        return self.but(grants=self.grants.but(**changes))
+
+    def with_placement(self, **changes: object) -> "Ticket":
+        return self.but(placement=self.placement.but(**changes))
+
+    def with_replies(self, **changes: object) -> "Ticket":
+        return self.but(replies=self.replies.but(**changes))
+
+    def with_report(self, **changes: object) -> "Ticket":
+        return self.but(report=self.report.but(**changes))
+
+    def with_rounds(self, **changes: object) -> "Ticket":
+        return self.but(rounds=self.rounds.but(**changes))
 
     @property
     def ended(self) -> bool:
@@ -201,9 +130,13 @@ class Ticket(Value):
         if self.state != "completed" and (self.stage != "review" or self.ended):
             return None
         merged = self.pull is not None and self.pull.state == "merged"
-        if merged or self.elsewhere or ((self.evidence.files or self.evidence.updates) and not self.evidence.repeats):
+        if (
+            merged
+            or self.report.outside_files
+            or ((self.evidence.files or self.evidence.updates) and not self.evidence.repeats)
+        ):
             return "changed"
-        return "answered" if self.claim in ("answered", "undeclared") else "nothing"
+        return "answered" if self.report.claim in ("answered", "undeclared") else "nothing"
 
     @property
     def unchecked(self) -> bool:
@@ -214,10 +147,7 @@ class Ticket(Value):
         by = self.work and self.setup.waived.get(self.work.head)
         waived = [WorkWarning(kind="unchecked", subject=by)] if by else []
         own = self.work.warnings if self.work else ()
-        return tuple(dict.fromkeys([*waived, *self.inherited, *own, *self.evidence.warnings]))
-
-    def may_correct(self, check: str, position: str | None) -> bool:
-        return position is not None and self.agents_checks.get(check) == position and self.corrections < MAX_CORRECTIONS
+        return tuple(dict.fromkeys([*waived, *self.rounds.child_warnings, *own, *self.evidence.warnings]))
 
     @property
     def resting(self) -> bool:
@@ -231,27 +161,14 @@ class Ticket(Value):
         return bool(on and on.fork and self.work and not self.work.published)
 
     @property
-    def confidant(self) -> str | None:
+    def private_to(self) -> str | None:
         """The person whose direct chat it comes from. What it holds is for nobody else."""
-        return next((chat.confidant for chat in self.home), None)
+        return next((chat.private_to for chat in self.chats.first), None)
 
     @property
     def public_title(self) -> str:
         """The title for places that the whole team can read, such as the Temporal UI."""
-        return PRIVATE if self.confidant else self.title
-
-    @property
-    def conversation(self) -> Address | None:
-        return self.venue or self.origin
-
-    @property
-    def home(self) -> list[Address]:
-        """The conversation that first asked, if any did."""
-        return [address for address in (self.origin, self.venue) if address][:1]
-
-    @property
-    def everywhere(self) -> list[Address]:
-        return list({address.thread: address for address in (self.origin, self.venue) if address}.values())
+        return PRIVATE if self.private_to else self.title
 
     @property
     def short_name(self) -> str:
@@ -265,7 +182,7 @@ class Ticket(Value):
     @property
     def workspace(self) -> str:
         """A new name after each move and each forced push, so that old files never come back."""
-        mark = self.lodging + "+" * (self.work.rewrites if self.work else 0)
+        mark = self.placement.suffix + "+" * (self.work.rewrites if self.work else 0)
         return f"{self.short_name}.{mark}" if mark else self.short_name
 
     @property
@@ -274,42 +191,14 @@ class Ticket(Value):
 
     @staticmethod
     def id_in(name: str) -> str:
-        """That of a branch or a workspace."""
+        """The id of the Ticket that a branch or a workspace is named after."""
         return "-".join(name.removeprefix("retinue/").split("-")[-2:]).partition(".")[0]
 
     @property
     def decider(self) -> str | None:
         """The position that decides on the latest failure, or none once it is for the owners."""
-        return self.deciders[self.level] if self.level < len(self.deciders) else None
-
-
-class Input(Value):
-    """Something a Ticket must read. Stored in order and never overwritten."""
-
-    FOR_THE_OCCUPANT: ClassVar = ("message", "feedback", "context", "note", "notice")
-
-    kind: Literal["message", "feedback", "context", "note", "notice", "receipt", "stop"]
-    """A `message` is an admitted person's, `feedback` a trusted machine's, and a `note` Retinue's own.
-
-    Anyone else's words are `context`. That, and Retinue's `notice`, wake nothing.
-    """
-    sender: str
-    text: str = ""
-    attachments: tuple[Attachment, ...] = ()
-    address: Address | None = None
-    trigger: str | None = None
-    pull: PullRequest | None = None
-    """For a stop: the pull request whose merge or close is the cause."""
-
-
-class Event(Value):
-    """One line of a Ticket's timeline."""
-
-    ticket: str
-    at: datetime
-    kind: str
-    by: str
-    note: str = ""
+        level = self.attempt.escalations
+        return self.deciders[level] if level < len(self.deciders) else None
 
 
 def title_of(task: str) -> str:

@@ -10,10 +10,11 @@ With a pull request, checked work is proposed instead: it waits for review, is r
 from dataclasses import dataclass
 
 from retinue.domain.brief import Brief
+from retinue.domain.chat import PullRequest
 from retinue.domain.errors import Refused
-from retinue.domain.ticket import Evidence, State, Ticket, WaitingOn
-
-RETRIES = 3
+from retinue.domain.ticket import State, Ticket, WaitingOn
+from retinue.domain.timeline import EventKind
+from retinue.domain.work import Evidence
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Resumed:
 @dataclass(frozen=True)
 class Requeued:
     """There is more to read or another occupant to try; no attempt is used."""
+
+    brief: Brief | None = None
+    position: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,8 @@ class Closed:
 class Reopened:
     """Its closed pull request is open again."""
 
+    pull: PullRequest
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -138,18 +144,28 @@ Move = (
     | Failed | PassedUp | Retried | GaveUp | Stopped | Woken | LeftOut
 )  # fmt: skip
 
+EVENTS: dict[type[Move], EventKind] = {
+    Dispatched: "dispatched", Started: "started", Paused: "paused", Resumed: "resumed", Requeued: "requeued",
+    Reported: "reported", Waived: "waived", Corrected: "corrected", Passed: "completed",
+    Proposed: "proposed", Revisited: "revisited", Merged: "completed", Closed: "cancelled", Reopened: "reopened",
+    Failed: "attempt failed", PassedUp: "passed up", Retried: "retried", GaveUp: "failed", Stopped: "cancelled",
+    Woken: "woken", LeftOut: "failed",
+}  # fmt: skip
+"""How the timeline shows each move."""
+
 
 def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case for each arrow
     # Whatever it waited on is over, unless the move says otherwise.
     moved = ticket.but(waiting_on=None)
     match ticket.state, ticket.stage, move:
         case "completed" | "failed", _, Woken():
-            fresh = moved.but(wakings=ticket.wakings + 1, retries=0, level=0, result=None, evidence=Evidence())
-            return fresh.but(state="queued", stage="work", permits=(), inherited=())
+            woken = _with_new_work(moved).with_grants(tool_calls=())
+            return woken.but(times_woken=ticket.times_woken + 1, evidence=Evidence())
         case "completed", _, LeftOut(reason) if ticket.parent:
             return moved.but(state="failed", result=reason)
-        case "cancelled", _, Reopened() if ticket.pull and ticket.pull.state == "closed":
-            return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.told, final=False)
+        case "cancelled", _, Reopened(pull) if ticket.pull and ticket.pull.state == "closed":
+            reopened = moved.but(pull=pull, result=ticket.replies.last_result, final=False)
+            return reopened.but(state="waiting", stage="review", waiting_on="review")
         case "completed" | "failed" | "cancelled", _, _:
             pass
         case "queued", _, Dispatched(on):
@@ -160,32 +176,32 @@ def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case f
             return moved.but(state="escalated" if ticket.state == "escalated" else "waiting", waiting_on=on)
         case "waiting" | "escalated", _, Resumed():
             return moved.but(state=_active(ticket))
-        case _, "work" | "check", Requeued():
-            return moved.but(state="queued", stage="work")
-        case "dispatched" | "running" | "waiting", "work", Reported(summary):
+        case _, "work" | "check", Requeued(brief, position):
             return moved.but(
-                state="running", stage="check", report=summary, evidence=Evidence(), plain_words="", permits=()
+                state="queued", stage="work", brief=brief or ticket.brief, position=position or ticket.position
             )
+        case "dispatched" | "running" | "waiting", "work", Reported(summary):
+            reported = moved.with_report(summary=summary, undeclared_text="").with_grants(tool_calls=())
+            return reported.but(state="running", stage="check", evidence=Evidence())
         case _, _, Waived(summary):
-            return moved.but(state="running", stage="check", report=summary, permits=())
+            return moved.with_report(summary=summary).with_grants(tool_calls=()).but(state="running", stage="check")
         case _, "decide", Corrected(brief):
-            return moved.but(state="running", stage="check", brief=brief, corrections=ticket.corrections + 1)
+            return moved.but(state="running", stage="check", brief=brief, agent_checks=ticket.agent_checks.corrected())
         case "running", "check", Passed():
-            return moved.but(state="completed", result=ticket.report)
+            return moved.but(state="completed", result=ticket.report.summary)
         case "running", "check", Proposed():
-            return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.report)
+            return moved.but(state="waiting", stage="review", waiting_on="review", result=ticket.report.summary)
         case _, "review", Revisited():
-            return moved.but(state="queued", stage="work", retries=0, level=0, result=None, inherited=())
+            return _with_new_work(moved)
         case _, _, Merged(result):
             return moved.but(state="completed", result=result, final=True)
         case _, "work" | "check", Failed(reason):
-            exhausted = ticket.level > 0 or ticket.retries >= RETRIES
-            failed = moved.but(stage="decide", failure=reason, diagnosis="", level=ticket.level + exhausted, permits=())
+            failed = moved.but(stage="decide", attempt=ticket.attempt.failed(reason)).with_grants(tool_calls=())
             return failed.but(state=_active(failed))
         case _, "decide", PassedUp():
-            return moved.but(state="escalated", level=ticket.level + 1)
+            return moved.but(state="escalated", attempt=ticket.attempt.passed_up())
         case _, "decide", Retried(brief, position):
-            again = moved.but(attempt=ticket.attempt + 1, retries=ticket.retries + 1, report="", evidence=Evidence())
+            again = moved.with_report(summary="").but(attempt=ticket.attempt.retried(), evidence=Evidence())
             return again.but(state="queued", stage="work", brief=brief, position=position)
         case _, _, GaveUp(reason):
             return moved.but(state="failed", result=reason)
@@ -198,7 +214,12 @@ def name_of(move: Move) -> str:
     return {PassedUp: "passed up", GaveUp: "given up", LeftOut: "left out"}.get(type(move), type(move).__name__.lower())
 
 
+def _with_new_work(ticket: Ticket) -> Ticket:
+    queued = ticket.but(state="queued", stage="work", attempt=ticket.attempt.renewed(), result=None)
+    return queued.with_rounds(child_warnings=())
+
+
 def _active(ticket: Ticket) -> State:
     if ticket.stage == "work":
         return "queued"
-    return "escalated" if ticket.stage == "decide" and ticket.level else "running"
+    return "escalated" if ticket.stage == "decide" and ticket.attempt.escalations else "running"

@@ -1,12 +1,16 @@
 """What work has cost, and when that is too much."""
 
 from datetime import date
+from typing import Literal
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from retinue.domain.config.policy import Budget
 from retinue.domain.values import Value
+
+BudgetScope = Literal["tree", "day", "month"]
+"""What a budget covers: a tree of Tickets, the whole installation for a day, or one position for a month."""
 
 
 class Usage(Value):
@@ -23,9 +27,9 @@ class Spent(Usage):
 
 
 class OverBudget(Exception):
-    def __init__(self, account: str, detail: str) -> None:
+    def __init__(self, account: str, detail: str, scope: BudgetScope = "tree", position: str | None = None) -> None:
         super().__init__(detail)
-        self.account = account
+        self.account, self.scope, self.position = account, scope, position
 
 
 def tree_account(root: str) -> str:
@@ -40,11 +44,13 @@ def month_account(position: str, day: date) -> str:
     return f"month:{day:%Y-%m}:{position}"
 
 
-def check_spending(account: str, spent: Spent, usd: float, tokens: float) -> None:
+def check_spending(
+    account: str, spent: Spent, usd: float, tokens: float, scope: BudgetScope = "tree", position: str | None = None
+) -> None:
     if spent.usd >= usd:
-        raise OverBudget(account, f"${spent.usd:.2f} / ${usd:.2f}")
+        raise OverBudget(account, f"${spent.usd:.2f} / ${usd:.2f}", scope, position)
     if spent.tokens >= tokens:
-        raise OverBudget(account, f"{spent.tokens:,} / {tokens:,} tokens")
+        raise OverBudget(account, f"{spent.tokens:,} / {tokens:,} tokens", scope, position)
 
 
 def check_tickets(account: str, spent: Spent, budget: Budget) -> None:

@@ -1,8 +1,9 @@
 """The base of every value that crosses a boundary."""
 
-from typing import Any, Self
+from functools import cache
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 OPERATOR = "local:operator"
@@ -19,7 +20,21 @@ class Value(BaseModel):
     )
 
     def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        """A copy with these fields changed. It refuses an unknown field, and a value that the field's type forbids.
+
+        Only the changes are validated, so the cost does not grow with the size of the value.
+        """
+        valid = {name: _field_type(type(self), name).validate_python(value) for name, value in changes.items()}
+        return self.model_copy(update=valid)
+
+
+@cache
+def _field_type(model: type[Value], name: str) -> TypeAdapter[Any]:
+    """The validator of one field. `validate_assignment` would also run the validators that expect raw YAML."""
+    if (field := model.model_fields.get(name)) is None:
+        raise TypeError(f"{model.__name__} has no field {name!r}; it has {', '.join(model.model_fields)}.")
+    annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    return TypeAdapter(annotation)
 
 
 def clip(text: str, limit: int) -> str:

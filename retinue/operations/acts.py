@@ -52,7 +52,7 @@ class RemoteAct(Arguments):
 
 def audit(tx: Transaction, caller: Caller, op: str, note: str, about: str | None = None) -> None:
     """`about` is the position whose superiors may read the row; by default the caller's."""
-    tx.audit.add(op, caller.name, about or caller.position, note, caller.confidant if caller.agent else None)
+    tx.audit.add(op, caller.name, about or caller.position, note, caller.private_to if caller.agent else None)
 
 
 def as_text(outcome: Outcome) -> str:

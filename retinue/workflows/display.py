@@ -5,7 +5,7 @@ from temporalio.common import SearchAttributeKey
 
 from retinue.domain.plan import SEARCH_ATTRIBUTES, Deadline, Status
 from retinue.domain.signals import literal
-from retinue.domain.transitions import RETRIES
+from retinue.domain.ticket_parts import RETRIES
 
 
 def show(status: Status) -> None:

@@ -7,7 +7,7 @@ from retinue.adapters.git import Mirror
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.workspace import Checks, Project, Workspace, verify
 from retinue.domain.config.repository import Repository
-from retinue.domain.ticket import Work
+from retinue.domain.work import Work
 from retinue.operations.repositories.commits import Commits
 from retinue.operations.repositories.sources import Source
 from tests.adapters.machine import commit

@@ -5,7 +5,8 @@ from collections import Counter
 
 # Telegram has neither a key nor read-back.
 DEDUPLICATING = ("feishu", "github")
-REQUEST = re.compile(r"/allow (r-\w+)")
+# An approval or a decision. The cards of questions and tasks name a placeholder in capitals instead of a choice.
+REQUEST = re.compile(r"/(?:allow|answer(?= r-\w+ [a-z])) (r-\w+)")
 REPLY_TO_AN_ANSWER = re.compile(r"Already settled|This request |[\w ]+, by \w+:\w+\.$")
 ALARM = "could not be delivered"
 

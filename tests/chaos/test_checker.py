@@ -100,7 +100,11 @@ def test_doctored_records_fail(records, name, case):
 
 
 def test_a_ticket_that_asks_a_person_is_not_stuck(records):
-    swap(records.posts, RESULT, RESULT._replace(text="Did the action deploy run? job-0001. Or type /allow r-two."))
+    swap(
+        records.posts,
+        RESULT,
+        RESULT._replace(text="Did the action deploy run? job-0001. Or type /answer r-two it ran."),
+    )
     assert failing(records) == []
 
 

@@ -1,17 +1,30 @@
 """What people's words mean: when they are given as a card's answer, and when they are only said under it."""
 
+import re
+
 import pytest
+from pydantic import TypeAdapter
 
 from retinue.domain.answers import typed_answer
 from retinue.domain.config.policy import Policy
 from retinue.domain.plain_words import may_be_an_answer, may_mean_stop, plain_answer
-from retinue.domain.request import FORMS, Answer, Form, Request
+from retinue.domain.request import FORMS, Answer, CardText, Form, Request
+from retinue.domain.subjects import Subject
 from retinue.domain.text import cards
+
+SUBJECT_FIELDS = {
+    **dict.fromkeys(["name", "host", "shown", "commit", "path", "cause", "account", "reason", "identity"], "x"),
+    "definition": {"run": ["true"]},
+    "arguments": {},
+    "scope": "tree",
+}
 
 
 def card(purpose, without=()):
     offers = tuple(Answer(choice=choice) for choice in FORMS[purpose].choices if choice not in without)
-    return Request(id="r-1", purpose=purpose, ticket=None, responders=(), card=(), offers=offers, expires_at=None)
+    subject = TypeAdapter(Subject).validate_python({"purpose": purpose, **SUBJECT_FIELDS})
+    text = CardText(heading="Heading")
+    return Request(id="r-1", subject=subject, ticket=None, responders=(), card=text, offers=offers, expires_at=None)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +152,30 @@ def test_a_decisions_middle_choice_can_be_typed_where_it_is_offered(monkeypatch)
     for request, answer in (offered, Answer(choice="go on")), (not_offered, None):
         assert (typed_answer(request, "go on"), plain_answer(request, "go on")) == (answer, answer)
         assert ("/answer r-1 go on" in cards.card(Policy(), request).blocks[-1].text) == bool(answer)
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("purpose", [p for p, form in FORMS.items() if form.kind == "decision" and p != "admission"])
+def test_a_decision_names_each_typed_answer_in_the_words_of_its_button(purpose, language):
+    request = card(purpose)
+    message = cards.card(Policy(language=language), request)
+    how = message.blocks[-1].text
+    typed = re.findall(r" /answer r-1 (.+?)(?= or /| 或 /|[.。])", how)
+    assert typed == [button.label.lower() for button in message.buttons]
+    assert tuple(typed_answer(request, words) for words in typed) == request.offers
+    assert not re.search("/allow|/deny", how)
+
+
+@pytest.mark.parametrize("purpose", ["action", "admission"])
+def test_a_card_that_allows_or_denies_names_those_commands(purpose):
+    assert "Or type /allow r-1 or /deny r-1." in cards.card(Policy(), card(purpose)).blocks[-1].text
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_a_card_that_offers_to_reassign_says_how_to_type_that(language):
+    request = card("failure").but(offers=(reassign := Answer(choice="reassign", position="second"),))
+    assert " /answer r-1 reassign " in cards.card(Policy(language=language), request).blocks[-1].text
+    assert typed_answer(request, "reassign second") == reassign
 
 
 def test_words_that_may_call_work_off_are_told_from_instructions():

@@ -11,14 +11,15 @@ from retinue.domain.deciders import deciders
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
+from retinue.domain.ticket_parts import RETRIES
 from tests.domain.test_transitions import BRIEF, MANDATE, NEW, after
 from tests.domain.trees import MEMORY, PEOPLE, trees
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 
-def agent(org, position, confidant=None):
-    return Caller(org, position, position, agent=True, confidant=confidant)
+def agent(org, position, private_to=None):
+    return Caller(org, position, position, agent=True, private_to=private_to)
 
 
 @seeded
@@ -55,12 +56,12 @@ def test_an_agent_reads_the_work_of_a_person_only_from_a_node_above(tree):
 @given(trees())
 def test_a_direct_chat_is_read_only_from_that_chat_even_by_an_owner(tree):
     org = tree.org()
-    for position, confidant in product(tree.seats, PEOPLE[:2]):
+    for position, private_to in product(tree.seats, PEOPLE[:2]):
         for person, direct in product(PEOPLE, (True, False)):
             reader = Caller.person(org, person, direct=direct)
-            assert reader.reads(position, confidant) == (direct and person == confidant)
+            assert reader.reads(position, private_to) == (direct and person == private_to)
         for me, elsewhere in product(tree.seats, (None, PEOPLE[2])):
-            assert not agent(org, me, elsewhere).reads(position, confidant)
+            assert not agent(org, me, elsewhere).reads(position, private_to)
 
 
 @seeded
@@ -134,5 +135,5 @@ def test_escalation_asks_every_level_in_order_and_then_the_owners(tree, data):
         asked.append(ticket.decider)
 
     first = asked.count(asked[0])
-    assert first <= 1 + t.RETRIES
+    assert first <= 1 + RETRIES
     assert asked[first - 1 :] == [*line, None]

@@ -190,7 +190,7 @@ def test_a_member_sees_and_does_nothing_of_another_team(retinue, model, telegram
     expect(page.get_by_text("You need a sign-in link")).to_be_visible()
 
 
-def test_nobody_gets_in_without_a_link_or_writes_from_elsewhere(retinue):
+def test_nobody_gets_in_without_a_link_or_writes_from_another_workspace(retinue):
     link = link_for(retinue, "local:operator")
     assert re.search(r"Team room +http://127.0.0.1:\d+/room/enter#\S{32}", retinue.log.read_text())
     with httpx.Client(base_url=link.partition("enter#")[0], trust_env=False) as stranger:

@@ -76,7 +76,7 @@ class Webhook:
         return Trigger(
             id=f"{self._name}:{id}",
             address=Address(channel=self._name, peer=SENDER, topic=self._field(event, "topicField") or id),
-            venue=Address(channel=channel, peer=peer) if peer else None,
+            report_to=Address(channel=channel, peer=peer) if peer else None,
             sender=f"{self._name}:{SENDER}",
             human=False,
             kind="event",

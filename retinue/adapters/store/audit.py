@@ -12,9 +12,9 @@ from retinue.domain.values import clip
 
 
 class Audit(Rows):
-    def add(self, op: str, by: str, position: str | None, note: str, confidant: str | None = None) -> None:
+    def add(self, op: str, by: str, position: str | None, note: str, private_to: str | None = None) -> None:
         at = datetime.fromtimestamp(self.now, UTC)
-        row = AuditRow(op=op, at=at, by=by, position=position, note=clip(note, 300), confidant=confidant)
+        row = AuditRow(op=op, at=at, by=by, position=position, note=clip(note, 300), private_to=private_to)
         self._insert(audit, position=position, data=row.model_dump_json())
 
     def latest(self, limit: int, visible: Callable[[str | None], bool]) -> list[AuditRow]:

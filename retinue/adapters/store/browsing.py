@@ -23,7 +23,8 @@ from retinue.domain.chat import Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.memory import terms
 from retinue.domain.request import Request
-from retinue.domain.ticket import OPEN, Event, Ticket
+from retinue.domain.ticket import OPEN, Ticket
+from retinue.domain.timeline import Event
 
 FEW = 24
 MAX_WORDS = 8

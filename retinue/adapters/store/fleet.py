@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, exists, select
 
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import drafts, tickets, workers
+from retinue.adapters.store.schema import edits, tickets, workers
 from retinue.domain.ticket import ENDED
 
 
@@ -36,18 +36,18 @@ class StoredEdits(NamedTuple):
 class TurnEdits(Rows):
     def put(self, ticket: str, stored: StoredEdits | None) -> None:
         if stored:
-            self._put(drafts, {"ticket": ticket}, **stored._asdict())
+            self._put(edits, {"ticket": ticket}, **stored._asdict())
         else:
-            self._delete(drafts, ticket=ticket)
+            self._delete(edits, ticket=ticket)
 
     def expire(self, seconds: float) -> None:
         """The scratch files of Tickets that ended so long ago. Edits to a repository are work, and are kept."""
         over = tickets.c.state.in_(ENDED) & (tickets.c.changed_at < self.now - seconds)
         self.sql.execute(
-            delete(drafts).where(drafts.c.commit.is_(None), exists().where(tickets.c.id == drafts.c.ticket, over))
+            delete(edits).where(edits.c.commit.is_(None), exists().where(tickets.c.id == edits.c.ticket, over))
         )
 
-    def from_elsewhere(self, ticket: str, workspace: str) -> StoredEdits | None:
-        query = select(*(drafts.c[name] for name in StoredEdits._fields))
-        row = self.sql.execute(query.where(drafts.c.ticket == ticket, drafts.c.workspace != workspace)).first()
+    def from_another_workspace(self, ticket: str, workspace: str) -> StoredEdits | None:
+        query = select(*(edits.c[name] for name in StoredEdits._fields))
+        row = self.sql.execute(query.where(edits.c.ticket == ticket, edits.c.workspace != workspace)).first()
         return StoredEdits(*row) if row else None

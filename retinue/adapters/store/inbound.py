@@ -11,8 +11,8 @@ from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import files, inputs, triggers, wakes
 from retinue.domain.assessment import Assessment, Decision
 from retinue.domain.chat import Address, Attachment, Trigger
+from retinue.domain.inputs import Input
 from retinue.domain.signals import Signal, WorkflowRef
-from retinue.domain.ticket import Input
 
 _pending = (
     select(triggers.c.data).filter_by(thread=bindparam("thread"), decision=None).order_by(triggers.c.seq).limit(1)

@@ -6,6 +6,7 @@ from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import requests, waits
 from retinue.domain.errors import Refused
 from retinue.domain.request import Request, Wait
+from retinue.domain.subjects import Purpose
 
 _data = select(requests.c.data)
 _waited_on = (
@@ -23,8 +24,8 @@ class Requests(Rows):
         raise Refused("REQUEST_NOT_FOUND", f"There is no request {id}; `retinue inbox` lists the open ones.")
 
     def add(self, request: Request) -> None:
-        columns = request.model_dump(include={"id", "ticket", "subject", "state"})
-        self._insert(requests, **columns, data=request.model_dump_json())
+        columns = request.model_dump(include={"id", "ticket", "state"})
+        self._insert(requests, **columns, shared_key=request.shared_key, data=request.model_dump_json())
 
     def swap(self, request: Request, was: str) -> bool:
         """The conditional update by which exactly one of an answer, the timer and a withdrawal wins."""
@@ -37,9 +38,8 @@ class Requests(Rows):
     def open_without_ticket(self) -> list[Request]:
         return self._all(Request, _data.where(requests.c.state == "open", requests.c.ticket.is_(None)))
 
-    def about(self, subject: str, purpose: str) -> Request | None:
-        """The latest one."""
-        latest = self._all(Request, _data.where(requests.c.subject == subject).order_by(requests.c.seq.desc()))
+    def latest(self, purpose: Purpose, shared_key: str) -> Request | None:
+        latest = self._all(Request, _data.where(requests.c.shared_key == shared_key).order_by(requests.c.seq.desc()))
         return next((request for request in latest if request.purpose == purpose), None)
 
     def of_ticket(self, ticket: str) -> list[Request]:

@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -96,11 +96,11 @@ requests = Table(
     Column("seq", Serial, primary_key=True),
     Column("id", Text, nullable=False, unique=True),
     Column("ticket", Text, index=True),
-    Column("subject", Text, nullable=False),
+    Column("shared_key", Text, nullable=False),
     Column("state", Text, nullable=False, index=True),
     Column("data", Text, nullable=False),
-    # A subject can be longer than a key of PostgreSQL's usual index.
-    Index("requests_by_subject", "subject", postgresql_using="hash"),
+    # A shared key can be longer than a key of PostgreSQL's usual index.
+    Index("requests_by_shared_key", "shared_key", postgresql_using="hash"),
 )
 waits = Table(
     "waits",
@@ -169,8 +169,8 @@ runs = Table(
     Column("at", Double, nullable=False, index=True),
     Column("data", Text, nullable=False),
 )
-drafts = Table(
-    "drafts",
+edits = Table(
+    "edits",
     metadata,
     Column("ticket", Text, primary_key=True),
     Column("workspace", Text, nullable=False),

@@ -6,7 +6,8 @@ from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
 from retinue.domain.errors import Refused
 from retinue.domain.memory import terms
-from retinue.domain.ticket import OPEN, Event, Ticket
+from retinue.domain.ticket import OPEN, Ticket
+from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 
 INDEXED = 1000

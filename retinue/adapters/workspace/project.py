@@ -8,6 +8,7 @@ from retinue.adapters.git import Mirror
 from retinue.adapters.git.submodules import OpenMirror
 from retinue.adapters.sandbox.policy import Policy
 from retinue.domain.config.repository import Repository
+from retinue.domain.timeline import EventKind
 
 SOURCE, OWN = PurePosixPath("/history/source"), PurePosixPath("/history/own")
 
@@ -48,7 +49,7 @@ class Project:
     """
     snapshots_gb: float = 20
     open_mirror: OpenMirror = _plain_mirror
-    progress: Callable[[str, str], Awaitable[None]] = _quietly
+    progress: Callable[[EventKind, str], Awaitable[None]] = _quietly
     """Adds a kind of event and its note to the Ticket's timeline."""
     tell: Callable[[str], Awaitable[None]] = _quietly
     """Gives the agent something to read before its next step."""

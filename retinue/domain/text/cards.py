@@ -8,7 +8,8 @@ from retinue.domain.answers import open_choices
 from retinue.domain.chat import Block, Button, Message
 from retinue.domain.config.actions import argv
 from retinue.domain.config.policy import Policy
-from retinue.domain.request import ActionCall, Answer, Request
+from retinue.domain.request import Answer, Request
+from retinue.domain.subjects import ActionCall
 from retinue.domain.text.phrases import Language, phrase
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
@@ -45,7 +46,8 @@ def people(identities: tuple[str, ...]) -> str:
     return ", ".join(who for who in identities if who != OPERATOR) or OPERATOR
 
 
-def card(policy: Policy, request: Request) -> Message:
+def card(policy: Policy, request: Request, words: str = "") -> Message:
+    """The Request's card. With `words`, they stand in place of its text, above the same instructions and buttons."""
     language = policy.language
     how = phrase(
         language,
@@ -53,12 +55,10 @@ def card(policy: Policy, request: Request) -> Message:
         people=people(request.responders),
         request=request.id,
         minutes=policy.approval_timeout_minutes,
+        commands=_commands(language, request),
     )
-    if request.form.kind == "decision":
-        # Some platforms have no buttons, and /allow and /deny reach only the first choice and the last.
-        for choice in open_choices(request)[1:-1]:
-            named = phrase(language, choice)
-            how = f"{how} {phrase(language, 'how other', label=named, request=request.id, choice=choice)}"
+    if any(offer.choice == "reassign" for offer in request.offers):
+        how = f"{how} {phrase(language, 'how reassign', request=request.id)}"
     if request.form.free_text == "retry":
         how = f"{how} {phrase(language, 'how retry')}"
     if request.purpose == "review":
@@ -67,7 +67,19 @@ def card(policy: Policy, request: Request) -> Message:
         Button(label=label(language, offer), token=f"{request.id}:{index}")
         for index, offer in enumerate(request.offers)
     )
-    return Message(blocks=(*request.card, text(how)), buttons=buttons, notify=request.responders)
+    blocks = (text(words),) if words else request.blocks
+    return Message(blocks=(*blocks, text(how)), buttons=buttons, notify=request.responders)
+
+
+def _commands(language: Language, request: Request) -> str:
+    """What to type for each choice, in its button's words. Some platforms have no buttons."""
+    commands = (
+        f"/{choice} {request.id}"
+        if choice in ("allow", "deny")
+        else f"/answer {request.id} {phrase(language, choice).lower()}"
+        for choice in open_choices(request)
+    )
+    return f" {phrase(language, 'or')} ".join(commands)
 
 
 def asking_which(policy: Policy, request: Request) -> Message:
@@ -75,7 +87,7 @@ def asking_which(policy: Policy, request: Request) -> Message:
     task = request.form.kind == "task"
     choices = " / ".join(phrase(policy.language, choice) for choice in open_choices(request))
     words = phrase(policy.language, f"which for {request.form.kind}", request=request.id, choices=choices)
-    again = card(policy, request.but(card=(text(words),)))
+    again = card(policy, request, words)
     remark = f":{len(request.remarks) - 1}" if task else ""
     return again.but(buttons=tuple(button.but(token=button.token + remark) for button in again.buttons), notify=())
 
@@ -131,7 +143,7 @@ def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
 def account(language: Language, ticket: Ticket, usage: Usage) -> Message:
     """What was done, what was checked and what it cost. It is also the body of a pull request."""
     # Beside a branch, a link of the model's would pass for proof of delivery.
-    words = without_links(ticket.report) if ticket.evidence.files else ticket.report
+    words = without_links(ticket.report.summary) if ticket.evidence.files else ticket.report.summary
     logs = [f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}".strip() for check in ticket.evidence.checks]
     blocks = [*map(text, findings(language, ticket)), markdown(words), *map(code, logs)]
     if ticket.work and (commit := ticket.work.published):
@@ -152,7 +164,7 @@ def findings(language: Language, ticket: Ticket) -> list[str]:
     """The proof and the warnings, which head the result wherever it is shown."""
     evidence, found = ticket.evidence, list(worded(language, ticket.warnings))
     first = [found.pop(0)] if found and ticket.warnings[0].kind == "unchecked" else []
-    if ticket.outcome in ("answered", "nothing") and ticket.repository and ticket.claim != "undeclared":
+    if ticket.outcome in ("answered", "nothing") and ticket.repository and ticket.report.claim != "undeclared":
         first.append(phrase(language, "unchanged"))
     elif evidence.files and not (evidence.checks or ticket.unchecked) and (ticket.outcome or ticket.stage == "check"):
         first.append(phrase(language, "unchecked"))
@@ -161,6 +173,6 @@ def findings(language: Language, ticket: Ticket) -> list[str]:
 
 def state_of_work(language: Language, ticket: Ticket) -> list[Block]:
     """For a person who may deliver it as it is: the diagnosis, the proof so far and the diff."""
-    said = [clip_middle(ticket.diagnosis, 1500), *proof.lines(language, ticket.evidence.proof)]
+    said = [clip_middle(ticket.attempt.diagnosis, 1500), *proof.lines(language, ticket.evidence.proof)]
     preview = ticket.work.preview if ticket.work and ticket.work.undelivered else ""
     return [*map(text, filter(None, said)), *([code(clip(preview, 1800))] if preview else [])]

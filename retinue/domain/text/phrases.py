@@ -211,11 +211,12 @@ PHRASES: dict[str, tuple[str, str]] = {
         "For {people}. When it is done, reply here with done: REPORT, or type /answer {request} REPORT.",
         "请 {people} 完成后回复本消息“完成：汇报内容”，或输入 /answer {request} 汇报内容。",
     ),
-    "how decision": (
-        "For {people}. Or type /allow {request} or /deny {request}.",
-        "请 {people} 处理，也可输入 /allow {request} 或 /deny {request}。",
+    "how decision": ("For {people}. Or type {commands}.", "请 {people} 处理，也可输入 {commands}。"),
+    "or": ("or", "或"),
+    "how reassign": (
+        "To reassign it, type /answer {request} reassign POSITION.",
+        "如需改派，请输入 /answer {request} reassign 岗位。",
     ),
-    "how other": ("For {label}, type /answer {request} {choice}.", "如需{label}，请输入 /answer {request} {choice}。"),
     "how retry": (
         "To retry with instructions, reply here with retry: INSTRUCTIONS.",
         "如需带指示重试，请回复本消息“重试：指示内容”。",

@@ -10,12 +10,13 @@ from retinue.domain.chat import Trigger
 from retinue.domain.checks import CheckResult, shown
 from retinue.domain.config.policy import Policy
 from retinue.domain.delegation import targets
+from retinue.domain.inputs import Input
 from retinue.domain.letter import Letter
 from retinue.domain.memory import Memory
 from retinue.domain.org import Org
 from retinue.domain.setup import Commands, Remembered
 from retinue.domain.text.cards import findings
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import clip, clip_middle, printable
 from retinue.domain.warnings import WorkWarning, worded
 
@@ -153,14 +154,17 @@ def memories(recalled: Sequence[Memory]) -> str:
 
 def evidence(org: Org, ticket: Ticket, decider: str) -> str:
     return _paragraphs(
-        f"Ticket {ticket.id} is with {ticket.position}. Attempt {ticket.attempt + 1} failed.",
+        f"Ticket {ticket.id} is with {ticket.position}. Attempt {ticket.attempt.number + 1} failed.",
         f"# Brief\n{brief(ticket.brief)}",
-        f"# The occupant's report\n{clip_middle(ticket.report, 4000)}" if ticket.report else "",
-        f"# Why it failed\n{clip_middle(ticket.failure, 8000)}",
+        f"# The occupant's report\n{clip_middle(ticket.report.summary, 4000)}" if ticket.report.summary else "",
+        f"# Why it failed\n{clip_middle(ticket.attempt.failure, 8000)}",
         _listed("What Retinue saw", proof.lines("en", ticket.evidence.proof)),
         f"# Its changes (untrusted)\n{ticket.work.preview}" if ticket.work and ticket.work.preview else "",
-        f"# Passed up to you with this\n{ticket.diagnosis}" if ticket.diagnosis else "",
-        _listed("Checks that you wrote", (c for c in ticket.brief.verification if ticket.may_correct(c, decider))),
+        f"# Passed up to you with this\n{ticket.attempt.diagnosis}" if ticket.attempt.diagnosis else "",
+        _listed(
+            "Checks that you wrote",
+            (c for c in ticket.brief.verification if ticket.agent_checks.may_correct(c, decider)),
+        ),
         _listed("You may reassign to", _staff(org, decider)),
     )
 
@@ -178,7 +182,8 @@ def brief(brief: Brief) -> str:
 
 
 def retry(ticket: Ticket) -> str:
-    return f"The last attempt failed:\n{clip_middle(ticket.failure, 8000)}\n\nThe revised Brief:\n{brief(ticket.brief)}"
+    failure = clip_middle(ticket.attempt.failure, 8000)
+    return f"The last attempt failed:\n{failure}\n\nThe revised Brief:\n{brief(ticket.brief)}"
 
 
 def receipt(child: Ticket) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Block
 from retinue.domain.request import Request
+from retinue.domain.subjects import UnknownOutcome
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, clip
@@ -19,9 +20,9 @@ def doubt(tx: Transaction, at: datetime, *, moved: bool) -> int:
     when, count = f"{at:%Y-%m-%d %H:%M} UTC", 0
     for effect in tx.effects.pending():
         # So that a platform which can is asked whether it has the message already.
-        tx.effects.save(effect.but(doubts=effect.doubts or 1))
+        tx.effects.save(effect.but(uncertain_sends=effect.uncertain_sends or 1))
     for ticket in map(tx.tickets.get, tx.tickets.open_ids()):
-        if ticket.worker:
+        if ticket.placement.worker:
             # That worker may be here still, with files from after the backup.
             ticket = tx.tickets.save(abandon_workspace(tx, ticket))
         if not moved:
@@ -41,14 +42,15 @@ def _ask_what_ran(tx: Transaction, ticket: Ticket, why: Block, moved: bool) -> i
             # Its old card, or an answer that a channel delivers again, must allow nothing here.
             settle(tx, request, state="withdrawn")
         tx.waits.remove(ticket.id, request.id)
-        shown = cards.action_shown(request.action) if request.action else (cards.code(request.subject),)
+        shown = cards.action_shown(request.action) if request.action else (cards.code(request.subject.label),)
         responders = [*request.responders, *tx.org.owners]
-        open_request(tx, ticket, "unknown", responders, *shown, why, call=wait.call, subject=clip(request.subject, 100))
+        subject = UnknownOutcome(name=clip(request.subject.label, 100))
+        open_request(tx, ticket, subject, responders, *shown, why, call=wait.call)
     # A turn under way finishes in spite of a pause, and may use up what it was permitted.
-    if permits := ticket.permits:
-        ticket = tx.tickets.save(ticket.but(permits=()))
+    if permits := ticket.grants.tool_calls:
+        ticket = tx.tickets.save(ticket.with_grants(tool_calls=()))
     for permit in permits:
-        open_request(tx, ticket, "unknown", tx.org.owners, cards.code(permit), why, subject=clip(permit, 100))
+        open_request(tx, ticket, UnknownOutcome(name=clip(permit, 100)), tx.org.owners, cards.code(permit), why)
     return len(waits) + len(permits)
 
 

@@ -1,19 +1,23 @@
-"""What the command line and the API show."""
+"""What the command line and the API show. These are public, so an alias keeps a JSON key when its field is renamed."""
 
 from datetime import datetime
+
+from pydantic import Field
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment
 from retinue.domain.brief import Brief
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import Address, Trigger
 from retinue.domain.checks import CheckResult
 from retinue.domain.mandate import Mandate
 from retinue.domain.proof import Proof
 from retinue.domain.report import Outcome
-from retinue.domain.request import Kind, Purpose, Request
+from retinue.domain.request import Kind, Request
+from retinue.domain.subjects import Purpose
 from retinue.domain.test_files import tests_among
 from retinue.domain.text.cards import findings
-from retinue.domain.ticket import Event, State, Ticket, WaitingOn
+from retinue.domain.ticket import State, Ticket, WaitingOn
+from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.domain.warnings import worded
@@ -80,10 +84,16 @@ class Link(Value):
     mandate: Mandate
 
 
+class TriggerView(Trigger):
+    """An inbound message."""
+
+    report_to: Address | None = Field(None, alias="venue")
+
+
 class Why(Value):
     """The chain from a person's message, through each Mandate, to each approval."""
 
-    trigger: Trigger | None
+    trigger: TriggerView | None
     chain: tuple[Link, ...]
     requests: tuple[RequestView, ...]
 
@@ -92,7 +102,7 @@ class DecisionView(Value):
     trigger: str
     at: datetime
     thread: str
-    confidant: str | None
+    private_to: str | None = Field(alias="confidant")
     """The person whose direct chat that is."""
     sender: str
     text: str
@@ -111,7 +121,7 @@ def decisions(
             trigger=trigger.id,
             at=trigger.at,
             thread=trigger.address.thread,
-            confidant=trigger.address.confidant,
+            private_to=trigger.address.private_to,
             sender=trigger.sender,
             text=trigger.text,
             decision=decision.kind,
@@ -129,12 +139,17 @@ def tickets(tx: Transaction, limit: int, only_open: bool = False) -> list[Ticket
 
 
 def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
-    shared = {
-        name: getattr(ticket, name) for name in TicketView.model_fields.keys() - {"branch", "pull_request", "usage"}
-    }
     branch = ticket.branch if ticket.work and ticket.work.published else None
     return TicketView(
-        **shared,
+        id=ticket.id,
+        title=ticket.title,
+        state=ticket.state,
+        position=ticket.position,
+        parent=ticket.parent,
+        attempt=ticket.attempt.number,
+        waiting_on=ticket.waiting_on,
+        outcome=ticket.outcome,
+        result=ticket.result,
         branch=branch,
         pull_request=ticket.pull.url if ticket.pull else None,
         usage=tx.tickets.usage(ticket.id),
@@ -169,8 +184,9 @@ def why(tx: Transaction, id: str) -> Why:
     while parent := lineage[0].parent:
         lineage.insert(0, tx.tickets.get(parent))
     involved = [*lineage[:-1], *tx.tickets.family(lineage[-1])]
+    trigger = tx.triggers.get(lineage[0].mandate.trigger)
     return Why(
-        trigger=tx.triggers.get(lineage[0].mandate.trigger),
+        trigger=TriggerView(**dict(trigger)) if trigger else None,
         chain=tuple(Link(ticket=t.id, position=t.position, delegator=t.delegator, mandate=t.mandate) for t in involved),
         requests=tuple(request_view(request) for ticket in involved for request in tx.requests.of_ticket(ticket.id)),
     )
@@ -184,8 +200,9 @@ def inbox(tx: Transaction) -> list[RequestView]:
 def request_view(request: Request) -> RequestView:
     offered = (offer.note or " ".join(filter(None, [offer.choice, offer.position])) for offer in request.offers)
     return RequestView(
-        **request.model_dump(include={"id", "purpose", "ticket", "responders", "state", "answered_by"}),
+        **request.model_dump(include={"id", "ticket", "responders", "state", "answered_by"}),
         kind=request.form.kind,
+        purpose=request.purpose,
         text=request.text,
         choices=tuple(offered),
         takes_text=request.form.free_text is not None,

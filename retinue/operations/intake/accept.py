@@ -1,7 +1,6 @@
 """From an accepted Trigger to a root Ticket. Only here is a Mandate made."""
 
 import re
-from typing import Any
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment, Decision
@@ -9,15 +8,17 @@ from retinue.domain.brief import Brief
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.gate import listed
+from retinue.domain.inputs import Input
 from retinue.domain.mandate import Mandate
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
 from retinue.domain.text.git_text import same_repository
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import Chats
 from retinue.operations.messages.outbox import direct_chats, say
 from retinue.operations.tickets import pull_requests
 from retinue.operations.tickets.follow_ups import require_text
-from retinue.operations.tickets.lifecycle import open_ticket
+from retinue.operations.tickets.lifecycle import new_ticket, open_ticket
 from retinue.operations.tickets.repository_choice import NO_REPOSITORY, ask_which_repository, chosen, spelled
 
 NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
@@ -69,33 +70,33 @@ def mandate(
     )
 
 
-def open_root(
-    tx: Transaction, granted: Mandate, brief: Brief, starter: WorkflowRef | None = None, **fields: Any
+def new_root(tx: Transaction, granted: Mandate, brief: Brief, requesters: tuple[str, ...] = ()) -> Ticket:
+    """A root Ticket that is not stored yet. Its requester is the Mandate's sender, unless others are named."""
+    ticket = new_ticket(tx, granted, brief, granted.routed_to, requesters or (granted.sender,))
+    return ticket.but(repository=granted.repositories[0] if len(granted.repositories) == 1 else None)
+
+
+def open_root(tx: Transaction, ticket: Ticket) -> Ticket:
+    starter = WorkflowRef.thread(ticket.thread) if ticket.thread else None
+    return open_ticket(tx, ticket, ticket.mandate.sender, starter)
+
+
+def _from_channel(
+    tx: Transaction, trigger: Trigger, brief: Brief, granted: Mandate, requesters: tuple[str, ...] = ()
 ) -> Ticket:
-    return open_ticket(
-        tx,
-        granted.sender,
-        starter,
-        **{"requesters": (granted.sender,), **fields},
-        mandate=granted,
-        brief=brief,
-        position=granted.routed_to,
-        repository=granted.repositories[0] if len(granted.repositories) == 1 else None,
-    )
-
-
-def _from_channel(tx: Transaction, trigger: Trigger, brief: Brief, granted: Mandate, **fields: Any) -> Ticket:
     thread = trigger.address.thread
-    # An event or failing checks have no conversation and nobody to ask, so that work is for the owners.
-    chats = (chat for chat in direct_chats(tx.org.owners) if chat.channel != trigger.address.channel)
-    unasked = {"venue": trigger.venue or next(chats, None), "requesters": tx.org.owners}
-    fields |= {"origin": trigger.address} if trigger.kind == "message" else unasked
+    if trigger.kind == "message":
+        chats = Chats(origin=trigger.address)
+    else:
+        # An event or failing checks have no conversation and nobody to ask, so that work is for the owners.
+        direct = (chat for chat in direct_chats(tx.org.owners) if chat.channel != trigger.address.channel)
+        chats, requesters = Chats(latest=trigger.report_to or next(direct, None)), tx.org.owners
     on = trigger.pull if trigger.pull and trigger.pull.state == "open" else None
     # Only an admitted person's word moves a person's branch, and a Ticket's branch is that Ticket's alone.
     asked = granted.strength == "explicit" and listed(tx.org, trigger)
     if on and not (asked and all(owner.ended for owner in pull_requests.owners(tx, trigger))):
         on = on.but(branch=None)
-    ticket = open_root(tx, granted, brief, WorkflowRef.thread(thread), thread=thread, started_on=on, **fields)
+    ticket = open_root(tx, new_root(tx, granted, brief, requesters).but(thread=thread, chats=chats, started_on=on))
     if trigger.attachments:
         tx.inputs.add(
             ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)

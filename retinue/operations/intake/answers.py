@@ -7,10 +7,12 @@ from retinue.domain.config.policy import among
 from retinue.domain.deciders import people_at
 from retinue.domain.delegation import check_delegation
 from retinue.domain.errors import Refused
+from retinue.domain.inputs import Input
 from retinue.domain.plain_words import plain_answer
 from retinue.domain.request import HANDS_ON, Answer, Request
+from retinue.domain.subjects import BudgetLimit, Failure, Stranger, TeamEdit
 from retinue.domain.text import cards
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR
 from retinue.operations.organisation.team_changes import apply_approved
 from retinue.operations.team import versions
@@ -19,7 +21,6 @@ from retinue.operations.tickets.follow_ups import require_standing, require_text
 from retinue.operations.tickets.lifecycle import wake_ended
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import expire_if_due, open_request, rewrite_cards, settle
-from retinue.operations.tickets.retries import OWNERS
 
 UNLISTED = ("open-route", "admission")
 
@@ -134,7 +135,7 @@ def _still_entitled(tx: Transaction, request: Request, by: str) -> bool:
         "blocked",
     ):
         return org.is_owner(by)
-    if request.subject.startswith(OWNERS):
+    if isinstance(request.subject, Failure) and request.subject.for_owners:
         return org.is_owner(by)
     ticket = tx.tickets.get(request.ticket)
     if request.purpose in HANDS_ON and request.state == "open" and by != OPERATOR:
@@ -156,15 +157,16 @@ def _not_understood(tx: Transaction, request: Request) -> Refused:
 
 
 def _settle(tx: Transaction, request: Request, by: str, given: Answer) -> Request:
+    subject = request.subject
     if given.position and request.ticket:
         given = given.but(position=_handed_to(tx, request, request.ticket, given.position))
-    if request.purpose == "budget" and given.choice == "go on":
-        tx.ledger.renew(request.subject)
-    if request.purpose == "admission" and given.choice == "allow":
-        versions.admit(tx, request, by)
+    if isinstance(subject, BudgetLimit) and given.choice == "go on":
+        tx.ledger.renew(subject.account)
+    if isinstance(subject, Stranger) and given.choice == "allow":
+        versions.admit(tx, subject, by)
     settled = settle(tx, request, state="answered", answer=given, answered_by=by)
-    if request.purpose == "setup" and given.choice == "allow":
-        apply_approved(tx, settled, by)
+    if isinstance(subject, TeamEdit) and given.choice == "allow":
+        apply_approved(tx, request.id, subject, by)
     return settled
 
 
@@ -185,7 +187,7 @@ def _ask_again(tx: Transaction, request: Request, by: str) -> Request:
     if request.action:
         actions.ask_approval(tx, ticket, request.action, call=None)
     else:
-        open_request(tx, ticket, request.purpose, tx.org.owners, *request.card[2:], subject=request.subject)
+        open_request(tx, ticket, request.subject, tx.org.owners, *request.card.body)
     asked = request.but(asked_again=True)
     tx.requests.swap(asked, was="expired")
     rewrite_cards(tx, asked)

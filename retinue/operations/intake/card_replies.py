@@ -3,11 +3,12 @@
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import Trigger
+from retinue.domain.inputs import Input
 from retinue.domain.plain_words import asks, may_be_an_answer, plain_answer, says_stop
 from retinue.domain.request import Request
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.operations.intake import answers, chat_commands
 from retinue.operations.messages.outbox import post, respond
 from retinue.operations.messages.timeline import log

@@ -114,7 +114,7 @@ def _stop(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket 
     if id is None:
         return tx.phrase("nothing open")
     ticket = follow_ups.stop(tx, id, trigger.sender)
-    told_here = not ticket.parent and ticket.origin and ticket.origin.thread == trigger.address.thread
+    told_here = not ticket.parent and ticket.chats.origin and ticket.chats.origin.thread == trigger.address.thread
     return None if told_here else tx.phrase("stopping", ticket=ticket.id)
 
 
@@ -127,5 +127,5 @@ def _in_view(tx: Transaction, trigger: Trigger, *, only_open: bool) -> list[Tick
 def _line(tx: Transaction, trigger: Trigger, ticket: Ticket) -> str:
     people = tuple(who for wait in tx.waits.of(ticket.id) for who in wait.request.responders)
     waiting = " ".join(filter(None, [ticket.waiting_on, cards.people(people) if people else ""]))
-    title = ticket.title if ticket.confidant in (None, trigger.sender.casefold()) else PRIVATE
+    title = ticket.title if ticket.private_to in (None, trigger.sender.casefold()) else PRIVATE
     return " · ".join(filter(None, [ticket.id, ticket.position, ticket.state, waiting, title]))

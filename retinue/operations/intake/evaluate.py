@@ -7,9 +7,10 @@ from retinue.domain.assessment import Assessment, Decision, Pick, Question, rech
 from retinue.domain.chat import Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.gate import gate, listed
+from retinue.domain.inputs import Input
 from retinue.domain.plain_words import says_stop
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.operations.intake import accept, card_replies, chat_commands
 from retinue.operations.intake.strangers import knock
 from retinue.operations.messages.outbox import respond, say
@@ -123,10 +124,10 @@ def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: 
         return False
     address = trigger.address
     # Private words must not enter a Ticket that others can read, unless the writer is its occupant.
-    ours = ticket.confidant == trigger.sender.casefold() or ticket.position in tx.org.positions_of(trigger.sender)
-    if address.confidant and not ours:
+    ours = ticket.private_to == trigger.sender.casefold() or ticket.position in tx.org.positions_of(trigger.sender)
+    if address.private_to and not ours:
         return False
-    if ticket.origin is None or ticket.origin.thread != address.thread:
+    if ticket.chats.origin is None or ticket.chats.origin.thread != address.thread:
         return its_own or tx.org.admits(trigger.sender)
     bound = tx.org.route(address.channel, address.peer)
     same_repository = not (bound and bound.repository) or ticket.mandate.repositories == (bound.repository,)

@@ -71,8 +71,8 @@ class ChannelInlet:
     async def followed(self) -> list[Followed]:
         threads: dict[str, Followed] = {}
         for ticket in await self._runtime.read(lambda tx: tx.tickets.alive_on(self._name, FOLLOW_SECONDS)):
-            if ticket.origin:
-                threads.setdefault(ticket.origin.thread, Followed(address=ticket.origin))
+            if ticket.chats.origin:
+                threads.setdefault(ticket.chats.origin.thread, Followed(address=ticket.chats.origin))
             if ticket.pull and ticket.pull.state != "merged":
                 threads[ticket.pull.address.thread] = Followed(address=ticket.pull.address, owned=True)
         return [followed for followed in threads.values() if followed.address.channel == self._name]

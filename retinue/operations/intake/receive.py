@@ -72,7 +72,7 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
     if (asked.prepare or asked.base) and not granted.repositories:
         raise Refused("REPOSITORY_NOT_FOUND", "--prepare and --base are for a repository; name one with --repo.")
     setup = Setup(base=asked.base, prepare=(asked.prepare or "").strip() or None, own_check=bool(brief.verification))
-    ticket = accept.open_root(tx, granted, brief, setup=setup)
+    ticket = accept.open_root(tx, accept.new_root(tx, granted, brief).but(setup=setup))
     ask_which_repository(tx, ticket)
     tx.triggers.decide(id, Decision("accept", "asked for by the operator", ticket.id), granted.policy_version)
     return ticket

@@ -30,7 +30,7 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=schedule.text, at=at)
     if tx.triggers.add(trigger):
         brief, post = Brief(task=schedule.text), schedule.post
-        venue = Address(channel=post.channel, peer=post.peer_id, topic=post.topic) if post else None
+        report_to = Address(channel=post.channel, peer=post.peer_id, topic=post.topic) if post else None
         granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
-        ticket = accept.open_root(tx, granted, brief, venue=venue, requesters=tx.org.owners)
+        ticket = accept.open_root(tx, accept.new_root(tx, granted, brief, tx.org.owners).with_chats(latest=report_to))
         tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)

@@ -2,7 +2,9 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
+from retinue.domain.request import CardText
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import Stranger
 from retinue.domain.text import cards
 from retinue.domain.values import clip
 from retinue.operations.messages.outbox import direct_chats, respond
@@ -12,16 +14,16 @@ MAX_OPEN_ADMISSIONS = 20
 
 
 def knock(tx: Transaction, trigger: Trigger) -> None:
-    if tx.requests.about(trigger.sender, "admission") or len(tx.requests.open_without_ticket()) >= MAX_OPEN_ADMISSIONS:
+    if tx.requests.latest("admission", trigger.sender) or len(tx.requests.open_without_ticket()) >= MAX_OPEN_ADMISSIONS:
         return
     owners, address = tx.org.owners, trigger.address
     here = tuple(owner for owner in owners if owner.startswith(f"{address.channel}:"))
-    card = (
-        cards.title(tx.phrase("card admission", subject=trigger.sender)),
+    body = (
         cards.text(tx.phrase("admission", name=clip(trigger.sender_name, 80) or trigger.sender)),
         cards.code(clip(trigger.text, 300) or "…"),
     )
-    request = new_request(tx, "admission", owners, card, subject=trigger.sender, trigger=trigger.id)
+    card = CardText(heading=tx.phrase("card admission", subject=trigger.sender), body=body)
+    request = new_request(tx, Stranger(identity=trigger.sender, trigger=trigger.id), owners, card, trigger.sender)
     respond(tx, trigger, tx.phrase("stranger", people=cards.people(here)))
     # A repository has no direct chats, so owners who are nowhere else are asked on the spot.
     only_here = trigger.repository and here and len(here) == len(direct_chats(owners))

@@ -1,13 +1,12 @@
 """Delivering mail. A person's reaches their chat; an agent's waits for its next turn and starts none."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Message
 from retinue.domain.config.policy import among
 from retinue.domain.deciders import is_agent, people_at
-from retinue.domain.letter import Letter
+from retinue.domain.letter import Letter, LetterKind
 from retinue.domain.scope import Caller
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
@@ -16,9 +15,10 @@ from retinue.operations.ids import new_id
 from retinue.operations.messages.outbox import direct_chats, post
 
 
-def send(tx: Transaction, sender: str, recipient: str, kind: str, body: str, **more: Any) -> Letter:
-    fields = {"id": new_id("m"), "sender": sender, "recipient": recipient, "kind": kind, "body": body, "at": tx.now}
-    letter = Letter.model_validate(fields | more)
+def send(
+    tx: Transaction, sender: str, recipient: str, kind: LetterKind, body: str, refs: tuple[str, ...] = ()
+) -> Letter:
+    letter = Letter(id=new_id("m"), sender=sender, recipient=recipient, kind=kind, body=body, refs=refs, at=tx.now)
     chats = direct_chats(people_at(tx.org, recipient))
     tx.mail.add(letter, read=any(chat.channel in tx.home.settings().channels for chat in chats))
     heading = cards.title(tx.phrase("mail", kind=tx.phrase(f"mail {kind}"), sender=sender))
@@ -33,5 +33,5 @@ def raise_anomaly(tx: Transaction, ticket: Ticket, what: str, told: Sequence[str
     lead = next(iter(tx.org.superiors(ticket.position)), None)
     if lead and lead != ticket.delegator and not any(among(who, told) for who in people_at(tx.org, lead)):
         reader = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead))
-        title = f" ({ticket.title})" if reader.reads(ticket.position, ticket.confidant) else ""
+        title = f" ({ticket.title})" if reader.reads(ticket.position, ticket.private_to) else ""
         send(tx, ticket.position, lead, "escalation", f"{ticket.id}{title}: {what}")

@@ -1,7 +1,6 @@
 """Saying things: a message is stored with the change that it tells of, and delivered after the commit."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Address, Block, Message, Trigger
@@ -13,7 +12,19 @@ from retinue.domain.values import OPERATOR
 from retinue.operations.ids import new_id
 
 
-def post(tx: Transaction, performer: WorkflowRef, address: Address, message: Message, **about: Any) -> None:
+def post(
+    tx: Transaction,
+    performer: WorkflowRef,
+    address: Address,
+    message: Message,
+    *,
+    ticket: str | None = None,
+    request: str | None = None,
+    replaces: str | None = None,
+    alarm: bool = False,
+    secret: bool = False,
+) -> None:
+    """Store a message for `performer` to send. The options are fields of `Effect`."""
     key = new_id("e", 16)
     # A conversation may be public. Code stays exact, since it shows what is being approved.
     blocks = (
@@ -21,7 +32,20 @@ def post(tx: Transaction, performer: WorkflowRef, address: Address, message: Mes
         for b in message.blocks
     )
     message = message.but(blocks=tuple(blocks))
-    tx.effects.add(Effect(key=key, performer=performer, address=address, message=message, created_at=tx.now, **about))
+    tx.effects.add(
+        Effect(
+            key=key,
+            performer=performer,
+            address=address,
+            message=message,
+            ticket=ticket,
+            request=request,
+            replaces=replaces,
+            alarm=alarm,
+            secret=secret,
+            created_at=tx.now,
+        )
+    )
     tx.wakes.add(performer, "message_queued")
 
 
@@ -33,7 +57,7 @@ def say(
     through: WorkflowRef | None = None,
 ) -> None:
     """Speak for a Ticket, by default where its present work was asked for."""
-    for address in filter(None, [ticket.conversation]) if to is None else to:
+    for address in filter(None, [ticket.chats.current]) if to is None else to:
         post(tx, through or WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
 
 

@@ -50,7 +50,7 @@ def confirm(tx: Transaction, channel: str, key: str, message_id: str, failure: C
         # From now on this id is known and no longer among the sent, so a repeat changes nothing.
         tx.posts.add(address, message_id, effect.ticket, effect.request)
         tx.cursors.put(_CONFIRMED, effect.key, None)
-        effect = effect.but(sent=effect.sent[:index], doubts=0)
+        effect = effect.but(sent=effect.sent[:index], uncertain_sends=0)
         if effect.state == "failed":
             tx.effects.save(effect)  # Another of its parts has been told of.
         elif isinstance(failure, Rejected):
@@ -75,7 +75,9 @@ def release(tx: Transaction, address: Address) -> None:
         if effect.request and not effect.replaces and (request := tx.requests.get(effect.request)).state != "open":
             outcome = cards.settled(tx.language, request)
             effect = effect.but(message=outcome.but(blocks=(*effect.message.blocks[:-1], *outcome.blocks)), sent=())
-        tx.effects.save(effect.but(state="pending", doubts=0, tries=0, not_before=None, error="", created_at=tx.now))
+        tx.effects.save(
+            effect.but(state="pending", uncertain_sends=0, tries=0, not_before=None, error="", created_at=tx.now)
+        )
         tx.wakes.add(effect.performer, "message_queued")
 
 

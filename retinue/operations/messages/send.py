@@ -75,23 +75,27 @@ async def _attempt(
             message = follows
         parts = await asyncio.to_thread(split, message, channel.fits)
         for index in range(len(effect.sent), len(parts)):
-            id = await runtime.read(results.confirmed, effect) if effect.doubts else None
+            id = await runtime.read(results.confirmed, effect) if effect.uncertain_sends else None
             if id is None:
-                if effect.doubts > 1 and not channel.traits.deduplicates:
+                if effect.uncertain_sends > 1 and not channel.traits.deduplicates:
                     return await runtime.write(results.give_up, effect.but(state="unknown"))
                 # Stored first: a crash during the send is one more outcome that nobody knows.
-                saved = await runtime.write(results.save, effect.but(doubts=effect.doubts + 1))
-                effect = saved.but(doubts=effect.doubts)
-                id = await channel.send(address, parts[index], f"{effect.key}:{index}", in_doubt=effect.doubts > 0)
+                saved = await runtime.write(results.save, effect.but(uncertain_sends=effect.uncertain_sends + 1))
+                effect = saved.but(uncertain_sends=effect.uncertain_sends)
+                id = await channel.send(
+                    address, parts[index], f"{effect.key}:{index}", in_doubt=effect.uncertain_sends > 0
+                )
             state = "sent" if index == len(parts) - 1 else "pending"
             effect = await runtime.write(
-                results.sent, effect.but(sent=(*effect.sent, id), doubts=0, state=state), address
+                results.sent, effect.but(sent=(*effect.sent, id), uncertain_sends=0, state=state), address
             )
         return effect
     except Rejected as error:
         return await runtime.write(results.refused, effect, address, error)
     except OutcomeUnknown as error:
-        return await runtime.write(results.postpone, effect.but(doubts=effect.doubts + 1, error=str(error)), None)
+        return await runtime.write(
+            results.postpone, effect.but(uncertain_sends=effect.uncertain_sends + 1, error=str(error)), None
+        )
     except TryLater as error:
         return await runtime.write(results.postpone, effect.but(error=str(error)), error.seconds)
     except RetinueError as error:

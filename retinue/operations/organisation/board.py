@@ -133,8 +133,8 @@ def tickets_in_view(tx: Transaction, caller: Caller, *, only_open: bool) -> list
 
 
 def title_for(caller: Caller, ticket: Ticket) -> str:
-    own = caller.position == ticket.delegator and ticket.confidant in (None, caller.confidant)
-    return ticket.title if own or caller.reads(ticket.position, ticket.confidant) else PRIVATE
+    own = caller.position == ticket.delegator and ticket.private_to in (None, caller.private_to)
+    return ticket.title if own or caller.reads(ticket.position, ticket.private_to) else PRIVATE
 
 
 def _row(caller: Caller, ticket: Ticket) -> Task:

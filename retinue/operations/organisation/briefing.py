@@ -1,9 +1,10 @@
 """What an agent is shown at the start of a turn: its mail, and the memory that bears on the work."""
 
 from retinue.adapters.store import Transaction
+from retinue.domain.inputs import Input
 from retinue.domain.scope import Caller
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Input
+from retinue.domain.ticket_parts import RecalledMemories
 from retinue.domain.values import RETINUE
 from retinue.operations.organisation.memory import recall
 
@@ -22,11 +23,12 @@ def brief_on_organisation(tx: Transaction, id: str) -> str:
         tx.inputs.add(id, Input(kind="notice", sender=RETINUE, text=prompts.mail(letters)))
     messages = [entry.text for entry in unread.values() if entry.kind == "message"]
     # The instructions begin every request, so a change to them has the whole conversation paid for again.
-    if messages or ticket.recalled is None:
-        subject = " ".join([*messages, ticket.brief.task])[:2000]
-        memories = recall(tx, caller, subject, MEMORIES)
-        tx.tickets.save(ticket.but(recalled=(subject if memories else "", tuple(memory.id for memory in memories))))
+    if messages or ticket.memories is None:
+        query = " ".join([*messages, ticket.brief.task])[:2000]
+        memories = recall(tx, caller, query, MEMORIES)
+        recalled = RecalledMemories(query=query if memories else "", ids=tuple(memory.id for memory in memories))
+        tx.tickets.save(ticket.but(memories=recalled))
         return prompts.memories(memories)
-    subject, ids = ticket.recalled
-    still = {memory.id: memory for memory in recall(tx, caller, subject, SEARCHED)} if ids else {}
+    query, ids = ticket.memories.query, ticket.memories.ids
+    still = {memory.id: memory for memory in recall(tx, caller, query, SEARCHED)} if ids else {}
     return prompts.memories([still[each] for each in ids if each in still])

@@ -10,8 +10,9 @@ from retinue.domain.audit import PRIVATE
 from retinue.domain.board import Task, changed
 from retinue.domain.config.team import Account, Occupant, Position, preset_id
 from retinue.domain.errors import Refused
+from retinue.domain.inputs import Input
 from retinue.domain.scope import Caller
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, Value, clip
 from retinue.operations.acts import Act, audit
 from retinue.operations.messages import letters
@@ -96,7 +97,7 @@ class Replace(Act):
 
     def _as(self, caller: Caller) -> Caller:
         """The note holds nothing from the conversation, so it is shared wherever that is."""
-        return replace(caller, confidant=None)
+        return replace(caller, private_to=None)
 
 
 def _note(
@@ -105,7 +106,7 @@ def _note(
     shelves = [] if position.restricted else [f"team:{tx.org.node_of(position.id)}"]
     work = [
         *((task.id, task.status, task.title) for task in tasks),
-        *((each.id, each.state, PRIVATE if each.confidant else each.title) for each in tickets),
+        *((each.id, each.state, PRIVATE if each.private_to else each.title) for each in tickets),
     ]
     excerpts = (clip(" ".join(each.content.split()), 40) for each in tx.memories.latest(shelves, 5 if full else 0))
     policy = position.handover

@@ -38,7 +38,7 @@ def beat(tx: Transaction) -> None:
 def _of_ticket(tx: Transaction, ticket: Ticket, lead: str) -> Digest:
     """Its words climb every level, so they go only if the nearest reader may have them."""
     state = " ".join(filter(None, [ticket.state, ticket.waiting_on]))
-    readable = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead)).reads(ticket.position, ticket.confidant)
+    readable = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead)).reads(ticket.position, ticket.private_to)
     reported = digest(ticket.result) if readable and ticket.state == "completed" and ticket.result else None
     words = reported.conclusion if reported else ticket.title if readable else PRIVATE
     count = Metric(name=ticket.state if ticket.ended else "open", value="1")

@@ -35,8 +35,8 @@ class Save(Act):
         return memory
 
     def shelf(self, caller: Caller) -> str:
-        if caller.confidant and (caller.agent or self.level == "private"):
-            return f"person:{caller.confidant}"
+        if caller.private_to and (caller.agent or self.level == "private"):
+            return f"person:{caller.private_to}"
         if self.level == "team" and not caller.org.is_node(node := self.team_id or caller.org.node_of(caller.seat)):
             raise Refused("TEAM_NOT_FOUND", f"{node} is not a node; use an id from team.yml, or leave it out.")
         shelf = "org" if self.level == "org" else f"team:{node}" if self.level == "team" else f"private:{caller.seat}"

@@ -55,10 +55,16 @@ def _report(tx: Transaction, caller: Caller, id: str) -> str:
     return f"{ticket.state}\n{prompts.brief(ticket.brief)}\n\n{clip_middle(ticket.result or '', 40_000)}"
 
 
+class AuditRowView(AuditRow):
+    """A row as it is shown. It never says whose direct chat it came from; the key stays because the JSON is public."""
+
+    private_to: str | None = Field(None, alias="confidant")
+
+
 class Audit(Value):
     events: dict[str, int]
     tickets: dict[str, int]
-    rows: tuple[AuditRow, ...]
+    rows: tuple[AuditRowView, ...]
 
     def __str__(self) -> str:
         counts = (
@@ -76,7 +82,13 @@ class Run(Act):
 
     def run(self, tx: Transaction, caller: Caller) -> Audit:
         rows = [
-            row.but(confidant=None, note=row.note if caller.reads(row.position or "", row.confidant) else PRIVATE)
+            AuditRowView(
+                op=row.op,
+                at=row.at,
+                by=row.by,
+                position=row.position,
+                note=row.note if caller.reads(row.position or "", row.private_to) else PRIVATE,
+            )
             for row in tx.audit.latest(self.limit, caller.sees)
         ]
         states = (t.state if t.ended else "in flight" for t in tickets_in_view(tx, caller, only_open=False))

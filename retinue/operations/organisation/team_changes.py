@@ -7,8 +7,8 @@ from pydantic import Field
 from retinue.adapters.config import read_team, template, with_route, without_route
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Refused, RetinueError
-from retinue.domain.request import Request
 from retinue.domain.scope import Caller
+from retinue.domain.subjects import TeamEdit
 from retinue.operations.acts import Arguments, audit
 from retinue.operations.organisation.handover import Replace
 from retinue.operations.team import versions
@@ -59,12 +59,12 @@ class TeamChange(Arguments):
         return Replace.parse({"position": self.target, "occupant": self.occupant})
 
 
-def apply_approved(tx: Transaction, request: Request, owner: str) -> None:
+def apply_approved(tx: Transaction, request: str, edit: TeamEdit, owner: str) -> None:
     """Make the change that an owner has just allowed, and tell the agent that asked for it."""
-    for id in tx.waits.on(request.id):
-        ticket, change = tx.tickets.get(id), TeamChange.model_validate_json(request.subject)
-        wait = next(wait for wait in tx.waits.of(id) if wait.request.id == request.id)
-        tx.waits.remove(id, request.id)
+    for id in tx.waits.on(request):
+        ticket, change = tx.tickets.get(id), TeamChange.model_validate(edit.arguments)
+        wait = next(wait for wait in tx.waits.of(id) if wait.request.id == request)
+        tx.waits.remove(id, request)
         caller = Caller.of_ticket(tx.org, ticket)
         # It may have become impossible since it was asked for. That is found before anything is written.
         try:

@@ -14,9 +14,10 @@ from retinue.adapters.git.delivery import squash
 from retinue.adapters.workspace import CommitFailed, Edits
 from retinue.domain.errors import Blocked
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Ticket, Work
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import printable
 from retinue.domain.warnings import LASTING
+from retinue.domain.work import Work
 from retinue.operations.repositories.sources import Source, reach
 from retinue.operations.runtime import Runtime
 
@@ -128,7 +129,7 @@ class Commits:
         start = work.start
         if not await self.mirror.descends(commit, start):
             [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
-        work = work.but(untold=work.untold or commit != work.published)
+        work = work.but(unreported=work.unreported or commit != work.published)
         self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=(), landed=False)
 
 
@@ -181,7 +182,7 @@ async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str
     if await mirror.log("%T %ce", "-1", theirs) in ([f"{tree} {EMAIL}"] for tree in unpublished):
         # Our own delivery, made just before a crash.
         head = await mirror.commit(work.head, [work.head, theirs], "Merge the delivered commit")
-        commits.work = work.but(head=head, published=theirs, onto=None, untold=True)
+        commits.work = work.but(head=head, published=theirs, onto=None, unreported=True)
         return None
     published = theirs if work.published or not continues else None
     if await mirror.descends(theirs, work.public) or not (work.published or continues):

@@ -18,7 +18,7 @@ async def latest(runtime: Runtime, ticket: Ticket) -> Commits | None:
     """Its commits with the edits of a turn that is under way, or was stopped. Nothing is stored."""
     if not (ticket.work and (commits := await load_commits(runtime, ticket))):
         return None
-    stored = await runtime.read(lambda tx: tx.edits.from_elsewhere(ticket.id, ""))
+    stored = await runtime.read(lambda tx: tx.edits.from_another_workspace(ticket.id, ""))
     if stored and stored.parent and stored.commit:
         await commits.take(Edits(stored.parent, stored.commit, stored.data))
     return commits

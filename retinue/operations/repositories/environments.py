@@ -17,8 +17,10 @@ from retinue.domain.detection import Found, detect, files_to_read
 from retinue.domain.errors import Blocked
 from retinue.domain.proof import Run
 from retinue.domain.setup import Commands, Proved, Setup
-from retinue.domain.ticket import Ticket, Work
+from retinue.domain.ticket import Ticket
+from retinue.domain.timeline import EventKind
 from retinue.domain.values import RETINUE
+from retinue.domain.work import Work
 from retinue.operations.messages.timeline import log
 from retinue.operations.repositories.commits import Commits, folder, trusted_commit
 from retinue.operations.repositories.sources import open_mirror, reach
@@ -92,7 +94,7 @@ class Environment:
             base_tip=commits.base_tip,
             secrets=secrets,
             released=commands.setup.released,
-            round=f"{self.ticket.root} {self.ticket.wakings}" if self.ticket else "",
+            round=f"{self.ticket.root} {self.ticket.times_woken}" if self.ticket else "",
             only_warms=commands.prepare_only_warms,
             open_mirror=partial(open_mirror, self.runtime),
             progress=self._log,
@@ -148,7 +150,7 @@ class Environment:
     async def _keys(self, commands: tuple[str, ...], commit: str, files: str | None) -> list[str]:
         """A digest of all that each one's result depends on."""
         trees = [await self.commits.mirror.tree(each) for each in dict.fromkeys([commit, files or commit])]
-        place = [sorted(self._secrets()), self.ticket.domains if self.ticket else ()]
+        place = [sorted(self._secrets()), self.ticket.grants.domains if self.ticket else ()]
         setting = [trees, place, self.commands.prepare, self.commands.repository.model_dump_json()]
         return [hashlib.sha256(json.dumps([*setting, each]).encode()).hexdigest() for each in commands]
 
@@ -189,7 +191,7 @@ class Environment:
             await self.runtime.write(lambda tx: tx.repositories.remember(self.url, proved=proved))
         return proved
 
-    async def _log(self, kind: str, note: str) -> None:
+    async def _log(self, kind: EventKind, note: str) -> None:
         if ticket := self.ticket:
             await self.runtime.write(lambda tx: log(tx, ticket, kind, note, by=RETINUE))
 
@@ -210,4 +212,4 @@ def check_seconds(ticket: Ticket | None) -> float:
 
 def check_policy(runtime: Runtime, ticket: Ticket | None) -> Policy:
     name = ticket.check_workspace if ticket else f"doctor-{uuid4().hex[:8]}"
-    return Policy(folder(runtime, name).resolve(), [runtime.home.path], ticket.domains if ticket else ())
+    return Policy(folder(runtime, name).resolve(), [runtime.home.path], ticket.grants.domains if ticket else ())

@@ -11,9 +11,10 @@ from retinue.domain.checks import protected, shown
 from retinue.domain.deciders import union
 from retinue.domain.errors import Blocked
 from retinue.domain.proof import CheckProof, Proof, Result, Run
-from retinue.domain.ticket import Evidence, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import clip, clip_middle, printable
 from retinue.domain.warnings import Kind, WorkWarning
+from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import Commits
 from retinue.operations.repositories.environments import Environment, check_policy, check_seconds
 from retinue.operations.repositories.reviews import reviews
@@ -37,14 +38,14 @@ async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> 
         return await _in_an_empty_folder(runtime, ticket)
     work, mirror = commits.work, commits.mirror
     # What a dropped Ticket has changed is not delivered, so it proves nothing either.
-    head = work.start if ticket.dropped else work.head
+    head = work.start if ticket.report.dropped_commit else work.head
     changes = await mirror.changes(work.start, head)
     files = tuple(map(printable, changes))
     # Bringing a pull request up to date changes no file of its own, and is a change all the same.
     updates = ticket.started_on and head == work.head and not await mirror.descends(work.public, work.base)
     is_change = bool(files or updates)
-    follows = None if work.landed or ticket.dropped else work.published
-    repeats = bool(follows and not work.untold and not await mirror.changes(follows, head))
+    follows = None if work.landed or ticket.report.dropped_commit else work.published
+    repeats = bool(follows and not work.unreported and not await mirror.changes(follows, head))
     proof = Proof(commit=head, base=work.start)
     evidence = Evidence(files=files, updates=bool(updates or follows), repeats=repeats, proof=proof)
     if work.head in ticket.setup.waived:
@@ -52,7 +53,7 @@ async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> 
     if fault := await _fault_in_files(ticket, commits, files):
         return Examined(evidence, fault)
     environment = await Environment.of(runtime, ticket, commits)
-    claims_work = is_change or (ticket.claim == "done" and not ticket.elsewhere)
+    claims_work = is_change or (ticket.report.claim == "done" and not ticket.report.outside_files)
     commands = union(ticket.brief.verification, environment.commands.checks if claims_work else ())
     found = (
         await Examination(ticket, environment, commands, changes, evidence).run() if commands else Examined(evidence)
@@ -218,7 +219,7 @@ class Examination:
         if old != failing:
             return Examined(evidence, fault)
         heading = "The check fails just as it does without this work."
-        return Examined(evidence, f"{heading}\n{fault}", self._ticket.retries + 1 >= OLD_FAILURE_ATTEMPTS)
+        return Examined(evidence, f"{heading}\n{fault}", self._ticket.attempt.retries + 1 >= OLD_FAILURE_ATTEMPTS)
 
     async def _against_the_tests(self, work: dict[str, Run], touched: list[str]) -> Examined:
         """The checks hold. Do they hold because the code was fixed, or because the tests were?"""
@@ -311,6 +312,6 @@ def _after(checked: Checked) -> str:
 def _cannot_start(ticket: Ticket, evidence: Evidence, command: str, run: Run, hint: str = "") -> Examined:
     """A set-up problem, which uses no attempt: the agent that wrote the check corrects it, or else the owners do."""
     cause = f"The check `{run.result.command}` cannot start ({run.result.output.strip()[-300:]})"
-    if ticket.may_correct(command, ticket.decider):
+    if ticket.agent_checks.may_correct(command, ticket.decider):
         return Examined(evidence, f"{cause}. It was written by {ticket.decider}, who may correct it.{hint}")
     raise Blocked(f"{cause}: install what is missing and retry, or answer `verify: COMMAND` to replace it.{hint}")

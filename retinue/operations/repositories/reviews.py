@@ -7,7 +7,7 @@ from retinue.domain.ticket import Ticket
 
 def with_reviews(tx: Transaction, ticket: Ticket) -> Ticket:
     """The Ticket with its reviews in its proof."""
-    if not (ticket.round or ticket.verdict):
+    if not (ticket.rounds.current or ticket.report.verdict):
         return ticket
     proof = ticket.evidence.proof
     found = reviews(tx, ticket, proof.commit or (ticket.work.head if ticket.work else None))
@@ -26,10 +26,10 @@ def reviews(tx: Transaction, ticket: Ticket, commit: str | None) -> tuple[Review
         member.position: Review(
             ticket=member.id,
             position=member.position,
-            verdict=member.verdict,
+            verdict=member.report.verdict,
             current=member.repository != ticket.repository or not member.work or commit == member.work.head,
         )
         for member in family
-        if member.verdict and (member.id == ticket.id or stands(member))
+        if member.report.verdict and (member.id == ticket.id or stands(member))
     }
     return tuple(latest.values())

@@ -31,8 +31,8 @@ def decisions(tx: Transaction, caller: Caller, kind: str | None, thread: str, be
 
 def _shown(caller: Caller, view: DecisionView) -> DecisionView:
     # A command in the room's chat may hold a private memory, or mail.
-    private = view.confidant or (view.thread.startswith(f"{ROOM}:") and not view.ticket and view.sender.casefold())
-    if not private or private == caller.confidant or caller.name == OPERATOR:
+    private = view.private_to or (view.thread.startswith(f"{ROOM}:") and not view.ticket and view.sender.casefold())
+    if not private or private == caller.private_to or caller.name == OPERATOR:
         return view
     # A model's reason may quote the message.
     return view.but(text=PRIVATE, reason=view.reason.partition(":")[0], assessment=None)

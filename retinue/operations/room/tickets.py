@@ -10,7 +10,8 @@ from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
 from retinue.domain.request import Request
 from retinue.domain.scope import Caller, Sight
-from retinue.domain.ticket import Event, Ticket
+from retinue.domain.ticket import Ticket
+from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets import follow_ups

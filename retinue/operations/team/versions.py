@@ -11,7 +11,7 @@ from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.org import Org
-from retinue.domain.request import Request
+from retinue.domain.subjects import Stranger
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations.ids import new_id
 from retinue.operations.messages.outbox import respond
@@ -129,9 +129,9 @@ def rollback(tx: Transaction, to: int | None = None, by: str = OPERATOR) -> Appl
     return Applied(version=earlier, consequences=tuple(consequences))
 
 
-def admit(tx: Transaction, request: Request, by: str) -> None:
-    allow(tx, request.subject, by)
-    if (trigger := tx.triggers.get(request.trigger or "")) is not None:
+def admit(tx: Transaction, stranger: Stranger, by: str) -> None:
+    allow(tx, stranger.identity, by)
+    if (trigger := tx.triggers.get(stranger.trigger or "")) is not None:
         respond(tx, trigger, tx.phrase("admitted"))
 
 

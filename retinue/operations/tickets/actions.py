@@ -2,8 +2,9 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain.effect import Effect
-from retinue.domain.request import ActionCall, Wait
+from retinue.domain.request import Wait
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import ActionCall, UnknownOutcome
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, clip
@@ -15,9 +16,7 @@ from retinue.operations.tickets.requests import open_request, settle
 
 def ask_approval(tx: Transaction, ticket: Ticket, action: ActionCall, call: str | None) -> None:
     approvers = action.definition.approvers or tx.org.owners
-    open_request(
-        tx, ticket, "action", approvers, *cards.action_shown(action), call=call, subject=action.name, action=action
-    )
+    open_request(tx, ticket, action, approvers, *cards.action_shown(action), call=call)
 
 
 def approved(tx: Transaction, ticket: Ticket) -> Wait | None:
@@ -36,7 +35,7 @@ def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bo
         tx.waits.remove(ticket.id, wait.request.id)
         body = (*cards.action_shown(action), cards.text(tx.phrase("unknown")))
         responders = [*wait.request.responders, *tx.org.owners]
-        open_request(tx, ticket, "unknown", responders, *body, call=wait.call, subject=action.name)
+        open_request(tx, ticket, UnknownOutcome(name=action.name), responders, *body, call=wait.call)
         return False
     if tx.inputs.unread(ticket.id, "stop"):
         return False
@@ -59,7 +58,7 @@ def finish(tx: Transaction, ticket: Ticket, wait: Wait, succeeded: bool, told: s
         say(tx, ticket, cards.code(clip(told, 1000)))
     for doubt in tx.waits.of(ticket.id):
         # It outlived its step, and people were asked meanwhile.
-        if (doubt.request.purpose, doubt.call, doubt.request.subject) == ("unknown", wait.call, wait.request.subject):
+        if (doubt.call, doubt.request.subject) == (wait.call, UnknownOutcome(name=wait.request.subject.label)):
             settle(tx, doubt.request, state="withdrawn")
             tx.waits.remove(ticket.id, doubt.request.id)
             tell_agent(tx, ticket, doubt, told)

@@ -4,6 +4,7 @@ import math
 from datetime import datetime, time, timedelta
 
 from retinue.adapters.store import Transaction
+from retinue.domain.subjects import BudgetLimit
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget, Spent, Usage, check_spending, day_account, month_account, tree_account
@@ -16,10 +17,10 @@ def check(tx: Transaction, ticket: Ticket | None, position: str = "") -> None:
         tree, own = tree_account(ticket.root), ticket.mandate.budget
         check_spending(tree, tx.ledger.spent(tree), own.usd, own.tokens)
     day, daily = day_account(tx.now.date()), tx.org.team.policy.budget
-    check_spending(day, tx.ledger.spent(day), daily.daily_usd, daily.daily_tokens)
+    check_spending(day, tx.ledger.spent(day), daily.daily_usd, daily.daily_tokens, "day")
     if (found := tx.org.position(position)) and found.monthly_usd:
         month = month_account(position, tx.now.date())
-        check_spending(month, tx.ledger.spent(month), found.monthly_usd, math.inf)
+        check_spending(month, tx.ledger.spent(month), found.monthly_usd, math.inf, "month", position)
 
 
 def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, usage: Usage) -> None:
@@ -34,10 +35,12 @@ def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, us
 
 
 def ask_for_more(tx: Transaction, ticket: Ticket, over: OverBudget, call: str | None = None) -> None:
-    kind, *_, position = over.account.split(":", 2)
-    body = cards.text(tx.phrase(f"{kind} budget", detail=str(over), position=position))
+    reason = tx.phrase(f"{over.scope} budget", detail=str(over), position=over.position)
+    limit = BudgetLimit(account=over.account, scope=over.scope, position=over.position, reason=reason)
     # A new day or month brings a new budget, so those questions answer themselves then.
     today = tx.now.date()
     renewal = {"day": today + timedelta(days=1), "month": (today.replace(day=1) + timedelta(days=31)).replace(day=1)}
-    deadline = {"expires_at": datetime.combine(renewal[kind], time(), tx.now.tzinfo)} if kind in renewal else {}
-    open_request(tx, ticket, "budget", tx.org.owners, body, call=call, subject=over.account, **deadline)
+    deadline = datetime.combine(renewal[over.scope], time(), tx.now.tzinfo) if over.scope in renewal else None
+    open_request(
+        tx, ticket, limit, tx.org.owners, cards.text(reason), call=call, shared_key=over.account, expires_at=deadline
+    )

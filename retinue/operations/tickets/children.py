@@ -5,14 +5,16 @@ from itertools import groupby
 from retinue.adapters.store import Transaction
 from retinue.domain.brief import Brief
 from retinue.domain.deciders import is_agent, union
-from retinue.domain.setup import Setup
+from retinue.domain.inputs import Input
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Input, Ticket, Work
+from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import AgentChecks, Grants, Rounds
 from retinue.domain.transitions import Failed, LeftOut, Resumed
 from retinue.domain.values import RETINUE
+from retinue.domain.work import Work
 from retinue.operations.messages.timeline import log
-from retinue.operations.tickets.lifecycle import move, note, open_ticket, wake_ended
+from retinue.operations.tickets.lifecycle import move, new_ticket, note, open_ticket, wake_ended
 
 MAX_CONFLICTS = 3
 
@@ -21,27 +23,19 @@ def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repos
     """Open a child for a position that has passed `check_delegation`."""
     repository = repository or parent.repository
     inherited = parent.work if repository == parent.repository else None
-    child = open_ticket(
-        tx,
-        parent.position,
-        WorkflowRef.ticket(parent),
-        root=parent.root,
-        parent=parent.id,
-        parent_round=parent.round,
-        delegator=parent.position,
-        origin=parent.origin,
-        venue=parent.venue,
-        requesters=parent.requesters,
-        started_on=parent.started_on if repository == parent.repository else None,
-        mandate=parent.mandate.narrowed(brief.task, repository),
-        brief=brief.but(protected_files=union(parent.brief.protected_files, brief.protected_files)),
-        position=position,
+    mandate = parent.mandate.narrowed(brief.task, repository)
+    brief = brief.but(protected_files=union(parent.brief.protected_files, brief.protected_files))
+    agents_checks = brief.verification if is_agent(tx.org, parent.position) else ()
+    child = new_ticket(tx, mandate, brief, position, parent.requesters, parent).but(
         repository=repository,
-        setup=parent.setup if repository == parent.repository else Setup(),
-        work=inherited and inherited.for_child(),
-        domains=parent.domains,
-        agents_checks=dict.fromkeys(brief.verification, parent.position) if is_agent(tx.org, parent.position) else {},
+        chats=parent.chats,
+        rounds=Rounds(of_parent=parent.rounds.current),
+        grants=Grants(domains=parent.grants.domains),
+        agent_checks=AgentChecks(authors=dict.fromkeys(agents_checks, parent.position)),
     )
+    if repository == parent.repository:
+        child = child.but(started_on=parent.started_on, setup=parent.setup, work=inherited and inherited.for_child())
+    open_ticket(tx, child, parent.position, WorkflowRef.ticket(parent))
     if inherited and (bundle := tx.bundles.get(parent.id)):
         tx.bundles.put(child.id, bundle)
     files = tx.inputs.attachments(parent.id)
@@ -57,9 +51,9 @@ def unread_receipts(tx: Transaction, ticket: Ticket) -> dict[int, Ticket]:
 
 def rounds_with(tx: Transaction, parent: Ticket, position: str) -> list[Ticket]:
     """Earlier children at this position since a person last spoke, one for each round."""
-    earlier = range(parent.counted_from, parent.round)
+    earlier = range(parent.rounds.counted_from, parent.rounds.current)
     there = (child for child in tx.tickets.children(parent.id) if child.position == position)
-    return list({child.parent_round: child for child in there if child.parent_round in earlier}.values())
+    return list({child.rounds.of_parent: child for child in there if child.rounds.of_parent in earlier}.values())
 
 
 def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: bytes) -> None:
@@ -67,7 +61,7 @@ def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: byte
     files = ", ".join(work.conflicts)
     log(tx, child, "conflict", files, by=RETINUE)
     tx.inputs.mark_read([seq])
-    if child.wakings >= MAX_CONFLICTS:
+    if child.times_woken >= MAX_CONFLICTS:
         reason = f"After {MAX_CONFLICTS} tries its work still conflicts in {files}, so it was left out."
         move(tx, child, LeftOut(reason), RETINUE)
         # Its last run closed as Completed, and Temporal should show how it really ended.
@@ -85,6 +79,8 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
         tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
         if child.state == "completed":
             setup = parent.setup.with_childs(child.setup) if child.repository == parent.repository else parent.setup
-            parent = parent.but(setup=setup, inherited=tuple(dict.fromkeys(parent.inherited + child.warnings)))
+            warnings = tuple(dict.fromkeys(parent.rounds.child_warnings + child.warnings))
+            parent = parent.but(setup=setup).with_rounds(child_warnings=warnings)
     lost = [prompts.receipt(child) for child in receipts.values() if child.state == "failed"]
-    return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed(), round=parent.round + 1)
+    parent = parent.with_rounds(current=parent.rounds.current + 1)
+    return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed())

@@ -5,8 +5,10 @@ import re
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Blocked
 from retinue.domain.report import Claim, PlainText, Report, verdict_in
+from retinue.domain.subjects import TheWork
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import LastReport
 from retinue.domain.transitions import Reported, Requeued
 from retinue.operations.tickets.lifecycle import move, note
 from retinue.operations.tickets.requests import open_request
@@ -16,32 +18,32 @@ QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
 
 def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     """For a report that ends the work: done, answered, dropped or plain text."""
-    tools, elsewhere = _tools(tx, ticket), _children_did_work(tx, ticket)
+    tools, outside_files = _tools(tx, ticket), _children_did_work(tx, ticket)
     can_change = _can_change(tx, ticket, tools)
     acted = report.state == "done" and _ran_an_action(tx, ticket)
     claim: Claim = "dropped" if report.state == "dropped" else "done" if report.state == "done" else "answered"
     verdict = None if can_change else report.verdict or verdict_in(report.summary)
     head, reports_done = ticket.work and ticket.work.head, claim == "done" and not isinstance(report, PlainText)
-    dropped = head if claim == "dropped" or (head == ticket.dropped and not reports_done) else None
+    dropped = head if claim == "dropped" or (head == ticket.report.dropped_commit and not reports_done) else None
     has_changes = ticket.work and ticket.work.undelivered and not dropped
-    if isinstance(report, PlainText) and not (elsewhere or has_changes):
+    if isinstance(report, PlainText) and not (outside_files or has_changes):
         claim = "answered"
         if ticket.repository and tools != "none" and not verdict:
-            if not ticket.plain_words:
+            if not ticket.report.undeclared_text:
                 note(tx, ticket, prompts.DECLARE)
-                move(tx, ticket, Requeued(), plain_words=report.summary)
+                move(tx, ticket.with_report(undeclared_text=report.summary), Requeued())
                 return
             if QUESTION.search(report.summary):
-                open_request(tx, ticket, "question", ticket.requesters, cards.text(report.summary))
+                open_request(tx, ticket, TheWork(purpose="question"), ticket.requesters, cards.text(report.summary))
                 return
             claim = "undeclared"
     elif claim == "done" and not (can_change or acted):
         claim = "answered"
-    elsewhere = claim == "done" and (elsewhere or acted)
-    said = [tx.phrase("undeclared"), ticket.plain_words] if claim == "undeclared" else []
+    outside_files = claim == "done" and (outside_files or acted)
+    said = [tx.phrase("undeclared"), ticket.report.undeclared_text] if claim == "undeclared" else []
     summary = "\n\n".join(dict.fromkeys([*said, report.summary]))
-    ticket = ticket.but(claim=claim, dropped=dropped, elsewhere=elsewhere, verdict=verdict, owes_reply=False)
-    move(tx, ticket, Reported(summary))
+    taken = LastReport(claim=claim, verdict=verdict, dropped_commit=dropped, outside_files=outside_files)
+    move(tx, ticket.but(report=taken).with_replies(owed=False), Reported(summary))
 
 
 def is_review(tx: Transaction, ticket: Ticket, report: Report) -> bool:
@@ -64,7 +66,9 @@ def _tools(tx: Transaction, ticket: Ticket) -> str:
 def _children_did_work(tx: Transaction, ticket: Ticket) -> bool:
     """Of a kind that does not show in this Ticket's files."""
     children = (child for child in tx.tickets.children(ticket.id) if child.changed_at >= ticket.round_began)
-    return any(c.outcome == "changed" and (c.elsewhere or c.repository != ticket.repository) for c in children)
+    return any(
+        c.outcome == "changed" and (c.report.outside_files or c.repository != ticket.repository) for c in children
+    )
 
 
 def _ran_an_action(tx: Transaction, ticket: Ticket) -> bool:

@@ -6,10 +6,11 @@ from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
+from retinue.domain.inputs import Input
 from retinue.domain.request import Answer
 from retinue.domain.scope import Caller
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.lifecycle import request_stop, wake_ended
 from retinue.operations.tickets.policy_changes import lapsed

@@ -4,15 +4,18 @@ import math
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
-from retinue.domain.chat import Attachment
+from retinue.domain.chat import Attachment, Block
 from retinue.domain.config import hours
 from retinue.domain.config.policy import among
 from retinue.domain.deciders import is_agent, people_at, revised_by_person
 from retinue.domain.delegation import check_delegation, targets
-from retinue.domain.request import HANDS_ON, MAX_OFFERS, Answer, Purpose, Request, Wait
+from retinue.domain.inputs import Input
+from retinue.domain.request import HANDS_ON, MAX_OFFERS, Answer, Request, Wait
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import Subject, TheWork
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
+from retinue.domain.timeline import EventKind
 from retinue.domain.transitions import Dispatched, Failed, Paused, Reported, Requeued, Resumed, Started
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.operations.messages.outbox import direct_chats, say
@@ -26,30 +29,30 @@ def hand_over(tx: Transaction, ticket: Ticket) -> Ticket:
     unread = tx.inputs.unread(ticket.id, *Input.FOR_THE_OCCUPANT)
     tx.inputs.mark_read(unread)
     children = {child.id for child in tx.tickets.children(ticket.id)}
-    purpose: Purpose = "review" if any(entry.sender in children for entry in unread.values()) else "task"
+    review = any(entry.sender in children for entry in unread.values())
     news = [with_files(tx, prompts.reading(entry), entry.attachments) for entry in unread.values()]
     brief = prompts.brief(ticket.brief)
     body = news if any(brief in item for item in news) else [brief, *news]
-    _send_card(tx, ticket, purpose, body, accepted=purpose == "review")
-    return move(tx, ticket, Dispatched("review" if purpose == "review" else "task"))
+    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in body)
+    _send_card(tx, ticket, TheWork(purpose="review" if review else "task"), blocks, accepted=review)
+    return move(tx, ticket, Dispatched("review" if review else "task"))
 
 
-def _send_card(tx: Transaction, ticket: Ticket, purpose: Purpose, body: list[str], *, accepted: bool) -> None:
+def _send_card(tx: Transaction, ticket: Ticket, subject: Subject, body: tuple[Block, ...], *, accepted: bool) -> None:
     policy = tx.org.team.policy
     staff = (Answer(choice="delegate", position=found.id) for found in targets(tx.org, ticket.position)[:MAX_OFFERS])
     open_request(
         tx,
         ticket,
-        purpose,
+        subject,
         people_at(tx.org, ticket.position),
-        *(cards.text(clip_middle(item, 10_000)) for item in body),
+        *body,
         offers=(
             *([] if accepted else [Answer(choice="accept")]),
             Answer(choice="done"),
             *staff,
             Answer(choice="reject"),
         ),
-        expires_at=None,
         chase_at=hours.after(tx.now, policy.chase.remind_minutes, policy.working_hours),
     )
 
@@ -87,7 +90,7 @@ def start_over(tx: Transaction, ticket: Ticket) -> Ticket:
     if ticket.stage == "decide":
         return move(tx, ticket, Resumed(), RETINUE)
     note(tx, ticket, f"{prompts.TAKEN_OVER}\n{prompts.brief(ticket.brief)}")
-    return move(tx, ticket, Requeued(), RETINUE, permits=())
+    return move(tx, ticket.with_grants(tool_calls=()), Requeued(), RETINUE)
 
 
 def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
@@ -95,20 +98,20 @@ def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
     if request.state != "open" or request.chase_at is None or request.chase_at > tx.now:
         return request
     policy, about = tx.org.team.policy, {"ticket": ticket.id, "title": ticket.title, "position": ticket.position}
+    kind: EventKind
     if not request.chased:
         kind, told = "reminder", request.responders
         chased = request.but(
             chased=1, chase_at=hours.after(tx.now, policy.chase.escalate_minutes, policy.working_hours)
         )
         # A card of its own, so that it can be answered where it is read.
-        reminder = request.but(card=(cards.text(tx.phrase(kind, **about)),))
-        show(tx, reminder, WorkflowRef.ticket(ticket), direct_chats(told))
+        show(tx, request, WorkflowRef.ticket(ticket), direct_chats(told), tx.phrase(kind, **about))
     else:
         leads = (people_at(tx.org, above) for above in tx.org.superiors(ticket.position))
         kind, told = "stalled", next(filter(None, leads), tx.org.owners)
         deadline = hours.after(tx.now, policy.chase.reassign_minutes, policy.working_hours)
         chased = request.but(chased=2, chase_at=None, expires_at=deadline)
-        discreet = about | {"title": PRIVATE} if ticket.confidant else about
+        discreet = about | {"title": PRIVATE} if ticket.private_to else about
         say(tx, ticket, cards.text(tx.phrase(kind, **discreet)), to=direct_chats(told))
     log(tx, ticket, kind, f"told {cards.people(told)}", by=RETINUE)
     tx.requests.swap(chased, was="open")
@@ -122,27 +125,30 @@ def answered(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
             return _reassign(tx, ticket)
         case Answer(choice="accept"):
             tx.slots.take(ticket.id, request.id, math.inf)
-            _send_card(tx, ticket, request.purpose, [block.text for block in request.card[2:]], accepted=True)
+            _send_card(tx, ticket, request.subject, request.card.body, accepted=True)
             return move(tx, ticket, Started(), by)
         case Answer(choice="delegate", position=str(position), note=words):
             delegate(tx, ticket, position, revised_by_person(ticket.brief, words))
             return move(tx, ticket, Paused("children"), by)
         case Answer(choice="done", note=words):
-            latest = [child for child in tx.tickets.children(ticket.id) if child.parent_round == ticket.round - 1]
+            latest = [
+                child for child in tx.tickets.children(ticket.id) if child.rounds.of_parent == ticket.rounds.current - 1
+            ]
             results = "\n\n".join(child.result or "" for child in latest if child.state == "completed")
-            return move(tx, ticket, Reported(words or results or tx.phrase("done")), by, claim="done", elsewhere=True)
+            ticket = ticket.with_report(claim="done", outside_files=True)
+            return move(tx, ticket, Reported(words or results or tx.phrase("done")), by)
         case Answer(note=words):
             return move(tx, ticket, Failed(f"{ticket.position} rejected the task. {words}".strip()), by)
 
 
 def _reassign(tx: Transaction, ticket: Ticket) -> Ticket:
     """To the least loaded colleague who has not had it yet; with none left, the decider is asked."""
-    org, passed_over = tx.org, (*ticket.passed_over, ticket.position)
+    org, unresponsive = tx.org, (*ticket.unresponsive, ticket.position)
     lead = ticket.delegator or next(iter(org.superiors(ticket.position)), None)
     able = [
         colleague
         for colleague in org.colleagues(ticket.position)
-        if colleague not in passed_over and lead and check_delegation(org, lead, colleague).allowed
+        if colleague not in unresponsive and lead and check_delegation(org, lead, colleague).allowed
     ]
     if not able:
         return move(tx, ticket, Failed(f"{ticket.position} did not answer, and no colleague can take over."), RETINUE)
@@ -150,4 +156,4 @@ def _reassign(tx: Transaction, ticket: Ticket) -> Ticket:
     position = min(able, key=lambda colleague: (load.get(colleague, 0), colleague))
     log(tx, ticket, "reassigned", f"{ticket.position} → {position}", by=RETINUE)
     note(tx, ticket, prompts.brief(ticket.brief))
-    return move(tx, ticket, Requeued(), RETINUE, position=position, passed_over=passed_over)
+    return move(tx, ticket.but(unresponsive=unresponsive), Requeued(position=position), RETINUE)

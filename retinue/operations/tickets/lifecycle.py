@@ -3,16 +3,17 @@
 import json
 import logging
 from difflib import unified_diff
-from typing import Any
 
 from retinue.adapters.store import Transaction
 from retinue.domain.brief import Brief
 from retinue.domain.deciders import deciders, union
+from retinue.domain.inputs import Input
+from retinue.domain.mandate import Mandate
 from retinue.domain.request import Wait
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input, Ticket, title_of
-from retinue.domain.transitions import Dispatched, Failed, Move, Started, Woken, name_of, transition
+from retinue.domain.ticket import Ticket, title_of
+from retinue.domain.transitions import EVENTS, Dispatched, Move, Requeued, Started, Woken, transition
 from retinue.domain.usage import Spent, tree_account
 from retinue.domain.values import RETINUE
 from retinue.operations.ids import new_id
@@ -24,22 +25,46 @@ from retinue.operations.tickets.requests import withdraw
 logger = logging.getLogger("retinue.tickets")
 
 
-def open_ticket(tx: Transaction, by: str, starter: WorkflowRef | None, **fields: Any) -> Ticket:
-    id = new_id("t")
-    ticket = Ticket(
-        **{"id": id, "root": id, **fields},
-        title=title_of(fields["brief"].task),
-        deciders=deciders(tx.org, fields["position"], fields.get("delegator")),
+def new_ticket(
+    tx: Transaction,
+    mandate: Mandate,
+    brief: Brief,
+    position: str,
+    requesters: tuple[str, ...],
+    parent: Ticket | None = None,
+) -> Ticket:
+    """A Ticket that is not stored yet. `open_ticket` stores and starts it."""
+    id, delegator = new_id("t"), parent.position if parent else None
+    return Ticket(
+        id=id,
+        title=title_of(brief.task),
+        brief=brief,
+        mandate=mandate,
+        requesters=requesters,
+        root=parent.root if parent else id,
+        parent=parent.id if parent else None,
+        delegator=delegator,
+        position=position,
+        deciders=deciders(tx.org, position, delegator),
         created_at=tx.now,
         changed_at=tx.now,
     )
+
+
+def open_ticket(tx: Transaction, ticket: Ticket, by: str, starter: WorkflowRef | None) -> Ticket:
     tx.tickets.add(ticket)
-    tx.tickets.index(ticket, f"{ticket.thread if ticket.origin and ticket.origin.topic else ''} {ticket.brief.task}")
+    tx.tickets.index(
+        ticket, f"{ticket.thread if ticket.chats.origin and ticket.chats.origin.topic else ''} {ticket.brief.task}"
+    )
     tx.ledger.spend(tree_account(ticket.root), Spent(tickets=1))
     note(tx, ticket, prompts.brief(ticket.brief))
     log(tx, ticket, "opened", f"{ticket.title} → {ticket.position}", by=by)
     tx.audit.add(
-        "delegation" if ticket.parent else "inbound", by, ticket.position, f"{id} {ticket.title}", ticket.confidant
+        "delegation" if ticket.parent else "inbound",
+        by,
+        ticket.position,
+        f"{ticket.id} {ticket.title}",
+        ticket.private_to,
     )
     if starter:
         tx.wakes.add_child(WorkflowRef.ticket(ticket), starter)
@@ -48,17 +73,16 @@ def open_ticket(tx: Transaction, by: str, starter: WorkflowRef | None, **fields:
     return ticket
 
 
-def move(tx: Transaction, ticket: Ticket, change: Move, by: str | None = None, **fields: Any) -> Ticket:
-    moved = tx.tickets.save(transition(ticket, change).but(changed_at=tx.now, **fields))
-    detail = next((value for value in vars(change).values() if isinstance(value, str)), "")
-    log(tx, moved, moved.state if moved.ended else _kind(change), detail, by)
+def move(tx: Transaction, ticket: Ticket, change: Move, by: str | None = None) -> Ticket:
+    moved = tx.tickets.save(transition(ticket, change).but(changed_at=tx.now))
+    log(tx, moved, EVENTS[type(change)], _detail(change), by)
     if moved.result and moved.result != ticket.result:
         tx.tickets.index(moved, f"{moved.pull.url if moved.pull else ''} {moved.result}")
     log_revision(tx, ticket, moved.brief, by)
     if moved.state != ticket.state:
         about = {"ticket": moved.id, "state": moved.state, "position": moved.position}
         logger.info("%s is %s", moved.id, moved.state, extra=about)
-    if moved.state == "escalated" and moved.level > ticket.level:
+    if moved.state == "escalated" and moved.attempt.escalations > ticket.attempt.escalations:
         log(tx, moved, "escalated", f"to {moved.decider or 'the owners'}", by=RETINUE)
     if not isinstance(change, Dispatched | Started):
         tx.slots.release(ticket.id)
@@ -75,29 +99,32 @@ def log_revision(tx: Transaction, ticket: Ticket, brief: Brief, by: str | None) 
 
 def wake_ended(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
     tx.wakes.add(WorkflowRef.ticket(ticket), "followed_up" if cause.kind == "message" else "merge_conflicted")
-    return move(tx, ticket, Woken(), cause.sender, **renew(tx, ticket, cause))
+    return move(tx, renew(tx, ticket, cause), Woken(), cause.sender)
 
 
-def renew(tx: Transaction, ticket: Ticket, cause: Input) -> dict[str, Any]:
-    """A person's follow-up starts a fresh round of work. Returns the fields that change."""
+def renew(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
+    """Give the Ticket new time, and after a person's follow-up a new budget too. The caller saves it."""
     tx.slots.restart_clock(ticket.id)
+    ticket = ticket.but(woken_at=tx.now)
     if cause.kind != "message":
-        return {"woken_at": tx.now}
+        return ticket
     tx.ledger.renew(tree_account(ticket.root))
     tx.ledger.spend(tree_account(ticket.root), Spent(tickets=1))
-    requesters = union(ticket.requesters, [cause.sender])
-    venue = cause.address or ticket.venue
-    return {"woken_at": tx.now, "counted_from": ticket.round, "requesters": requesters, "venue": venue}
+    ticket = ticket.with_rounds(counted_from=ticket.rounds.current).with_chats(
+        latest=cause.address or ticket.chats.latest
+    )
+    return ticket.but(requesters=union(ticket.requesters, [cause.sender]))
 
 
 def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
     # Woken by a message that it only handed back, it has nothing new to say.
-    if not (ticket.handed_back and ticket.result == ticket.told):
+    if not (ticket.replies.handed_back and ticket.result == ticket.replies.last_result):
         message = cards.result(tx.language, ticket, tx.tickets.usage(ticket.id))
-        here = [ticket.conversation] if ticket.conversation else []
-        for address in ticket.everywhere if ticket.state in ("failed", "cancelled") else here:
+        here = [ticket.chats.current] if ticket.chats.current else []
+        for address in ticket.chats.all if ticket.state in ("failed", "cancelled") else here:
             post(tx, WorkflowRef.ticket(ticket), address, message, ticket=ticket.id)
-    return tx.tickets.save(ticket.but(told=ticket.result if not ticket.final else ticket.told, handed_back=False))
+    sent = ticket.replies.last_result if ticket.final else ticket.result
+    return tx.tickets.save(ticket.with_replies(last_result=sent, handed_back=False))
 
 
 def note(tx: Transaction, ticket: Ticket, text: str) -> None:
@@ -139,8 +166,10 @@ def request_stop(tx: Transaction, ticket: Ticket, by: str, reason: str = "") -> 
         tx.wakes.add(WorkflowRef.ticket(ticket), "stop_requested")
 
 
-def _kind(change: Move) -> str:
-    return "attempt failed" if isinstance(change, Failed) else name_of(change)
+def _detail(change: Move) -> str:
+    """The move's reason, summary or other text, for the timeline."""
+    texts = (value for value in vars(change).values() if isinstance(value, str))
+    return "" if isinstance(change, Requeued) else next(texts, "")
 
 
 def _end(tx: Transaction, ticket: Ticket) -> Ticket:

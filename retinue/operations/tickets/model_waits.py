@@ -6,11 +6,13 @@ from retinue.adapters.models import ModelWait
 from retinue.adapters.store import Transaction
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
+from retinue.domain.timeline import EventKind
 from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 
-WAIT, LONG_WAIT = "waiting for the model", "still waiting for the model"
+WAIT: EventKind = "waiting for the model"
+LONG_WAIT: EventKind = "still waiting for the model"
 
 
 def show_wait(tx: Transaction, ticket: Ticket, wait: ModelWait) -> None:

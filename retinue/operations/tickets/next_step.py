@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from retinue.adapters.store import Transaction
 from retinue.domain.deciders import is_agent
+from retinue.domain.inputs import Input
 from retinue.domain.plan import Deadline, Next, Pending, Plan, Status, TaskQueue
 from retinue.domain.request import Request, Wait
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
 from retinue.operations.repositories.reviews import with_reviews
@@ -37,9 +38,9 @@ def plan(tx: Transaction, ticket: Ticket, step: Next, requests: Sequence[Request
         position=ticket.position,
         # The workflow hears nothing more until the turn ends.
         state="running" if step == "turn" else ticket.state,
-        attempt=ticket.attempt,
-        retries=ticket.retries,
-        escalated=ticket.level > 0,
+        attempt=ticket.attempt.number,
+        retries=ticket.attempt.retries,
+        escalated=ticket.attempt.escalations > 0,
         decider=ticket.decider,
         action=next(approved, None),
         waiting_on=ticket.waiting_on,
@@ -84,7 +85,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
             if pull_requests.ask_about_fork(tx, ticket):
                 return ticket
             changed = ticket.work and ticket.work.changed
-            claimed = ticket.repository and ticket.claim == "done" and not ticket.elsewhere
+            claimed = ticket.repository and ticket.report.claim == "done" and not ticket.report.outside_files
             if not (changed or claimed or ticket.brief.verification):
                 return finish(tx, ticket)
             # A check ends in a push.
@@ -100,7 +101,7 @@ def finish(tx: Transaction, ticket: Ticket) -> Ticket:
     if tx.inputs.unread(ticket.id, "message", "note"):
         note(tx, ticket, prompts.NOT_DELIVERED)
         return move(tx, ticket, Requeued())
-    ticket = with_reviews(tx, ticket).but(work=ticket.work and ticket.work.but(untold=False))
+    ticket = with_reviews(tx, ticket).but(work=ticket.work and ticket.work.but(unreported=False))
     if ticket.pull and ticket.pull.state == "open":
         return pull_requests.propose(tx, ticket)
     return move(tx, ticket, Passed(), RETINUE)
@@ -138,7 +139,7 @@ def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
     if not is_agent(tx.org, ticket.position):
         human_tasks.forward(tx, ticket)
     if tx.inputs.unread(ticket.id, "message"):
-        return move(tx, ticket, Resumed(), owes_reply=ticket.parent is None)
+        return move(tx, ticket.with_replies(owed=ticket.parent is None), Resumed())
     return "wait for children"
 
 

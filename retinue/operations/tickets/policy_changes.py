@@ -2,11 +2,13 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain.gate import lapse
+from retinue.domain.inputs import Input
 from retinue.domain.org import Org
 from retinue.domain.request import HANDS_ON
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import BudgetLimit
 from retinue.domain.text import cards
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
@@ -28,7 +30,7 @@ def announce_change(tx: Transaction, before: Org) -> None:
         if (reason := lapsed(tx, ticket)) and not lapsed(tx, ticket, before):
             changes.append(f"{reason}, so finish what you have begun and start nothing more")
             if ticket.pull:
-                places = {address.thread: address for address in (*ticket.home, ticket.pull.address)}
+                places = {address.thread: address for address in (*ticket.chats.first, ticket.pull.address)}
                 say(tx, ticket, cards.text(tx.phrase("lapsed", ticket=ticket.id)), to=places.values())
         if changes:
             text = f"The policy changed in version {tx.teams.version()}: {'; '.join(changes)}."
@@ -43,8 +45,8 @@ def announce_change(tx: Transaction, before: Org) -> None:
 def reconsider_caps(tx: Transaction, before: Org) -> None:
     """A card about a cap that has changed is moot. Its Tickets meet the new one at their next call."""
     for request in tx.requests.open():
-        kind, position = request.subject.partition(":")[0], request.subject.split(":", 2)[-1]
-        monthly = kind == "month" and before.position(position) != tx.org.position(position)
-        daily = kind == "day" and before.team.policy.budget != tx.org.team.policy.budget
-        if request.purpose == "budget" and (monthly or daily):
-            settle(tx, request, state="withdrawn")
+        match request.subject:
+            case BudgetLimit(scope="month", position=str(id)) if before.position(id) != tx.org.position(id):
+                settle(tx, request, state="withdrawn")
+            case BudgetLimit(scope="day") if before.team.policy.budget != tx.org.team.policy.budget:
+                settle(tx, request, state="withdrawn")

@@ -4,9 +4,11 @@ from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import PullRequest, Trigger
 from retinue.domain.gate import trusted_machine
+from retinue.domain.inputs import Input
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import ForkCommit
 from retinue.domain.text import cards
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Closed, Merged, Paused, Proposed, Reopened, Revisited
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.operations.messages.outbox import say
@@ -54,8 +56,14 @@ def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequ
     if closed and pull.state != "closed" and not ticket.parent and not lapsed(tx, ticket):
         if ticket.stage != "review":
             note(tx, ticket, "The pull request was closed while you worked, and is open again. Finish that work.")
-        ticket = move(tx, ticket, Reopened(), trigger.sender, pull=pull.but(state="open"))
-        say(tx, ticket, cards.text(tx.phrase("reopened", who=trigger.sender)), cards.link(pull.url), to=ticket.home)
+        ticket = move(tx, ticket, Reopened(pull.but(state="open")), trigger.sender)
+        say(
+            tx,
+            ticket,
+            cards.text(tx.phrase("reopened", who=trigger.sender)),
+            cards.link(pull.url),
+            to=ticket.chats.first,
+        )
         tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
     if pull.state == "open":
         # A close that the Ticket has not seen yet is void.
@@ -65,7 +73,7 @@ def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequ
     elif ticket.pull and ticket.pull.state == "open":
         # It failed or was stopped with its pull request still open. That ending stands, but the chat hears.
         words = cards.text(tx.phrase(pull.state, who=trigger.sender))
-        say(tx, tx.tickets.save(ticket.but(pull=None, final=True)), words, cards.link(pull.url), to=ticket.home)
+        say(tx, tx.tickets.save(ticket.but(pull=None, final=True)), words, cards.link(pull.url), to=ticket.chats.first)
 
 
 def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
@@ -76,16 +84,11 @@ def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> No
 
 def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
     """A branch of the repository runs its CI with its secrets, which a fork's commits must not get unseen."""
-    if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.cleared != ticket.work.public):
+    if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.grants.fork_commit != ticket.work.public):
         return False
+    commit = ticket.work.public
     open_request(
-        tx,
-        ticket,
-        "fork",
-        tx.org.owners,
-        cards.text(tx.phrase("fork")),
-        cards.code(ticket.work.public),
-        subject=ticket.work.public,
+        tx, ticket, ForkCommit(commit=commit), tx.org.owners, cards.text(tx.phrase("fork")), cards.code(commit)
     )
     return True
 
@@ -98,7 +101,7 @@ def propose(tx: Transaction, ticket: Ticket) -> Ticket:
 def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
     """Returns nothing while there is nothing to do."""
     if heard := list(tx.inputs.unread(ticket.id, "message", "note").values()):
-        return move(tx, ticket, Revisited(), heard[-1].sender, **renew(tx, ticket, heard[-1]), machine_rounds=0)
+        return move(tx, renew(tx, ticket, heard[-1]).but(feedback_rounds=0), Revisited(), heard[-1].sender)
     if feedback := tx.inputs.unread(ticket.id, "feedback"):
         return _heed_machines(tx, ticket, feedback)
     return None if ticket.waiting_on == "review" else move(tx, ticket, Paused("review"))
@@ -107,29 +110,25 @@ def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
 def _heed_machines(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
     """Machines renew no budget, and get only so many rounds before a person must speak."""
     limit, last = tx.org.team.policy.rounds, list(feedback.values())[-1]
-    rounds = ticket.machine_rounds + 1
+    rounds = ticket.feedback_rounds + 1
     if rounds <= limit:
         tx.slots.restart_clock(ticket.id)
-        return move(tx, ticket, Revisited(), last.sender, machine_rounds=rounds, venue=last.address)
+        return move(tx, ticket.but(feedback_rounds=rounds).with_chats(latest=last.address), Revisited(), last.sender)
     tx.inputs.mark_read(feedback)
     tx.inputs.add(ticket.id, last.but(kind="context"))
     if rounds == limit + 1:
         words = tx.phrase("machine rounds", ticket=ticket.id, rounds=limit)
         log(tx, ticket, "halted", words, by=RETINUE)
-        say(tx, ticket, cards.text(words), to=ticket.everywhere)
-    return tx.tickets.save(ticket.but(machine_rounds=rounds))
+        say(tx, ticket, cards.text(words), to=ticket.chats.all)
+    return tx.tickets.save(ticket.but(feedback_rounds=rounds))
 
 
 def conclude(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> Ticket:
     unfinished = ticket.stage != "review" or tx.inputs.unread(ticket.id, "message")
     words = " ".join([tx.phrase(pull.state, who=by), tx.phrase("cut short") if unfinished else ""]).strip()
     # A parent needs to know what was done; a chat has been told that already.
-    result = f"{words}\n\n{ticket.report}" if ticket.parent else words
-    return move(
-        tx,
-        ticket,
-        Merged(result) if pull.state == "merged" else Closed(result),
-        by,
-        pull=pull,
-        venue=None if ticket.origin else ticket.venue,
-    )
+    result = f"{words}\n\n{ticket.report.summary}" if ticket.parent else words
+    if ticket.chats.origin:
+        # The ending goes to the conversation that asked.
+        ticket = ticket.with_chats(latest=None)
+    return move(tx, ticket.but(pull=pull), Merged(result) if pull.state == "merged" else Closed(result), by)

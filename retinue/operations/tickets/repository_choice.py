@@ -6,6 +6,7 @@ from contextlib import suppress
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Blocked
 from retinue.domain.request import Answer
+from retinue.domain.subjects import TheWork
 from retinue.domain.text import cards
 from retinue.domain.text.phrases import PHRASES
 from retinue.domain.ticket import Ticket
@@ -42,7 +43,7 @@ def ask_which_repository(tx: Transaction, ticket: Ticket, mistyped: str | None =
     wrong = [tx.phrase("no such repository", name=clip(mistyped, 80))] if mistyped else []
     offers = [Answer(choice="answer", note=name) for name in (*names[:MAX_BUTTONS], tx.phrase("no repository"))]
     body = cards.text("\n".join([*wrong, *(f"- {name}" for name in names[:50])]))
-    open_request(tx, ticket, "repository", ticket.requesters, body, offers=tuple(offers))
+    open_request(tx, ticket, TheWork(purpose="repository"), ticket.requesters, body, offers=tuple(offers))
 
 
 def chosen(tx: Transaction, ticket: Ticket, words: str) -> Ticket:

@@ -1,15 +1,16 @@
 """Opening and settling Requests, and keeping their cards true."""
 
 from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Literal
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM, Address, Block
 from retinue.domain.config.policy import among
-from retinue.domain.request import FORMS, PATIENCE, Answer, Purpose, Request
+from retinue.domain.request import FORMS, PATIENCE, Answer, CardText, Request
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import Purpose, Subject
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, RETINUE
@@ -18,59 +19,70 @@ from retinue.operations.messages.letters import raise_anomaly
 from retinue.operations.messages.outbox import direct_chats, post, say
 from retinue.operations.messages.timeline import log
 
-# Tickets held up by one cause share one card.
-SHARED: tuple[Purpose, ...] = ("blocked", "budget", "failure", "rounds")
-
 
 def new_request(
-    tx: Transaction, purpose: Purpose, responders: Sequence[str], card: Sequence[Block], **details: Any
+    tx: Transaction, subject: Subject, responders: Sequence[str], card: CardText, shared_key: str = ""
 ) -> Request:
-    form = FORMS[purpose]
+    """A Request that is not stored yet, with the usual buttons and deadline for its purpose."""
+    form = FORMS[subject.purpose]
     approval = timedelta(minutes=tx.org.team.policy.approval_timeout_minutes)
-    request = Request(
+    return Request(
         id=new_id("r"),
-        purpose=purpose,
+        subject=subject,
         ticket=None,
+        shared_key=shared_key,
         responders=tuple(dict.fromkeys(responders)),
-        card=tuple(card),
+        card=card,
         offers=tuple(Answer(choice=choice) for choice in form.choices),
         expires_at=tx.now + (approval if form.kind == "approval" else PATIENCE),
     )
-    return request.but(**details)
 
 
 def open_request(
     tx: Transaction,
     ticket: Ticket,
-    purpose: Purpose,
+    subject: Subject,
     responders: Sequence[str],
     *body: Block,
     call: str | None = None,
-    subject: str = "",
-    **details: Any,
+    shared_key: str = "",
+    offers: tuple[Answer, ...] = (),
+    expires_at: datetime | None = None,
+    chase_at: datetime | None = None,
 ) -> None:
-    """Make the Ticket wait for these people, and tell them."""
-    request = tx.requests.about(subject, purpose) if subject and purpose in SHARED else None
+    """Make the Ticket wait for these people, and tell them.
+
+    `offers` and `expires_at` replace the usual buttons and deadline. A Request with `chase_at` has no deadline yet.
+    """
+    purpose = subject.purpose
+    request = tx.requests.latest(purpose, shared_key) if shared_key else None
     shown_at_origin = False
-    heading = cards.title(tx.phrase(f"card {purpose}", position=ticket.position, subject=subject))
+    heading = tx.phrase(f"card {purpose}", position=ticket.position, subject=subject.label)
     if request is None or request.state != "open":
         title = _title(ticket, purpose, responders)
-        card = (heading, cards.text(f"{ticket.id}: {title}"), *body)
-        request = new_request(tx, purpose, responders, card, ticket=ticket.id, subject=subject, **details)
+        request = new_request(
+            tx, subject, responders, CardText(heading=heading, ticket_title=title, body=body), shared_key
+        )
+        request = request.but(
+            ticket=ticket.id,
+            offers=offers or request.offers,
+            expires_at=None if chase_at else expires_at or request.expires_at,
+            chase_at=chase_at,
+        )
         if "deliver" in request.form.choices:
             request = _with_the_work(tx, ticket, request, private=title == PRIVATE)
         addresses = _addresses(ticket, request)
         send(tx, request, WorkflowRef.ticket(ticket), addresses)
-        shown_at_origin = ticket.conversation in addresses
+        shown_at_origin = ticket.chats.current in addresses
         if request.form.waiting_on == "blocked":
             raise_anomaly(tx, ticket, "blocked", told=request.responders)
     tx.waits.add(ticket.id, request.id, call)
     tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
     # Not the card's own text, since a shared one names another Ticket.
-    asked = "\n".join(block.text for block in (heading, *body))
+    asked = "\n".join([heading, *(block.text for block in body)])
     log(tx, ticket, "asked", f"{request.id}, for {cards.people(request.responders)}\n{asked}")
     if not shown_at_origin:
-        place = ticket.conversation
+        place = ticket.chats.current
         # The room's chat is sent no cards, even those for its own reader.
         key = (
             "waits for you"
@@ -79,8 +91,8 @@ def open_request(
         )
         waiting = cards.text(tx.phrase(key, ticket=ticket.id, people=cards.people(request.responders)))
         # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
-        at_home = purpose == "blocked" and [ticket.conversation] == ticket.home
-        say(tx, ticket, waiting, *(body if at_home else ()))
+        in_first_chat = purpose == "blocked" and [ticket.chats.current] == ticket.chats.first
+        say(tx, ticket, waiting, *(body if in_first_chat else ()))
 
 
 def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:
@@ -88,16 +100,15 @@ def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private
     shown = () if private else cards.state_of_work(tx.language, ticket)
     deliverable = ticket.work and ticket.work.undelivered and ticket.work.head not in ticket.setup.waived
     *offers, last = (offer for offer in request.offers if offer.choice != "deliver")
-    return request.but(
-        card=(*request.card, *shown), offers=(*offers, *([Answer(choice="deliver")] if deliverable else []), last)
-    )
+    card = request.card.but(body=(*request.card.body, *shown))
+    return request.but(card=card, offers=(*offers, *([Answer(choice="deliver")] if deliverable else []), last))
 
 
 def _title(ticket: Ticket, purpose: Purpose, responders: Sequence[str]) -> str:
     """A direct chat's words are not for whoever approves or decides. Whoever gets a task gets its whole Brief."""
-    if ticket.confidant is None or FORMS[purpose].kind == "task":
+    if ticket.private_to is None or FORMS[purpose].kind == "task":
         return ticket.title
-    return ticket.title if all(among(who, [ticket.confidant, OPERATOR]) for who in responders) else PRIVATE
+    return ticket.title if all(among(who, [ticket.private_to, OPERATOR]) for who in responders) else PRIVATE
 
 
 def send(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
@@ -105,9 +116,13 @@ def send(tx: Transaction, request: Request, performer: WorkflowRef, addresses: S
     show(tx, request, performer, addresses)
 
 
-def show(tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address]) -> None:
+def show(
+    tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address], words: str = ""
+) -> None:
+    """Send the card, or with `words` a message that has the card's buttons."""
+    message = cards.card(tx.org.team.policy, request, words)
     for address in addresses:
-        post(tx, performer, address, cards.card(tx.org.team.policy, request), ticket=request.ticket, request=request.id)
+        post(tx, performer, address, message, ticket=request.ticket, request=request.id)
 
 
 def _addresses(ticket: Ticket, request: Request) -> list[Address]:
@@ -118,22 +133,28 @@ def _addresses(ticket: Ticket, request: Request) -> list[Address]:
     def can_answer(who: str, place: Address) -> bool:
         return among(who, [f"{place.channel}:{place.peer}"]) if place.direct else who.startswith(f"{place.channel}:")
 
-    places = [place for place in ticket.everywhere if any(can_answer(who, place) for who in request.responders)]
+    places = [place for place in ticket.chats.all if any(can_answer(who, place) for who in request.responders)]
     spoke = ticket.requesters if ticket.mandate.strength == "explicit" else (ticket.mandate.sender,)
     reading = [who for who in spoke if any(can_answer(who, place) for place in places)]
     elsewhere = direct_chats(who for who in request.responders if not among(who, reading))
     return list({address.thread: address for address in (*elsewhere, *places)}.values())
 
 
-def settle(tx: Transaction, request: Request, **outcome: Any) -> Request:
+def settle(
+    tx: Transaction,
+    request: Request,
+    state: Literal["answered", "expired", "withdrawn"],
+    answer: Answer | None = None,
+    answered_by: str | None = None,
+) -> Request:
     """Close an open Request. Whoever comes second gets the first one's outcome back."""
-    settled = request.but(settled_at=tx.now, **outcome)
+    settled = request.but(state=state, answer=answer, answered_by=answered_by, settled_at=tx.now)
     if not tx.requests.swap(settled, was="open"):
         return tx.requests.get(request.id)
     rewrite_cards(tx, settled)
     for waiter in map(tx.tickets.get, tx.waits.on(request.id)):
         note = settled.answer and " ".join(filter(None, dict(settled.answer).values()))
-        log(tx, waiter, settled.state, f"{request.id} {note or ''}".strip(), by=settled.answered_by or RETINUE)
+        log(tx, waiter, state, f"{request.id} {note or ''}".strip(), by=settled.answered_by or RETINUE)
         tx.wakes.add(WorkflowRef.ticket(waiter), "answered" if settled.answer else "request_closed")
         if request.form.kind in ("approval", "decision"):
             outcome_line = f"{waiter.id} {request.purpose}: {settled.choice or settled.state}"
@@ -173,6 +194,6 @@ def _tell_of_dropped_action(tx: Transaction, ticket: Ticket, request: Request) -
     allowed = request.purpose == "action" and request.choice == "allow"
     if allowed or (request.purpose == "unknown" and request.state == "open"):
         never_began = allowed and tx.effects.get(request.action_key) is None
-        words = tx.phrase("never ran" if never_began else "may have run", name=request.subject)
+        words = tx.phrase("never ran" if never_began else "may have run", name=request.subject.label)
         log(tx, ticket, "action ended", words, by=RETINUE)
         say(tx, ticket, cards.text(words))

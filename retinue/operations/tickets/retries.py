@@ -14,6 +14,7 @@ from retinue.domain.deciders import (
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.plain_words import may_mean_stop
 from retinue.domain.request import MAX_OFFERS, Answer, Request
+from retinue.domain.subjects import Failure, TheWork
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Corrected, Failed, GaveUp, PassedUp, Retried
@@ -23,15 +24,14 @@ from retinue.operations.tickets.lifecycle import move, note
 from retinue.operations.tickets.requests import open_request
 from retinue.operations.tickets.waivers import deliver_anyway
 
-OWNERS = "owners:"
-"""Begins the subject of the one decision that a tree puts to the owners."""
 FOLLOW_THE_MESSAGE = "A message has come since; follow it."
 
 
 def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
     """Put the failure to whoever decides. Returns nothing when that is an agent, which takes a model call."""
-    subject = f"{OWNERS}{ticket.root}:{tx.tickets.get(ticket.root).wakings}"
-    owners = tx.requests.about(subject, "failure")
+    # A tree asks the owners once each time that it is opened or woken.
+    key = f"owners:{ticket.root}:{tx.tickets.get(ticket.root).times_woken}"
+    owners = tx.requests.latest("failure", key)
     heard = owners is not None and owners.state in ("answered", "expired")
     decider = ticket.decider
     # Retries do not multiply: once the owners let part of a tree go, the rest of it is not retried either.
@@ -40,17 +40,17 @@ def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
     if owners and heard and (owners.choice in (None, "give up") or (decider is None and not stranded)):
         if _heed_messages(tx, ticket):
             return _retry(tx, ticket, ticket.brief, ticket.position, RETINUE, FOLLOW_THE_MESSAGE)
-        return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.failure)), RETINUE)
-    evidence = cards.code(clip_middle(ticket.failure, 2000))
+        return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.attempt.failure)), RETINUE)
+    evidence = cards.code(clip_middle(ticket.attempt.failure, 2000))
     if decider is None:
-        open_request(tx, ticket, "failure", tx.org.owners, evidence, subject=subject)
+        open_request(tx, ticket, Failure(for_owners=True), tx.org.owners, evidence, shared_key=key)
     elif is_agent(tx.org, decider):
         return None
     elif people := people_at(tx.org, decider):
         others = [found.id for found in targets(tx.org, decider) if found.id != ticket.position][:MAX_OFFERS]
         reassign = (Answer(choice="reassign", position=other) for other in others)
         offers = (Answer(choice="retry"), *reassign, Answer(choice="give up"))
-        open_request(tx, ticket, "failure", people, evidence, offers=offers)
+        open_request(tx, ticket, Failure(), people, evidence, offers=offers)
     else:
         return move(tx, ticket, PassedUp(), RETINUE)
     return ticket
@@ -59,20 +59,27 @@ def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
 def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: DeciderAnswer | None) -> Ticket:
     if answer is None and decider == ticket.position:
         # With nobody to pass to but people, the evidence itself is the revision.
-        answer = DeciderAnswer(choice="revise", guidance=f"Do not repeat this failure: {clip(ticket.failure, 300)}")
+        answer = DeciderAnswer(
+            choice="revise", guidance=f"Do not repeat this failure: {clip(ticket.attempt.failure, 300)}"
+        )
     if answer and answer.choice == "give_up" and _heed_messages(tx, ticket):
         answer = DeciderAnswer(choice="revise", guidance=FOLLOW_THE_MESSAGE)
     if answer is None or answer.choice == "pass_up":
         said = f"{decider}: {answer.guidance}" if answer and answer.guidance.strip() else ""
-        return move(tx, ticket, PassedUp(), decider, diagnosis=f"{ticket.diagnosis}\n{said}".strip())
+        diagnosis = f"{ticket.attempt.diagnosis}\n{said}".strip()
+        return move(tx, ticket.with_attempt(diagnosis=diagnosis), PassedUp(), decider)
     if answer.choice == "give_up":
-        reason = f"{answer.guidance}\n\n{ticket.failure}"
+        reason = f"{answer.guidance}\n\n{ticket.attempt.failure}"
         return move(tx, ticket, GaveUp(tx.phrase("given up", who=decider, reason=reason)), decider)
-    fixes = {fix.wrong: fix.right.strip() for fix in answer.corrections if ticket.may_correct(fix.wrong, decider)}
+    fixes = {
+        fix.wrong: fix.right.strip()
+        for fix in answer.corrections
+        if ticket.agent_checks.may_correct(fix.wrong, decider)
+    }
     if fixes := {wrong: right for wrong, right in fixes.items() if right and wrong in ticket.brief.verification}:
         brief = ticket.brief.but(verification=union((), (fixes.get(each, each) for each in ticket.brief.verification)))
         ticket = _written_by(ticket, brief, decider)
-        if answer.choice == "revise" and ticket.report:
+        if answer.choice == "revise" and ticket.report.summary:
             return move(tx, ticket, Corrected(brief), decider)
         ticket = ticket.but(brief=brief)
     position = ticket.position
@@ -88,8 +95,8 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: Deci
 
 
 def _written_by(ticket: Ticket, brief: Brief, position: str) -> Ticket:
-    new = (check for check in brief.verification if check not in ticket.brief.verification)
-    return ticket.but(agents_checks=ticket.agents_checks | dict.fromkeys(new, position))
+    new = [check for check in brief.verification if check not in ticket.brief.verification]
+    return ticket.but(agent_checks=ticket.agent_checks.adding(new, position))
 
 
 def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
@@ -97,7 +104,7 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
     if answer is None and ticket.decider:
         return move(tx, ticket, PassedUp(), by)
     if answer is None or answer.choice == "give up":
-        return give_up(tx, ticket, request, ticket.failure)
+        return give_up(tx, ticket, request, ticket.attempt.failure)
     if request.ticket != ticket.id:
         # The card showed another Ticket of this tree, so only its yes carries over.
         answer = Answer(choice="retry")
@@ -111,14 +118,15 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
 
 def ask_if_unproven(tx: Transaction, ticket: Ticket, fault: str) -> None:
     """Whether the tests or the code were wrong, or whether an old failure matters, is not for an agent to say."""
-    ticket = tx.tickets.save(ticket.but(failure=fault))
-    open_request(tx, ticket, "unproven", (*ticket.requesters, *tx.org.owners), cards.code(clip_middle(fault, 2000)))
+    ticket = tx.tickets.save(ticket.with_attempt(failure=fault))
+    responders = (*ticket.requesters, *tx.org.owners)
+    open_request(tx, ticket, TheWork(purpose="unproven"), responders, cards.code(clip_middle(fault, 2000)))
 
 
 def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
     if request.answer is None:
-        return give_up(tx, ticket, request, ticket.failure)
-    failed = move(tx, ticket, Failed(ticket.failure), RETINUE) if request.choice == "retry" else ticket
+        return give_up(tx, ticket, request, ticket.attempt.failure)
+    failed = move(tx, ticket, Failed(ticket.attempt.failure), RETINUE) if request.choice == "retry" else ticket
     return decided_by_person(tx, failed, request)
 
 
@@ -127,7 +135,7 @@ def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
     if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
         return ticket
     setup = ticket.setup.but(own_check=True, only_own_check=True, proposed_checks=())
-    return ticket.but(setup=setup, agents_checks={})
+    return ticket.but(setup=setup, agent_checks=ticket.agent_checks.replaced_by_person())
 
 
 def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> Ticket:

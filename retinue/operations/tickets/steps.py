@@ -1,7 +1,6 @@
 """How a Ticket's long steps begin and end. Each ending is one transaction, which also plans the next step."""
 
 from collections.abc import Callable
-from typing import Any
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.tickets import Superseded
@@ -10,11 +9,13 @@ from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
 from retinue.domain.report import Hopeless, Report
 from retinue.domain.request import Request
+from retinue.domain.subjects import Blocker, TheWork
 from retinue.domain.text import cards
-from retinue.domain.ticket import Ticket, Work
+from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started, Stopped
 from retinue.domain.usage import OverBudget
 from retinue.domain.values import RETINUE, clip_middle
+from retinue.domain.work import Work
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets import budgets, retries, settled_requests, task_queues
@@ -55,25 +56,22 @@ def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
             withdraw(tx, ticket)
             move(tx, ticket, Failed(reason))
         case Report(state="blocked", summary=reason):
-            open_request(tx, ticket, "stuck", [*ticket.requesters, *tx.org.owners], cards.text(reason))
+            open_request(tx, ticket, TheWork(purpose="stuck"), [*ticket.requesters, *tx.org.owners], cards.text(reason))
         case _ if waits:
             move(tx, ticket, Paused(waits[0].request.form.waiting_on))
         case _ if tx.tickets.open_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
-            if report and ticket.owes_reply:
+            if report and ticket.replies.owed:
                 log(tx, ticket, "progress", report.summary)
                 say(tx, ticket, cards.markdown(report.summary))
-            move(tx, ticket, Paused("children"), owes_reply=False)
-        case Report(state="dropped") if ticket.handed_back and ticket.report:
-            move(tx, ticket, Reported(ticket.report), owes_reply=False)
+            move(tx, ticket.with_replies(owed=False), Paused("children"))
+        case Report(state="dropped") if ticket.replies.handed_back and ticket.report.summary:
+            move(tx, ticket.with_replies(owed=False), Reported(ticket.report.summary))
         case Report():
             take_report(tx, ticket, report)
 
 
-def checked(
-    tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_person: bool = False, **found: Any
-) -> None:
-    """`found` are the fields that the check has filled in: its evidence, and where the work now is."""
-    ticket = ticket.but(**found)
+def checked(tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_person: bool = False) -> None:
+    """End a check. The Ticket comes with the check's evidence in it, not yet saved."""
     for result in ticket.evidence.checks:
         log(tx, ticket, "check passed" if result.passed else "check failed", result.command, by=RETINUE)
     if fault and for_a_person:
@@ -91,12 +89,12 @@ def hindered(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
         case OverBudget():
             budgets.ask_for_more(tx, ticket, obstacle)
         case Hopeless():
-            move(tx, ticket, GaveUp(str(obstacle)), RETINUE, final=True)
+            move(tx, ticket.but(final=True), GaveUp(str(obstacle)), RETINUE)
         case Blocked():
             cause = clip_middle(str(obstacle), 2000)
             # A check's obstacle is this Ticket's own, and its owner may want to change that one Brief.
-            subject = "" if ticket.stage == "check" else cause[:500]
-            open_request(tx, ticket, "blocked", tx.org.owners, cards.text(cause), subject=subject)
+            key = "" if ticket.stage == "check" else cause[:500]
+            open_request(tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(cause), shared_key=key)
 
 
 def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:
@@ -112,8 +110,8 @@ def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:
 def conclude(tx: Transaction, began: Ticket, ending: Ending, lease: str | None = None) -> Plan:
     """Store how a step ended."""
     ticket = current(tx, began, lease)
-    if ticket.crashes:
-        ticket = tx.tickets.save(ticket.but(crashes=0))
+    if ticket.attempt.crashes:
+        ticket = tx.tickets.save(ticket.with_attempt(crashes=0))
     if not tx.inputs.unread(ticket.id, "stop"):
         ending(tx, ticket)
     return advance(tx, ticket.id)
@@ -126,14 +124,14 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
         pass
     elif crash.type == UNCLAIMED:
         task_queues.ask_if_unstaffed(tx, ticket)
-    elif ticket.crashes + 1 < MAX_CRASHES:
-        tx.tickets.save(ticket.but(crashes=ticket.crashes + 1))
+    elif ticket.attempt.crashes + 1 < MAX_CRASHES:
+        tx.tickets.save(ticket.with_attempt(crashes=ticket.attempt.crashes + 1))
     elif crash.type not in MAY_BE_THE_AGENTS:
-        hindered(tx, tx.tickets.save(ticket.but(crashes=0)), _own_fault(crash))
+        hindered(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), _own_fault(crash))
     else:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"
-        move(tx, ticket, PassedUp() if ticket.stage == "decide" else Failed(reason), RETINUE, crashes=0)
+        move(tx, ticket.with_attempt(crashes=0), PassedUp() if ticket.stage == "decide" else Failed(reason), RETINUE)
     return advance(tx, ticket.id, anywhere=crash.type == UNCLAIMED)
 
 

@@ -5,10 +5,13 @@ from datetime import timedelta
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.fleet import StoredEdits
+from retinue.domain.inputs import Input
 from retinue.domain.plan import TaskQueue, label_queue, worker_queue
 from retinue.domain.request import Answer
+from retinue.domain.subjects import Blocker
 from retinue.domain.text import cards, prompts
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import Placement
 from retinue.domain.values import RETINUE
 from retinue.operations.ids import new_id
 from retinue.operations.messages.timeline import log
@@ -21,36 +24,43 @@ AT_LENGTH = timedelta(minutes=10)
 
 def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
     label = _label(tx, ticket)
-    able = _able(tx, label) if label or ticket.worker else []
-    if ticket.worker and ticket.worker in able and len(able) > 1 and (ticket.pinned or not anywhere):
-        return TaskQueue(name=worker_queue(ticket.worker), timeout=BRIEFLY)
+    able = _able(tx, label) if label or ticket.placement.worker else []
+    if (
+        ticket.placement.worker
+        and ticket.placement.worker in able
+        and len(able) > 1
+        and (ticket.placement.pinned or not anywhere)
+    ):
+        return TaskQueue(name=worker_queue(ticket.placement.worker), timeout=BRIEFLY)
     # The last worker with a label may go while the step is queued, and that must not go unnoticed.
     return TaskQueue(name=label_queue(label), timeout=(AT_LENGTH if able else BRIEFLY) if label else None)
 
 
 def ask_if_unstaffed(tx: Transaction, ticket: Ticket) -> None:
     if (label := _label(tx, ticket)) and not _able(tx, label):
-        body = cards.text(tx.phrase("no worker", label=label))
-        open_request(tx, ticket, "blocked", tx.org.owners, body, subject=label_queue(label))
+        cause = tx.phrase("no worker", label=label)
+        open_request(tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(cause), shared_key=label_queue(label))
 
 
 def report_for_work(tx: Transaction, worker: str, labels: Sequence[str]) -> None:
     tx.workers.renew(worker, labels, ALIVE_SECONDS)
     for label in labels:
-        if (request := tx.requests.about(label_queue(label), "blocked")) and request.state == "open":
+        if (request := tx.requests.latest("blocked", label_queue(label))) and request.state == "open":
             settle(tx, request, state="answered", answer=Answer(choice="retry"), answered_by=RETINUE)
 
 
 def bring_to(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
     """The Ticket as its turn on this worker finds it, for the caller to save."""
-    return (abandon_workspace(tx, ticket) if ticket.worker not in (None, worker) else ticket).but(worker=worker)
+    if ticket.placement.worker not in (None, worker):
+        ticket = abandon_workspace(tx, ticket)
+    return ticket.with_placement(worker=worker)
 
 
 def disused(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
     """Whether no step will ever open this folder of a worker's again."""
     if not (ticket := tx.tickets.find(Ticket.id_in(folder))):
         return False
-    if ticket.ended and ticket.worker == worker and tx.now - ticket.changed_at > keep:
+    if ticket.ended and ticket.placement.worker == worker and tx.now - ticket.changed_at > keep:
         ticket = tx.tickets.save(abandon_workspace(tx, ticket))
     return folder != ticket.workspace and (ticket.ended or folder != ticket.check_workspace)
 
@@ -58,20 +68,20 @@ def disused(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
 def abandon_workspace(tx: Transaction, ticket: Ticket) -> Ticket:
     """The next has another name, so whatever is left or still running in this one can never count."""
     tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=prompts.MOVED))
-    if ticket.pinned and not ticket.ended:
+    if ticket.placement.pinned and not ticket.ended:
         log(tx, ticket, "files lost", "Its worker is gone, with the edits that could not be stored.", by=RETINUE)
-    return ticket.but(worker=None, lodging=new_id("", 4).strip("-"), pinned=False)
+    return ticket.but(placement=Placement(suffix=new_id("", 4).strip("-")))
 
 
 def keep_edits(tx: Transaction, id: str, stored: StoredEdits | None) -> None:
     tx.edits.put(id, stored)
-    if (ticket := tx.tickets.get(id)).pinned:
-        tx.tickets.save(ticket.but(pinned=False))
+    if (ticket := tx.tickets.get(id)).placement.pinned:
+        tx.tickets.save(ticket.with_placement(pinned=False))
 
 
 def pin(tx: Transaction, id: str, reason: str) -> None:
-    if not (ticket := tx.tickets.get(id)).pinned:
-        log(tx, tx.tickets.save(ticket.but(pinned=True)), "files not stored", reason, by=RETINUE)
+    if not (ticket := tx.tickets.get(id)).placement.pinned:
+        log(tx, tx.tickets.save(ticket.with_placement(pinned=True)), "files not stored", reason, by=RETINUE)
 
 
 def _label(tx: Transaction, ticket: Ticket) -> str | None:

@@ -4,6 +4,7 @@ import json
 
 from retinue.adapters.store import Transaction
 from retinue.domain.config.actions import UNSEEN
+from retinue.domain.subjects import ToolCall
 from retinue.domain.text import cards
 from retinue.domain.values import RETINUE
 from retinue.operations.messages.timeline import log
@@ -13,15 +14,16 @@ from retinue.operations.tickets.requests import open_request
 def use(tx: Transaction, id: str, call: str | None, shown: str) -> bool:
     """Use up the approval for what is `shown`, or ask for one."""
     ticket, shown = tx.tickets.get(id), _visible(shown)
-    if shown in ticket.permits:
-        rest = list(ticket.permits)
+    if shown in ticket.grants.tool_calls:
+        rest = list(ticket.grants.tool_calls)
         rest.remove(shown)
-        log(tx, tx.tickets.save(ticket.but(permits=tuple(rest))), "tool allowed", shown, by=RETINUE)
+        log(tx, tx.tickets.save(ticket.with_grants(tool_calls=tuple(rest))), "tool allowed", shown, by=RETINUE)
         if call:
             tx.calls.put(id, call, None)
         return True
-    if not any((wait.call, wait.request.subject) == (call, shown) for wait in tx.waits.of(id)):
-        open_request(tx, ticket, "tool", tx.org.owners, cards.code(shown), call=call, subject=shown)
+    subject = ToolCall(shown=shown)
+    if not any((wait.call, wait.request.subject) == (call, subject) for wait in tx.waits.of(id)):
+        open_request(tx, ticket, subject, tx.org.owners, cards.code(shown), call=call)
     return False
 
 

@@ -31,13 +31,13 @@ def deliver_anyway(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
     )
     # Notes are for a turn that will now not be taken, and unread they would call for one.
     tx.inputs.mark_read(tx.inputs.unread(ticket.id, "note"))
-    ticket = ticket.but(setup=waived, claim="done", dropped=None)
-    return move(tx, ticket, Waived(ticket.report or tx.phrase("unfinished")), by)
+    ticket = ticket.but(setup=waived).with_report(claim="done", dropped_commit=None)
+    return move(tx, ticket, Waived(ticket.report.summary or tx.phrase("unfinished")), by)
 
 
 def standing_order(tx: Transaction, ticket: Ticket, account: str) -> Request | None:
     """An owner's `deliver` on the tree's budget card holds for the rest of the tree, until someone writes again."""
     holds = account == tree_account(ticket.root) and not tx.inputs.unread(ticket.id, "message")
-    request = tx.requests.about(account, "budget") if holds else None
+    request = tx.requests.latest("budget", account) if holds else None
     began = tx.tickets.get(ticket.root).round_began
     return request if request and request.choice == "deliver" and (request.settled_at or began) >= began else None

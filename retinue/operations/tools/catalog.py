@@ -17,14 +17,16 @@ from retinue.domain.config.actions import bind
 from retinue.domain.deciders import union
 from retinue.domain.delegation import check_brief, check_delegation, choose
 from retinue.domain.errors import Refused
+from retinue.domain.inputs import Input
 from retinue.domain.org import Org
 from retinue.domain.report import Report
-from retinue.domain.request import ActionCall, Answer
+from retinue.domain.request import Answer
 from retinue.domain.scope import Caller
 from retinue.domain.setup import Commands
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import ActionCall, Domain, HeldFile, RoundLimit, TeamEdit, TheWork
 from retinue.domain.text import cards
-from retinue.domain.ticket import Input, Ticket
+from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget, check_tickets, tree_account
 from retinue.domain.values import clip
 from retinue.domain.warnings import RELEASABLE, worded
@@ -101,8 +103,9 @@ class Delegate(Tool):
     def _ask_about_rounds(self, tx: Transaction, ticket: Ticket, call: str, position: str, rounds: int) -> None:
         children = tx.tickets.children(ticket.id)[-12:]
         story = "\n".join(f"{child.position}: {clip(child.result or child.state, 200)}" for child in children)
-        body = cards.text(tx.phrase("rounds", position=position, rounds=rounds)), cards.text(story)
-        open_request(tx, ticket, "rounds", ticket.requesters, *body, call=call, subject=f"rounds:{ticket.id}")
+        limit = RoundLimit(reason=tx.phrase("rounds", position=position, rounds=rounds))
+        body = cards.text(limit.reason), cards.text(story)
+        open_request(tx, ticket, limit, ticket.requesters, *body, call=call, shared_key=f"rounds:{ticket.id}")
 
 
 class Steer(Tool):
@@ -136,7 +139,7 @@ class AskPerson(Tool):
     def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
         offers = tuple(Answer(choice="answer", note=option) for option in union((), self.options))
         body = cards.text("\n".join([self.question, *(f"- {offer.note}" for offer in offers)]))
-        open_request(tx, ticket, "question", ticket.requesters, body, call=call, offers=offers)
+        open_request(tx, ticket, TheWork(purpose="question"), ticket.requesters, body, call=call, offers=offers)
 
 
 class RunAction(Tool):
@@ -173,7 +176,7 @@ class OpenDomain(Tool):
         if not HOST.fullmatch(domain) or domain.endswith(".localhost"):
             raise Refused(self.invalid, "Give one public host name, with no scheme, port, path or wildcard.")
         open_request(
-            tx, ticket, "domain", tx.org.owners, cards.code(domain), cards.text(self.reason), call=call, subject=domain
+            tx, ticket, Domain(host=domain), tx.org.owners, cards.code(domain), cards.text(self.reason), call=call
         )
 
 
@@ -189,7 +192,7 @@ class DeliverFile(Tool):
         if not (warning := held.get(self.path.removeprefix("./").rstrip("/"))):
             raise Refused(self.invalid, f"That is not held back. These are: {clip(', '.join(held), 1000) or 'none'}.")
         reason = cards.text(next(worded(tx.language, [warning])))
-        open_request(tx, ticket, "file", tx.org.owners, reason, call=call, subject=warning.subject)
+        open_request(tx, ticket, HeldFile(path=warning.subject), tx.org.owners, reason, call=call)
 
 
 class ViewDiff(Arguments):
@@ -229,7 +232,7 @@ class HandBack(Tool):
                 "NOTHING_TO_HAND_BACK", "Your latest message is no follow-up from a chat, or is back already."
             )
         tx.wakes.add(WorkflowRef.thread(entry.address.thread), "message_received")
-        log(tx, tx.tickets.save(ticket.but(handed_back=True)), "handed back", self.reason)
+        log(tx, tx.tickets.save(ticket.with_replies(handed_back=True)), "handed back", self.reason)
         return "Handed back; do not act on it. Go on with your own work, or if that is done, report dropped."
 
 
@@ -240,8 +243,8 @@ class SetupTool(Tool, TeamChange):
         if self.action == "validate":
             return read_team(self.yaml, tx.home.preset_ids()).model_dump_json()
         self.proposed(tx, Caller.of_ticket(tx.org, ticket))
-        change = self.model_dump_json(exclude_defaults=True, exclude={"yaml"}, ensure_ascii=True)
-        open_request(tx, ticket, "setup", tx.org.owners, cards.code(change), call=call, subject=change)
+        change = TeamEdit(arguments=self.model_dump(exclude_defaults=True, exclude={"yaml"}))
+        open_request(tx, ticket, change, tx.org.owners, cards.code(change.label), call=call)
         return None
 
 
@@ -264,7 +267,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
     leads, asked = org.leads(ticket.position), ticket.mandate.strength == "explicit"
     # Alone with the operator, there is nobody to mail or plan with.
     company = asked and len(org.team.positions) > 2
-    sharing = company and not ticket.confidant
+    sharing = company and not ticket.private_to
     available: dict[Offered, object] = {
         **dict.fromkeys((Delegate, Steer), leads),
         AskPerson: True,
@@ -274,7 +277,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         MergeBase: commands and (preset.tools == "write" or leads),
         ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
         DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
-        HandBack: ticket.parent is None and (ticket.origin or ticket.pull),
+        HandBack: ticket.parent is None and (ticket.chats.origin or ticket.pull),
         Reporting: True,
         **dict.fromkeys((memory.Save, memory.Recall, memory.Forget), asked),
         **dict.fromkeys((mail.Receive, board.List, board.Claim, board.Complete), company),

@@ -58,7 +58,9 @@ def test_a_faulty_preset_is_refused(home, keys, said):
 def test_without_knows_every_team_tool(home):
     org = SimpleNamespace(leads=lambda _: True, team=SimpleNamespace(positions="abc"))
     mandate = SimpleNamespace(strength="explicit", actions=["deploy"])
-    ticket = SimpleNamespace(position="a", mandate=mandate, confidant=None, parent=None, origin=True)
+    ticket = SimpleNamespace(
+        position="a", mandate=mandate, private_to=None, parent=None, chats=SimpleNamespace(origin=True)
+    )
     ticket.work = SimpleNamespace(warnings=[SimpleNamespace(kind="secret")])
     everything = offered(
         org,

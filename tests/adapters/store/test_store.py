@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from retinue.adapters.store import Store, schema
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.errors import Blocked, Refused
+from retinue.domain.subjects import Blocker, TheWork, ToolCall
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR
 from retinue.operations.intake import answers, receive
@@ -55,12 +56,12 @@ def test_a_worker_older_than_the_schema_refuses_to_start(store):
 def test_text_with_nul_is_stored_and_looked_up(store):
     with store.write() as tx:
         ticket = receive.ask(tx, receive.Ask(text="Read a\0b", key="a\0b"))
-        requests.ask(tx, ticket, "blocked", [OPERATOR], subject="No a\0b")
+        requests.open_request(tx, ticket, Blocker(cause="No a\0b"), [OPERATOR], shared_key="No a\0b")
         tx.channels.failed("telegram", "Bad \0 reply")
     assert ask(store, key="a\0b").id == ticket.id
     with store.read() as tx:
         assert tx.tickets.get(ticket.id).brief.task == "Read a\0b"
-        assert tx.requests.about("No a\0b", "blocked").subject == "No a\0b"
+        assert tx.requests.latest("blocked", "No a\0b").subject.cause == "No a\0b"
         assert tx.channels.health("telegram").error.endswith("reply")
         assert tx.tickets.find("t-\0") is None
 
@@ -69,9 +70,9 @@ def test_a_request_may_be_about_something_long(store):
     subject = random.Random(0).randbytes(20_000).hex()
     ticket = ask(store)
     with store.write() as tx:
-        requests.ask(tx, ticket, "tool", [OPERATOR], subject=subject)
-        assert tx.requests.about(subject, "tool").subject == subject
-        assert tx.requests.about(subject + "0", "tool") is None
+        requests.open_request(tx, ticket, ToolCall(shown=subject), [OPERATOR], shared_key=subject)
+        assert tx.requests.latest("tool", subject).subject.shown == subject
+        assert tx.requests.latest("tool", subject + "0") is None
 
 
 def test_costs_add_up_past_32_bits(store):
@@ -100,7 +101,7 @@ def test_racing_openers_and_askers_with_one_key_make_one_ticket(either_home):
 def test_of_racing_answers_exactly_one_counts(store):
     ticket = ask(store)
     with store.write() as tx:
-        requests.ask(tx, ticket, "question", [OPERATOR])
+        requests.open_request(tx, ticket, TheWork(purpose="question"), [OPERATOR])
         [request] = tx.requests.open()
 
     def answer(words):

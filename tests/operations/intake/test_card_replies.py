@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from retinue.domain.chat import Press
+from retinue.domain.deciders import DeciderAnswer
 from retinue.domain.errors import Refused
 from retinue.operations.intake import answers
 from retinue.operations.messages import results
@@ -60,13 +61,13 @@ def test_only_the_buttons_under_a_message_make_it_the_report(desk, pressed, resu
     buttons = desk.do(lambda tx: tx.effects.cards(request.id))[pressed].message.buttons
     done = next(button.token for button in buttons if button.label == "Done")
     desk.do(answers.press, Press(sender="telegram:2", token=done))
-    assert (desk.look(id), desk.ticket(id).report) == ("end", result)
+    assert (desk.look(id), desk.ticket(id).report.summary) == ("end", result)
 
 
 def test_the_answer_command_takes_any_words_as_the_report(desk):
     id = task(desk)
     desk.hear("/answer Not a pixel out of place", user=2)
-    assert (desk.look(id), desk.ticket(id).report) == ("end", "Not a pixel out of place")
+    assert (desk.look(id), desk.ticket(id).report.summary) == ("end", "Not a pixel out of place")
 
 
 @pytest.mark.parametrize("words", ["no, stop", "abort", "放弃吧", "don't retry"])
@@ -117,5 +118,5 @@ def test_an_unread_message_that_calls_the_work_off_buys_no_attempt(desk, words):
 def test_nor_does_it_overrule_a_decider_who_gives_up(desk):
     assert desk.turn(id := desk.hear("Work"), says="No.", state="failed") == "decide"
     desk.hear("no, stop")
-    verdict = retries.Verdict(choice="give_up", guidance="Hopeless.")
+    verdict = DeciderAnswer(choice="give_up", guidance="Hopeless.")
     assert desk.do(lambda tx: retries.decided_by_agent(tx, tx.tickets.get(id), "coder", verdict)).state == "failed"

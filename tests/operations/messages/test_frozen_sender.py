@@ -11,7 +11,7 @@ import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from retinue.activities import Activities
+from retinue.activities import WorkerActivities
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.chat import Address, Message
 from retinue.domain.signals import WorkflowRef
@@ -36,7 +36,7 @@ async def test_a_sender_that_wakes_after_it_was_replaced_sends_no_second_copy(de
     either_home.set_channel("github", github.options())
     address = Address(channel="github", peer="acme/app", topic=str(github.open_issue("A matter")))
     desk.do(outbox.post, thread := WorkflowRef.thread(address.thread), address, Message(blocks=(cards.text("Once."),)))
-    desk.do(lambda tx: tx.effects.save(tx.effects.pending()[0].but(doubts=1)))
+    desk.do(lambda tx: tx.effects.save(tx.effects.pending()[0].but(uncertain_sends=1)))
     sleeper, successor = Runtime(either_home), Runtime(either_home)
 
     async def succeed():
@@ -58,7 +58,7 @@ async def test_a_sender_that_wakes_after_it_was_replaced_sends_no_second_copy(de
     # A slow machine may look frozen before it has got that far.
     while not github.comments():
         with suppress(ApplicationError, Superseded):
-            await environment.run(Activities(sleeper, shift=None).deliver, thread.workflow)
+            await environment.run(WorkerActivities(sleeper, worker=None).send_messages, thread.workflow)
     await sleeper.close()
 
     assert [comment.text for comment in github.comments()] == ["Once."]

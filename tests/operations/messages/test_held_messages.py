@@ -4,6 +4,7 @@ import pytest
 
 from retinue.adapters.channels.base import Rejected
 from retinue.domain.chat import Address
+from retinue.domain.subjects import Domain
 from retinue.domain.text import cards
 from retinue.operations.intake.listeners import ChannelInlet
 from retinue.operations.messages import outbox, send
@@ -105,7 +106,9 @@ async def test_a_long_message_is_told_of_once_and_arrives_whole_in_whatever_orde
 
 async def test_a_card_that_expired_while_it_was_held_arrives_as_expired(post):
     def ask(tx):
-        requests.ask(tx, tx.tickets.get(post.id), "domain", [f"whatsapp:{USER}"], cards.text("a.example"), subject="a")
+        requests.open_request(
+            tx, tx.tickets.get(post.id), Domain(host="a"), [f"whatsapp:{USER}"], cards.text("a.example")
+        )
 
     post.desk.do(ask)
     await post.exchange()

@@ -304,7 +304,7 @@ def test_a_direct_reply_about_a_shared_ticket_opens_a_private_one(desk, act):
     shared = desk.hear("Work", chat=-5)
     desk.do(lambda tx: tx.posts.add(Address(channel="telegram", peer="1", direct=True), "card", shared))
     private = desk.hear("violet-42", replies_to="card")
-    assert (private != shared, desk.ticket(private).confidant) == (True, "telegram:1")
+    assert (private != shared, desk.ticket(private).private_to) == (True, "telegram:1")
 
 
 def test_only_the_new_occupant_reads_what_the_handed_over_work_is(desk, act):

@@ -10,9 +10,9 @@ from fastapi.testclient import TestClient
 from retinue.api import create_app
 from retinue.domain.assessment import Decision
 from retinue.domain.errors import Refused
-from retinue.domain.request import Request
+from retinue.domain.request import CardText, Request
 from retinue.domain.scope import Caller
-from retinue.domain.text import cards
+from retinue.domain.subjects import Stranger
 from retinue.domain.values import OPERATOR
 from retinue.operations.intake import answers, receive
 from retinue.operations.messages import results
@@ -161,8 +161,10 @@ def test_of_many_open_requests_the_most_urgent_come_first_and_few_are_loaded(des
     def add(tx, responder, minutes):
         due = tx.now + timedelta(minutes=minutes)
         deadline = {"expires_at": due} if minutes % 2 else {"expires_at": None, "chase_at": due}
-        card = [cards.text("A NUL \0, and its spelling \\u0000")]
-        tx.requests.add(request := requests.draft(tx, "admission", [responder], card, **deadline))
+        card = CardText(heading="A NUL \0, and its spelling \\u0000")
+        tx.requests.add(
+            request := requests.new_request(tx, Stranger(identity="a:1"), [responder], card).but(**deadline)
+        )
         return request.id
 
     own = desk.do(lambda tx: [add(tx, "telegram:1", minutes) for minutes in range(200, 140, -1)])[::-1]

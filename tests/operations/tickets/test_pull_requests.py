@@ -1,11 +1,9 @@
-from functools import partial
-
 import pytest
 
 from retinue.domain.assessment import Assessment, RuleFinding
 from retinue.domain.chat import Address, PullRequest
 from retinue.domain.errors import Blocked
-from retinue.domain.ticket import Evidence
+from retinue.domain.work import Evidence
 from retinue.operations.intake import evaluate
 from retinue.operations.tickets import steps
 from retinue.operations.tools.catalog import RunAction
@@ -21,7 +19,11 @@ def up_for_review(desk, policy=POLICY, **asking):
     id = desk.hear("Work", **asking)
     desk.do(lambda tx: tx.tickets.save((ticket := tx.tickets.get(id)).but(brief=ticket.brief.but(verification=("x",)))))
     assert desk.turn(id, says="Done.") == "check"
-    desk.do(steps.conclude, desk.ticket(id), partial(steps.checked, evidence=Evidence(), pull=PULL))
+    desk.do(
+        steps.conclude,
+        desk.ticket(id),
+        lambda tx, ticket: steps.checked(tx, ticket.but(evidence=Evidence(), pull=PULL)),
+    )
     return id
 
 

@@ -31,7 +31,7 @@ def test_a_pause_holds_a_turn_that_was_cut_off(desk):
     desk.do(steps.begin_turn, id, "lease", "worker")
     desk.do(pause.pause)
     assert desk.do(steps.begin_turn, id, "second", "worker") is None
-    assert desk.look(id) == "wait for person"
+    assert desk.look(id) == "paused"
 
 
 def test_an_approval_that_was_not_used_ends_with_the_report(desk):

@@ -126,7 +126,7 @@ async def test_a_body_cannot_change_who_sees_a_page(library):
 
 
 async def test_an_agent_writes_nothing_from_a_direct_chat(library):
-    private = Caller(ORG, "ceo", "ceo", agent=True, confidant="telegram:1")
+    private = Caller(ORG, "ceo", "ceo", agent=True, private_to="telegram:1")
     assert "PRIVATE_CONVERSATION" in await library.refusal("create", provider="wiki", title="a", by=private)
     assert "PRIVATE_CONVERSATION" in await library.refusal("update", docId="a.md", body="b", by=private)
 

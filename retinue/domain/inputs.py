@@ -1,0 +1,25 @@
+"""The Input: something a Ticket must read."""
+
+from typing import ClassVar, Literal
+
+from retinue.domain.chat import Address, Attachment, PullRequest
+from retinue.domain.values import Value
+
+
+class Input(Value):
+    """Something a Ticket must read. Stored in order and never overwritten."""
+
+    FOR_THE_OCCUPANT: ClassVar = ("message", "feedback", "context", "note", "notice")
+
+    kind: Literal["message", "feedback", "context", "note", "notice", "receipt", "stop"]
+    """A `message` is an admitted person's, `feedback` a trusted machine's, and a `note` Retinue's own.
+
+    Anyone else's words are `context`. That, and Retinue's `notice`, wake nothing.
+    """
+    sender: str
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    address: Address | None = None
+    trigger: str | None = None
+    pull: PullRequest | None = None
+    """For a stop: the pull request whose merge or close is the cause."""

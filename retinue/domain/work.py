@@ -1,0 +1,66 @@
+"""A Ticket's commits, and what Retinue's own checks found in them."""
+
+from retinue.domain.checks import CheckResult
+from retinue.domain.proof import Proof
+from retinue.domain.values import Value
+from retinue.domain.warnings import WorkWarning
+
+
+class Work(Value):
+    """Where a Ticket's commits stand. The commits themselves are a bundle in the store."""
+
+    base: str
+    """The latest commit of the base branch that the work has taken in. The bundle builds on it."""
+    base_branch: str | None = None
+    start: str
+    """What this Ticket's changes are measured from."""
+    head: str
+    """Its history is private: a delivery publishes only its files."""
+    onto: str | None = None
+    """The commit that the next delivery builds on, if that is not the last one or the start."""
+    published: str | None = None
+    """The last commit that reached the repository."""
+    unreported: bool = False
+    """No result has mentioned that commit yet."""
+    landed: bool = False
+    """The base has taken that in, and the work has gone on from there."""
+    conflicts: tuple[str, ...] = ()
+    """Files left with conflict markers by the last merge."""
+    rewrites: int = 0
+    """How often someone has forced a push to the branch. Each time the work starts in a new workspace."""
+    warnings: tuple[WorkWarning, ...] = ()
+    """About the files, as of the last commit."""
+    preview: str = ""
+    """The start of its diff, for whoever must decide about it."""
+
+    @property
+    def undelivered(self) -> bool:
+        return self.head not in (self.start, self.published)
+
+    @property
+    def public(self) -> str:
+        """The latest commit of this line that the repository has."""
+        return self.onto or self.published or self.start
+
+    def for_child(self) -> "Work":
+        return Work(base=self.base, base_branch=self.base_branch, start=self.head, head=self.head)
+
+    @property
+    def changed(self) -> bool:
+        return self.head != self.start
+
+
+class Evidence(Value):
+    """What Retinue itself saw of the latest report."""
+
+    checks: tuple[CheckResult, ...] = ()
+    files: tuple[str, ...] = ()
+    updates: bool = False
+    """It moves a branch that others can see, which is a change even with no files of its own."""
+    repeats: bool = False
+    """The files are those of its last delivery."""
+    proof: Proof = Proof()
+    warnings: tuple[WorkWarning, ...] = ()
+    old_failures: tuple[str, ...] = ()
+    test_edits: str = ""
+    """With `old_failures`, what a person accepts by delivering this anyway."""
