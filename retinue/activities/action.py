@@ -36,7 +36,7 @@ async def _act(runtime: Runtime, ticket: Ticket) -> Ending:
             if commits := await load_commits(runtime, ticket):
                 await commits.mirror.export(call.commit, export)
     except Blocked as error:
-        return partial(actions.close, wait=wait, told=f"{call.name} did not run. {error}")
+        return partial(actions.close, wait=wait, outcome=f"{call.name} did not run. {error}")
     if await runtime.write(actions.begin, ticket, wait, call):
         # Temporal gives up on a step while it is down itself. The action has begun, so it is seen to its end.
         await asyncio.shield(_run(runtime, ticket, wait, call, variables, export))
@@ -47,7 +47,7 @@ async def _run(
     runtime: Runtime, ticket: Ticket, wait: Wait, call: ActionCall, variables: dict[str, str], export: Path | None
 ) -> None:
     result = await run_action(runtime.home, call, variables, export)
-    told = f"{call.name} ran and exited with {result.exit_code}:\n{result.output}"
-    await runtime.write(actions.finish, ticket, wait, result.passed, told)
+    outcome = f"{call.name} ran and exited with {result.exit_code}:\n{result.output}"
+    await runtime.write(actions.finish, ticket, wait, result.passed, outcome)
     if export:
         await asyncio.to_thread(remove_tree, export)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from retinue.domain.checks import CheckResult
-from retinue.domain.text.phrases import Language, phrase
-from retinue.domain.values import Value, clip
+from retinue.domain.text.phrases import phrase
+from retinue.domain.values import Language, Value, clip
 
 MAX_STORED, MAX_NAMED = 200, 5
 

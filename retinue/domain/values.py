@@ -1,10 +1,12 @@
 """The base of every value that crosses a boundary."""
 
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
+
+Language = Literal["en", "zh"]
 
 OPERATOR = "local:operator"
 """The identity of whoever holds the home: the terminal and the API token. Others are `channel:userId`."""

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from retinue.domain.text.phrases import Language, phrase
-from retinue.domain.values import Value, clip, printable
+from retinue.domain.text.phrases import phrase
+from retinue.domain.values import Language, Value, clip, printable
 
 MAX_FILE_MB = 50
 MAX_NAMED = 20

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from retinue.adapters.store import Outage
 from retinue.domain.errors import Refused
-from retinue.domain.text.phrases import Language
+from retinue.domain.values import Language
 from retinue.operations.team import sign_in
 from retinue.room.rendering import render
 from retinue.room.statuses import status_of

@@ -15,9 +15,8 @@ from markupsafe import Markup
 
 from retinue.domain.scope import Sight
 from retinue.domain.text import cards
-from retinue.domain.text.phrases import Language
 from retinue.domain.usage import Usage
-from retinue.domain.values import OPERATOR, clip_middle
+from retinue.domain.values import OPERATOR, Language, clip_middle
 
 CHINESE: dict[str, str] = yaml.load(Path(__file__).with_name("zh.yml").read_text("utf-8"), yaml.CBaseLoader)
 

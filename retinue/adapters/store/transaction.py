@@ -22,7 +22,8 @@ from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.domain.org import Org
-from retinue.domain.text.phrases import Language, phrase
+from retinue.domain.text.phrases import phrase
+from retinue.domain.values import Language
 
 
 class Transaction:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retinue.domain.config.hours import WorkingHours
 from retinue.domain.config.section import Amount, Count, Identity, Minutes, Section, Text, shaped
-from retinue.domain.text.phrases import Language
+from retinue.domain.values import Language
 
 
 def among(identity: str, identities: Iterable[str]) -> bool:

@@ -10,10 +10,10 @@ from retinue.domain.config.actions import argv
 from retinue.domain.config.policy import Policy
 from retinue.domain.request import Answer, Request
 from retinue.domain.subjects import ActionCall
-from retinue.domain.text.phrases import Language, phrase
+from retinue.domain.text.phrases import phrase
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
-from retinue.domain.values import OPERATOR, clip, clip_middle
+from retinue.domain.values import OPERATOR, Language, clip, clip_middle
 from retinue.domain.warnings import worded
 
 AGAIN = "again"

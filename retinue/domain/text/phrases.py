@@ -1,8 +1,6 @@
 """Retinue's own chat text, in English and Chinese."""
 
-from typing import Literal
-
-Language = Literal["en", "zh"]
+from retinue.domain.values import Language
 
 PHRASES: dict[str, tuple[str, str]] = {
     # A Ticket's life

@@ -106,8 +106,8 @@ def asker(tx: Transaction, request: Request) -> Ticket | None:
     # A child that was denied has usually ended by now, so the question is put for whoever is still above it.
     while ticket.ended and ticket.parent and not ticket.final:
         ticket = tx.tickets.get(ticket.parent)
-    elsewhere = request.action and request.action.commit and ticket.repository != repository
-    return None if ticket.final or elsewhere else ticket
+    other_repository = request.action and request.action.commit and ticket.repository != repository
+    return None if ticket.final or other_repository else ticket
 
 
 def _authorised(tx: Transaction, id: str, by: str) -> Request:

@@ -28,10 +28,10 @@ def send(
     return letter
 
 
-def raise_anomaly(tx: Transaction, ticket: Ticket, what: str, told: Sequence[str] = ()) -> None:
-    """It rises at once, past any heartbeat, to the nearest superior, unless they are among those `told` already."""
+def raise_anomaly(tx: Transaction, ticket: Ticket, what: str, notified: Sequence[str] = ()) -> None:
+    """It rises at once, past any heartbeat, to the nearest superior, unless they are among those `notified`."""
     lead = next(iter(tx.org.superiors(ticket.position)), None)
-    if lead and lead != ticket.delegator and not any(among(who, told) for who in people_at(tx.org, lead)):
+    if lead and lead != ticket.delegator and not any(among(who, notified) for who in people_at(tx.org, lead)):
         reader = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead))
         title = f" ({ticket.title})" if reader.reads(ticket.position, ticket.private_to) else ""
         send(tx, ticket.position, lead, "escalation", f"{ticket.id}{title}: {what}")

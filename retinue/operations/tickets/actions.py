@@ -50,23 +50,23 @@ def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bo
     return True
 
 
-def finish(tx: Transaction, ticket: Ticket, wait: Wait, succeeded: bool, told: str) -> None:
+def finish(tx: Transaction, ticket: Ticket, wait: Wait, succeeded: bool, outcome: str) -> None:
     if effect := tx.effects.get(wait.request.action_key):
         tx.effects.save(effect.but(state="sent" if succeeded else "failed"))
     if tx.inputs.unread(ticket.id, "stop"):
-        # The agent, which would have told of it, gets no further turn.
-        say(tx, ticket, cards.code(clip(told, 1000)))
+        # The agent, which would have reported it, gets no further turn.
+        say(tx, ticket, cards.code(clip(outcome, 1000)))
     for doubt in tx.waits.of(ticket.id):
         # It outlived its step, and people were asked meanwhile.
         if (doubt.call, doubt.request.subject) == (wait.call, UnknownOutcome(name=wait.request.subject.label)):
             settle(tx, doubt.request, state="withdrawn")
             tx.waits.remove(ticket.id, doubt.request.id)
-            tell_agent(tx, ticket, doubt, told)
-    close(tx, ticket, wait, told)
+            tell_agent(tx, ticket, doubt, outcome)
+    close(tx, ticket, wait, outcome)
 
 
-def close(tx: Transaction, ticket: Ticket, wait: Wait, told: str) -> None:
-    log(tx, ticket, "action ended", told, by=RETINUE)
+def close(tx: Transaction, ticket: Ticket, wait: Wait, outcome: str) -> None:
+    log(tx, ticket, "action ended", outcome, by=RETINUE)
     if wait in tx.waits.of(ticket.id):
         tx.waits.remove(ticket.id, wait.request.id)
-        tell_agent(tx, ticket, wait, told)
+        tell_agent(tx, ticket, wait, outcome)

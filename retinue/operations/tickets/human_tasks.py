@@ -100,20 +100,20 @@ def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
     policy, about = tx.org.team.policy, {"ticket": ticket.id, "title": ticket.title, "position": ticket.position}
     kind: EventKind
     if not request.chased:
-        kind, told = "reminder", request.responders
+        kind, notified = "reminder", request.responders
         chased = request.but(
             chased=1, chase_at=hours.after(tx.now, policy.chase.escalate_minutes, policy.working_hours)
         )
         # A card of its own, so that it can be answered where it is read.
-        show(tx, request, WorkflowRef.ticket(ticket), direct_chats(told), tx.phrase(kind, **about))
+        show(tx, request, WorkflowRef.ticket(ticket), direct_chats(notified), tx.phrase(kind, **about))
     else:
         leads = (people_at(tx.org, above) for above in tx.org.superiors(ticket.position))
-        kind, told = "stalled", next(filter(None, leads), tx.org.owners)
+        kind, notified = "stalled", next(filter(None, leads), tx.org.owners)
         deadline = hours.after(tx.now, policy.chase.reassign_minutes, policy.working_hours)
         chased = request.but(chased=2, chase_at=None, expires_at=deadline)
         discreet = about | {"title": PRIVATE} if ticket.private_to else about
-        say(tx, ticket, cards.text(tx.phrase(kind, **discreet)), to=direct_chats(told))
-    log(tx, ticket, kind, f"told {cards.people(told)}", by=RETINUE)
+        say(tx, ticket, cards.text(tx.phrase(kind, **discreet)), to=direct_chats(notified))
+    log(tx, ticket, kind, f"told {cards.people(notified)}", by=RETINUE)
     tx.requests.swap(chased, was="open")
     return chased
 

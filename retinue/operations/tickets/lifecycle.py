@@ -178,7 +178,7 @@ def _end(tx: Transaction, ticket: Ticket) -> Ticket:
     tx.inputs.mark_read(tx.inputs.unread(ticket.id, "stop"))
     tx.audit.add("settle", ticket.position, ticket.position, f"{ticket.id} {ticket.state}")
     if ticket.state == "failed":
-        raise_anomaly(tx, ticket, "failed", told=ticket.requesters)
+        raise_anomaly(tx, ticket, "failed", notified=ticket.requesters)
     if ticket.parent is None:
         return tell_result(tx, ticket)
     parent = tx.tickets.get(ticket.parent)

@@ -75,7 +75,7 @@ def open_request(
         send(tx, request, WorkflowRef.ticket(ticket), addresses)
         shown_at_origin = ticket.chats.current in addresses
         if request.form.waiting_on == "blocked":
-            raise_anomaly(tx, ticket, "blocked", told=request.responders)
+            raise_anomaly(tx, ticket, "blocked", notified=request.responders)
     tx.waits.add(ticket.id, request.id, call)
     tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
     # Not the card's own text, since a shared one names another Ticket.
@@ -136,8 +136,8 @@ def _addresses(ticket: Ticket, request: Request) -> list[Address]:
     places = [place for place in ticket.chats.all if any(can_answer(who, place) for who in request.responders)]
     spoke = ticket.requesters if ticket.mandate.strength == "explicit" else (ticket.mandate.sender,)
     reading = [who for who in spoke if any(can_answer(who, place) for place in places)]
-    elsewhere = direct_chats(who for who in request.responders if not among(who, reading))
-    return list({address.thread: address for address in (*elsewhere, *places)}.values())
+    direct = direct_chats(who for who in request.responders if not among(who, reading))
+    return list({address.thread: address for address in (*direct, *places)}.values())
 
 
 def settle(

@@ -139,10 +139,10 @@ def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
 
 
 def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> Ticket:
-    told = tx.phrase("given up" if request.answer else "unanswered", who=request.answered_by, reason=reason)
+    result = tx.phrase("given up" if request.answer else "unanswered", who=request.answered_by, reason=reason)
     if tx.inputs.unread(ticket.id, "message"):
-        told = f"{told}\n{tx.phrase('left unread')}"
-    return move(tx, ticket, GaveUp(told), request.answered_by or RETINUE)
+        result = f"{result}\n{tx.phrase('left unread')}"
+    return move(tx, ticket, GaveUp(result), request.answered_by or RETINUE)
 
 
 def _heed_messages(tx: Transaction, ticket: Ticket) -> bool:
