@@ -65,9 +65,7 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: Deci
     if answer and answer.choice == "give_up" and _heed_messages(tx, ticket):
         answer = DeciderAnswer(choice="revise", guidance=FOLLOW_THE_MESSAGE)
     if answer is None or answer.choice == "pass_up":
-        said = f"{decider}: {answer.guidance}" if answer and answer.guidance.strip() else ""
-        diagnosis = f"{ticket.attempt.diagnosis}\n{said}".strip()
-        return move(tx, ticket.with_attempt(diagnosis=diagnosis), PassedUp(), decider)
+        return move(tx, _with_diagnosis(ticket, decider, answer), PassedUp(), decider)
     if answer.choice == "give_up":
         reason = f"{answer.guidance}\n\n{ticket.attempt.failure}"
         return move(tx, ticket, GaveUp(tx.phrase("given up", who=decider, reason=reason)), decider)
@@ -86,12 +84,21 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: Deci
     if answer.choice == "reassign" or ticket.delegator == decider:
         wanted = (answer.position or "") if answer.choice == "reassign" else position
         ruling = check_delegation(tx.org, decider, wanted)
-        if not ruling.allowed:
+        if ruling.allowed:
+            position = ruling.enforce()
+        else:
             log(tx, ticket, "refused", ruling.reason, by=decider)
-            return move(tx, ticket, PassedUp(), decider)
-        position = ruling.enforce()
+            # An agent that decides on its own work keeps its retries, even if it names someone who cannot take over.
+            if decider != position:
+                return move(tx, _with_diagnosis(ticket, decider, answer), PassedUp(), decider)
     brief = revised_by_agent(ticket.brief, answer)
     return _retry(tx, _written_by(ticket, brief, decider), brief, position, decider, answer.guidance)
+
+
+def _with_diagnosis(ticket: Ticket, decider: str, answer: DeciderAnswer | None) -> Ticket:
+    """Keep what a decider said of the failure, for the next one up."""
+    said = f"{decider}: {answer.guidance}" if answer and answer.guidance.strip() else ""
+    return ticket.with_attempt(diagnosis=f"{ticket.attempt.diagnosis}\n{said}".strip())
 
 
 def _written_by(ticket: Ticket, brief: Brief, position: str) -> Ticket:

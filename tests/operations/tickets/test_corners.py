@@ -8,6 +8,7 @@ from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.adapters.workspace import Workspace
 from retinue.domain.chat import Address, Attachment, Press
+from retinue.domain.deciders import DeciderAnswer
 from retinue.domain.errors import Refused
 from retinue.domain.text import cards
 from retinue.domain.usage import Usage
@@ -208,3 +209,19 @@ def test_a_models_links_are_not_live_beside_a_branch():
 def test_text_that_is_not_utf8_is_refused(desk):
     with pytest.raises(Refused, match="UTF-8"):
         desk.do(receive.ask, receive.Ask(text="caf\udce9"))
+
+
+@pytest.mark.parametrize(
+    ("team", "decider", "step"),
+    [({}, "coder", "turn"), (squad(agent("coder")) | {"entry": "coder"}, "lead", "wait for person")],
+)
+def test_reassigning_to_nobody_costs_a_lone_agent_no_retry_and_loses_no_diagnosis(desk, team, decider, step):
+    desk.configure(**team)
+    id = desk.hear("Fix it")
+    desk.turn(id, says="No luck.", state="failed")
+    answer = DeciderAnswer(choice="reassign", position="someone", guidance="The sign is wrong.")
+
+    desk.do(retries.decided_by_agent, desk.ticket(id), decider, answer)
+
+    assert desk.look(id) == step
+    assert "The sign is wrong." in (desk.inbox[0].text if team else str(desk.ticket(id).brief.requirements))
