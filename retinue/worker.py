@@ -39,7 +39,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
     client = await runtime.temporal.client()
     await runtime.temporal.register_search_attributes()
     state = WorkerState(runtime.home, labels)
-    activities = WorkerActivities(runtime.patient(), state)
+    activities = WorkerActivities(runtime.waiting_out_outages(), state)
     # A transaction gives up the interpreter at every query, and by default may wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
     # Keep imported objects out of full garbage collections: walking them takes longer than a whole request.
@@ -83,7 +83,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
         periodic_jobs = (
             (
                 task_queues.ALIVE_SECONDS / 3,
-                partial(runtime.write, task_queues.report_for_work, state.id, state.labels),
+                partial(runtime.write, task_queues.register_worker, state.id, state.labels),
             ),
             (min(state.settings.keep_minutes * 60, 600), partial(_tidy, runtime, state)),
             (1, _Schedules(runtime).follow_team),
@@ -117,7 +117,7 @@ async def _tidy(runtime: Runtime, state: WorkerState) -> None:
     keep = timedelta(minutes=state.settings.keep_minutes)
     await runtime.write(lambda tx: tx.edits.expire(keep.total_seconds()))
     for path in list(folder(runtime, "").glob("*")):
-        if await runtime.write(task_queues.disused, state.id, path.name, keep):
+        if await runtime.write(task_queues.is_unused_folder, state.id, path.name, keep):
             await asyncio.to_thread(remove_tree, path)
     await asyncio.to_thread(evict, runtime.home.path / "snapshots", state.settings.snapshots_gb)
 

@@ -10,7 +10,7 @@ from retinue.activities.action import act
 from retinue.activities.check import check
 from retinue.activities.decide import decide
 from retinue.activities.merge import merge
-from retinue.activities.supervision import blameless, keeping_alive, unless_frozen
+from retinue.activities.supervision import blameless, unless_frozen, with_activity_heartbeat
 from retinue.activities.thread import assess, evaluate_thread
 from retinue.activities.turn import turn
 from retinue.activities.worker_state import WorkerState
@@ -38,27 +38,29 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def take_turn(self, ticket: str) -> Plan:
-        return await keeping_alive(self._worker.with_room(lambda: turn(self._runtime, self._worker, ticket)))
+        return await with_activity_heartbeat(
+            self._worker.with_capacity(lambda: turn(self._runtime, self._worker, ticket))
+        )
 
     @activity.defn
     async def check(self, ticket: str) -> Plan:
-        return await keeping_alive(self._worker.with_room(lambda: check(self._runtime, ticket)))
+        return await with_activity_heartbeat(self._worker.with_capacity(lambda: check(self._runtime, ticket)))
 
     @activity.defn
     async def revise_brief(self, ticket: str) -> Plan:
-        return await keeping_alive(decide(self._runtime, ticket))
+        return await with_activity_heartbeat(decide(self._runtime, ticket))
 
     @activity.defn
     async def escalate(self, ticket: str) -> Plan:
-        return await keeping_alive(decide(self._runtime, ticket))
+        return await with_activity_heartbeat(decide(self._runtime, ticket))
 
     @activity.defn
     async def run_action(self, ticket: str) -> Plan:
-        return await keeping_alive(act(self._runtime, ticket))
+        return await with_activity_heartbeat(act(self._runtime, ticket))
 
     @activity.defn
     async def merge_children(self, ticket: str) -> Plan:
-        return await keeping_alive(merge(self._runtime, ticket))
+        return await with_activity_heartbeat(merge(self._runtime, ticket))
 
     @activity.defn
     async def next_step(self, ticket: str) -> Plan:
@@ -92,11 +94,11 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def assess(self, workflow: str) -> None:
-        await keeping_alive(assess(self._runtime, workflow))
+        await with_activity_heartbeat(assess(self._runtime, workflow))
 
     @activity.defn
     async def send_messages(self, workflow: str) -> float | None:
-        return await keeping_alive(unless_frozen(send.deliver(self._runtime, workflow)))
+        return await with_activity_heartbeat(unless_frozen(send.deliver(self._runtime, workflow)))
 
     @activity.defn
     async def cancel_run(self, workflow: str) -> None:

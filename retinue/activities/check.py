@@ -16,7 +16,7 @@ from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import Commits, catch_up, load_commits
 from retinue.operations.repositories.proofs import Examined, examine
 from retinue.operations.repositories.reviews import with_reviews
-from retinue.operations.repositories.sources import patiently
+from retinue.operations.repositories.sources import with_retries
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import pull_requests, steps
 from retinue.operations.tickets.steps import Ending
@@ -42,7 +42,7 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
         if commits:
             ticket = steps.keep_work(tx, ticket.id, commits.work, bundle)
         if pull and pull.state != "open":
-            pull_requests.overtaken(tx, ticket, pull, by=pull.address.channel)
+            pull_requests.stop_on_merge_or_close(tx, ticket, pull, by=pull.address.channel)
         else:
             ticket = ticket.but(evidence=found.evidence, setup=setup, pull=pull or ticket.pull)
             steps.checked(tx, ticket, found.fault, found.for_a_person)
@@ -62,7 +62,7 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[
     if forge is None and (known := ticket.pull or ticket.started_on):
         raise Blocked(f"The channel {known.address.channel} is off or no longer hosts this; see `retinue doctor`.")
     # Eval may not have heard yet of a merge or close, and pushing after one would open a second pull request.
-    if forge and (pull := await patiently(lambda: forge.pull_from(peer, ticket.branch))) and pull.state != "open":
+    if forge and (pull := await with_retries(lambda: forge.pull_from(peer, ticket.branch))) and pull.state != "open":
         return pull, ticket.setup
     commit = await commits.squash(commit_message(ticket.title, ticket.id, ticket.position))
     # A worker that was frozen, and has been replaced, stops here. So does one whose Ticket has just been stopped.
@@ -71,7 +71,7 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[
         await lfs.push(commits.mirror, work.head, work.base)
         await commits.mirror.publish(commit, ticket.branch)
     except PushRejected as error:
-        raise Blocked(f"The work is checked and kept, but not delivered; mend this and retry. {error}") from None
+        raise Blocked(f"The work is checked and kept, but not delivered; fix this and retry. {error}") from None
     await commits.delivered(commit)
     setup = ticket.setup
     if by := setup.waived.get(work.head):
@@ -83,4 +83,4 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[
         lambda tx: cards.account(tx.language, with_reviews(tx, pushed), tx.tickets.usage(ticket.id))
     )
     proposing = partial(forge.propose, peer, ticket.branch, ticket.title, body, ticket.chats.origin, work.base_branch)
-    return await patiently(lambda: proposing(draft=pushed.unchecked)), setup
+    return await with_retries(lambda: proposing(draft=pushed.unchecked)), setup

@@ -53,7 +53,7 @@ class EditKeeper:
             await asyncio.wait([self._saving])
         self._stored = "unknown"
 
-    async def take_in_scratch(self) -> None:
+    async def load_scratch_files(self) -> None:
         ticket = self.lease.ticket
         if self.commits or not ticket.placement.suffix:
             return

@@ -35,7 +35,7 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
         ours = ours or await load_commits(runtime, parent)
         if ours and child.work.base != ours.work.base:
             # The child has merged the base in, which shows only against the base's own history.
-            await ours.look_at_source()
+            await ours.try_fetch()
         if ours and await load_commits(runtime, child):
             work = ours.work
             merged = await ours.mirror.merge(

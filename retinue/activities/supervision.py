@@ -13,7 +13,7 @@ from retinue.adapters.models import Meter, Metered, Tier
 from retinue.adapters.store import Outage, Transaction
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, Plan, Step
-from retinue.domain.report import Hopeless
+from retinue.domain.report import PermanentFailure
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget
 from retinue.operations.runtime import Runtime
@@ -45,7 +45,7 @@ async def blameless(work: Coroutine[Any, Any, Result]) -> Result:
         raise
 
 
-async def keeping_alive(work: Coroutine[Any, Any, Result]) -> Result:
+async def with_activity_heartbeat(work: Coroutine[Any, Any, Result]) -> Result:
     """Heartbeat for the whole of an activity, its cleaning up included."""
 
     async def beat() -> None:
@@ -81,18 +81,18 @@ async def unless_frozen(work: Coroutine[Any, Any, Result]) -> Result:
         raise
 
 
-async def ending_of(work: Coroutine[Any, Any, Ending], look: Callable[[], Awaitable[None]] | None) -> Ending:
-    """If `look` raises, the work is cancelled and has cleaned up before this returns."""
+async def supervise(work: Coroutine[Any, Any, Ending], poll: Callable[[], Awaitable[None]] | None) -> Ending:
+    """If `poll` raises, the work is cancelled and has cleaned up before this returns."""
     task = asyncio.create_task(work)
-    tasks = [task, asyncio.create_task(_each_second(look))] if look else [task]
+    tasks = [task, asyncio.create_task(_each_second(poll))] if poll else [task]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         with naming_a_full_disk():
             return (task if task in done else done.pop()).result()
     except Interrupted as interruption:
         return interruption.ending
-    except (Blocked, OverBudget, Hopeless) as obstacle:
-        return partial(steps.hindered, obstacle=obstacle)
+    except (Blocked, OverBudget, PermanentFailure) as obstacle:
+        return partial(steps.handle_obstacle, obstacle=obstacle)
     finally:
         for each in tasks:
             each.cancel()
@@ -118,8 +118,8 @@ async def run_step(
     if plan.step != step:
         return plan
     # Temporal's own cancellation would take a heartbeat timeout to arrive.
-    look = partial(runtime.read, interrupt_if_stopped, id) if stoppable else None
-    return await runtime.write(steps.conclude, ticket, await ending_of(work(ticket), look))
+    poll = partial(runtime.read, interrupt_if_stopped, id) if stoppable else None
+    return await runtime.write(steps.conclude, ticket, await supervise(work(ticket), poll))
 
 
 def interrupt_if_stopped(tx: Transaction, id: str) -> None:

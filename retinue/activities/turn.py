@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from retinue.activities.edits import EditKeeper
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
-from retinue.activities.supervision import Interrupted, ending_of, interrupt_if_stopped, meter
+from retinue.activities.supervision import Interrupted, interrupt_if_stopped, meter, supervise
 from retinue.activities.turn_repository import TurnRepository
 from retinue.activities.worker_state import WorkerState
 from retinue.adapters.config import Preset
@@ -45,7 +45,7 @@ async def turn(runtime: Runtime, worker: WorkerState, id: str) -> Plan:
     if ticket is None:
         return await runtime.write(advance, id)
     running = RunningTurn(Lease(runtime, ticket, token), worker)
-    return await runtime.write(steps.conclude, ticket, await ending_of(running.work(), running.look), token)
+    return await runtime.write(steps.conclude, ticket, await supervise(running.work(), running.poll), token)
 
 
 class RunningTurn:
@@ -57,12 +57,12 @@ class RunningTurn:
         self._repository: TurnRepository | None = None
         self._occupant: Occupant | None = None
         self._replaced = False
-        self._looked = time.monotonic()
+        self._polled_at = time.monotonic()
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         """Keep the lease, and end the turn if it was stopped, replaced or is out of time."""
         # A longer gap is an outage or a frozen machine, and not the attempt's time.
-        elapsed, self._looked = min(time.monotonic() - self._looked, 5), time.monotonic()
+        elapsed, self._polled_at = min(time.monotonic() - self._polled_at, 5), time.monotonic()
         id = self._ticket.id
 
         def renew(tx: Transaction) -> tuple[float, Position | None]:
@@ -99,8 +99,8 @@ class RunningTurn:
             journal = StoredJournal(self._lease, workspace, self._worker, edits.after_step, name == "builtin")
             self._repository = repository
             try:
-                await edits.take_in_scratch()
-                report = await self._converse(executor, await self._turn(org, preset, edits, journal), edits)
+                await edits.load_scratch_files()
+                report = await self._run_agent(executor, await self._turn(org, preset, edits, journal), edits)
             except asyncio.CancelledError:
                 if self._replaced:
                     # The next occupant may be a person, who can only have what is committed.
@@ -137,7 +137,7 @@ class RunningTurn:
             permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
         )
 
-    async def _converse(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:
+    async def _run_agent(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:
         """An agent whose files are not delivered as it left them gets to answer that before its report counts."""
         told = False
         while True:
@@ -167,7 +167,7 @@ class RunningTurn:
                 return f"REFUSED: {fault}"
             try:
                 if issubclass(tool, RemoteAct):
-                    return await self._reach_out(tool.parse(arguments), call)
+                    return await self._run_remote_act(tool.parse(arguments), call)
                 if issubclass(tool, catalog.Tool | Act):
                     return await self._lease.write(catalog.use, self._ticket.id, tool, call, arguments)
                 return await self._act_on_repository(tool.parse(arguments), edits)
@@ -188,7 +188,7 @@ class RunningTurn:
                 return await repository.propose(files, asked)
             return await repository.merge_base(files)
 
-    async def _reach_out(self, act: RemoteAct, call: str) -> str:
+    async def _run_remote_act(self, act: RemoteAct, call: str) -> str:
         id, runtime = self._ticket.id, self._lease.runtime
         if act.writes:
             await self._lease.write(lambda tx: tx.calls.put(id, call, None))

@@ -20,7 +20,7 @@ from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations.messages.timeline import log
 from retinue.operations.repositories.commits import catch_up, folder, load_commits, move_if_rewritten
 from retinue.operations.repositories.environments import Environment
-from retinue.operations.repositories.instructions import house_rules
+from retinue.operations.repositories.instructions import repository_instructions
 from retinue.operations.tickets import steps, task_queues
 from retinue.operations.tools.catalog import ProposeSetup
 
@@ -61,7 +61,7 @@ class TurnRepository:
         environment = self.environment
         known = await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))
         facts = prompts.repository(environment.commands, self.commits.work.base_branch, known)
-        return facts, await house_rules(self.commits.mirror, environment.trusted)
+        return facts, await repository_instructions(self.commits.mirror, environment.trusted)
 
     async def diff(self, files: InRepository, path: str | None) -> str:
         await files.commit()

@@ -9,7 +9,7 @@ from retinue.adapters.config import Home, read_text
 from retinue.adapters.config.files import replace_text
 from retinue.domain.plan import UNCLAIMED, Plan
 from retinue.operations.ids import new_id
-from retinue.operations.tickets.task_queues import BRIEFLY
+from retinue.operations.tickets.task_queues import SHORT_QUEUE_TIMEOUT
 
 
 class WorkerState:
@@ -22,15 +22,15 @@ class WorkerState:
             replace_text(file, new_id("w"))
         self.id = read_text(file).strip()
         self.ending = False
-        self._room = asyncio.Semaphore(self.settings.max_turns)
+        self._capacity = asyncio.Semaphore(self.settings.max_turns)
 
-    async def with_room(self, step: Callable[[], Awaitable[Plan]]) -> Plan:
+    async def with_capacity(self, step: Callable[[], Awaitable[Plan]]) -> Plan:
         """Temporal limits each queue, and a worker has several. A step that finds no room goes back."""
         try:
-            await asyncio.wait_for(self._room.acquire(), BRIEFLY.total_seconds())
+            await asyncio.wait_for(self._capacity.acquire(), SHORT_QUEUE_TIMEOUT.total_seconds())
         except TimeoutError:
             raise ApplicationError("The worker is full.", type=UNCLAIMED) from None
         try:
             return await step()
         finally:
-            self._room.release()
+            self._capacity.release()

@@ -33,8 +33,8 @@ def restore(file: File, moved: Moved = False) -> None:
     say(f"Restored {tickets} Ticket(s), {done.open} of them open, as of {at:%Y-%m-%d %H:%M}.")
     if done.replaced:
         say(f"The files that it replaced are in {done.replaced}.")
-    if done.doubted:
-        say(f"{done.doubted} action(s) may have run since, and need approval to run here: see `retinue inbox`.")
+    if count := done.uncertain_actions:
+        say(f"{count} action(s) may have run since, and need approval to run here: see `retinue inbox`.")
     if done.missing_channels:
         missing = ", ".join(done.missing_channels)
         say(f"retinue.yml is missing the channel(s) {missing}: copy them from {SETTINGS_COPY}, and their secrets.")

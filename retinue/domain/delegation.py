@@ -39,8 +39,10 @@ def check_delegation(org: Org, caller: str, target: str) -> Ruling:
         return _not_orchestrator(org, caller)
     position = org.position(org.resolve(target) or "")
     if position is None:
-        lack = "is a node with no orchestrator on or above it" if org.is_node(target) else "is not a position or node"
-        return Ruling.refuse("TARGET_NOT_FOUND", f"{quoted(target)} {lack}. Name a position below {caller}.")
+        problem = (
+            "is a node with no orchestrator on or above it" if org.is_node(target) else "is not a position or node"
+        )
+        return Ruling.refuse("TARGET_NOT_FOUND", f"{quoted(target)} {problem}. Name a position below {caller}.")
     who = target if position.id == target else f"{position.id}, who takes the work of {target},"
     node = org.node_of(caller)
     if position.id == caller:
@@ -63,7 +65,7 @@ def check_delegation(org: Org, caller: str, target: str) -> Ruling:
         return Ruling.refuse("ACL_DENY", f"{who} is covered by the acl.block on {block}. Name another position.")
     if not commands(org, caller, position.id):
         return Ruling.refuse(
-            "AUTHORITY_EXCEEDED", f"{who} is beyond the authority of {caller}. {_ceiling(org, caller)}"
+            "AUTHORITY_EXCEEDED", f"{who} is beyond the authority of {caller}. {_authority_hint(org, caller)}"
         )
     return Ruling.allow(position.id, f"{who} is inside {node}, which {caller} leads, at depth {levels} of {limit}.")
 
@@ -106,7 +108,7 @@ def _mentions(text: str, tag: str) -> bool:
     return re.search(before + re.escape(tag) + behind, text) is not None
 
 
-def _ceiling(org: Org, caller: str) -> str:
+def _authority_hint(org: Org, caller: str) -> str:
     if (position := org.position(caller)) and position.restricted:
         return "A restricted position delegates to nobody; an owner can lift that in team.yml."
     authority = scopes(org, caller).authority

@@ -85,7 +85,7 @@ STOPPING = _anywhere(
     r"|(?:don't|dont|do not|no|not|never) (?:\w+ )?(?:retr\w+|try|bother|continue|go on|want)|(?:don't|dont)$",
     r"放弃|算了|停|取消|终止|中止|够了|不用|不需要|不必|没必要|(?:别|不要?)再?(?:重试|试|做|继续|弄|搞|管)|我自己",
 )
-DOUBT = _anywhere(
+QUALIFIER = _anywhere(
     r"no|nope|not|never|nothing|none|neither|cannot|unable|\w+n't|(?:do|ca|wo|did|is|have|has|does|could)nt"
     r"|but|except|however|though|although|unless|if|when|once|until|after|before|only|apart|besides|without|instead"
     r"|almost|nearly|mostly|partly|partial\w*|half\w*|part|first|so far|for now|today|tonight|yet|still|rest|remain\w*"
@@ -157,7 +157,7 @@ def _labelled(request: Request, words: str) -> Answer | None:
     if choice != request.form.choices[-1] and (RETRACTION.match(opening) or says_stop(note)):
         return None
     # Nothing would read a condition on any other choice.
-    if choice not in (request.form.free_text, request.form.choices[-1]) and DOUBT.search(_folded(note)):
+    if choice not in (request.form.free_text, request.form.choices[-1]) and QUALIFIER.search(_folded(note)):
         return None
     return Answer(choice=choice, note=note) if _meant(request, opening) in (None, choice, "accept") else None
 
@@ -171,7 +171,7 @@ def _instructions(request: Request, words: str) -> Answer | None:
         SETTING.search(words) and (not opening or _meant(request, opening) == "retry")
     )
     # In an instruction this word only compares.
-    doubtful = DOUBT.search(prose.replace("instead", "")) or STOPPING.search(prose) or asks(prose)
+    doubtful = QUALIFIER.search(prose.replace("instead", "")) or STOPPING.search(prose) or asks(prose)
     return Answer(choice="retry", note=words) if listed and not doubtful else None
 
 
@@ -193,7 +193,7 @@ def _in_own_words(request: Request, words: str) -> Answer | None:
         plain = by_label and not INSTRUCTION.search(rest)
     else:
         # "Will do, by Friday" has news for whoever asked, which accepting would drop.
-        plain = choice == request.form.free_text and not (DOUBT.search(rest) or STOPPING.search(rest))
+        plain = choice == request.form.free_text and not (QUALIFIER.search(rest) or STOPPING.search(rest))
     return Answer(choice=choice, note=note if by_label else words) if plain else None
 
 

@@ -46,5 +46,5 @@ def verdict_in(review: str) -> Verdict | None:
     return (VERDICTS | {word: word for word in get_args(Verdict)})[found[1].lower()] if found else None
 
 
-class Hopeless(Exception):
+class PermanentFailure(Exception):
     """No retry could go differently, so the Ticket fails once."""

@@ -17,7 +17,7 @@ Choice = Literal[
 
 MAX_OFFERS = 6
 """How many positions a card has buttons for."""
-PATIENCE = timedelta(days=7)
+DEFAULT_TIMEOUT = timedelta(days=7)
 """The deadline of every Request that `team.yml` gives none."""
 
 

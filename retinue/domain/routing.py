@@ -40,10 +40,10 @@ def route(org: Org, channel: str, peer: str, sender: str, *, direct: bool, menti
     if refusal:
         return Ruling.refuse(refusal, _REFUSED[refusal].format(sender=identity))
     assessed = ", if a model finds that it matches policy.rules" if standing.strength == "inferred" else ""
-    return _taker(org, channel, peer, _ADMITTED[standing.rule] + assessed)
+    return _route_to_position(org, channel, peer, _ADMITTED[standing.rule] + assessed)
 
 
-def _taker(org: Org, channel: str, peer: str, admitted: str) -> Ruling:
+def _route_to_position(org: Org, channel: str, peer: str, admitted: str) -> Ruling:
     bound = org.route(channel, peer)
     target = bound.target if bound else org.team.entry
     if bound:

@@ -30,7 +30,7 @@ class Setup(Value):
     accepted: tuple[str, ...] = ()
     """Changes to the tests that a person has accepted."""
 
-    def with_childs(self, child: "Setup") -> "Setup":
+    def merged_with_child(self, child: "Setup") -> "Setup":
         return self.but(
             proposed_prepare=child.proposed_prepare or self.proposed_prepare,
             proposed_checks=tuple(dict.fromkeys(self.proposed_checks + child.proposed_checks)),

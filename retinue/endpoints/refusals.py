@@ -30,7 +30,7 @@ _MEANINGS = {
     411: "The body has no Content-Length.",
     413: "The body or a text in it is too large.",
     422: "A parameter or the body has the wrong shape.",
-    503: "The database, Temporal or a channel cannot be used just now.",
+    503: "The database, Temporal or a channel is unavailable.",
 }
 # Spelled out, since FastAPI would file a model under the media type of the route's own answer.
 _REFUSAL = {
@@ -63,7 +63,7 @@ async def _explain(_: Request, error: Exception) -> Response:
     match error:
         case Outage():
             # The cause names the database's host, and a webhook's caller has no token.
-            detail = "The database cannot be used just now; send this again, with a key if it opens a Ticket."
+            detail = "The database is unavailable; send this again, with a key if it opens a Ticket."
             return _refusal(503, "OUTAGE", detail)
         case RequestValidationError():
             # FastAPI's own answer repeats the input, and fails on one that JSON cannot carry, such as NaN.

@@ -2,8 +2,8 @@
 
 import secrets
 
-UNMISTAKABLE = "23456789abcdefghjkmnpqrstuvwxyz"
+ID_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
 
 
 def new_id(prefix: str, length: int = 8) -> str:
-    return f"{prefix}-{''.join(secrets.choice(UNMISTAKABLE) for _ in range(length))}"
+    return f"{prefix}-{''.join(secrets.choice(ID_ALPHABET) for _ in range(length))}"

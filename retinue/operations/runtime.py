@@ -17,7 +17,7 @@ from retinue.adapters.temporal.client import Temporal
 from retinue.domain.chat import ROOM
 from retinue.domain.signals import Signal, WorkflowRef
 
-PATIENCE_SECONDS = 600
+OUTAGE_WAIT_SECONDS = 600
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -31,15 +31,15 @@ class Runtime:
         self.store = Store(home)
         self.temporal = Temporal(home)
         self._channels: dict[str, tuple[ChannelSettings, Channel]] = {}
-        self._patience = 0
+        self._outage_wait = 0
         # Threads of their own: writers waiting their turn would otherwise leave none for anything else.
         self._readers, self._writer = ThreadPoolExecutor(4, "read"), ThreadPoolExecutor(1, "write")
 
-    def patient(self) -> "Runtime":
+    def waiting_out_outages(self) -> "Runtime":
         """The same, but waiting out an outage of the database, so that a command under way need not be cut off."""
-        patient = copy(self)
-        patient._patience = PATIENCE_SECONDS
-        return patient
+        runtime = copy(self)
+        runtime._outage_wait = OUTAGE_WAIT_SECONDS
+        return runtime
 
     async def read(
         self, operation: Operation[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -62,7 +62,7 @@ class Runtime:
         return result
 
     async def _in_thread(self, threads: ThreadPoolExecutor, transaction: Callable[[], Result]) -> Result:
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._outage_wait
         while True:
             try:
                 return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, transaction)

@@ -21,7 +21,7 @@ def create_room(runtime: Runtime) -> FastAPI:
     room.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for pages in door, live, home, tickets, organisation, settings:
         room.include_router(pages.router)
-    room.add_exception_handler(SignedOut, door.to_the_door)
+    room.add_exception_handler(SignedOut, door.show_sign_in)
     for kind in RetinueError, Outage, HTTPException, RequestValidationError:
         room.add_exception_handler(kind, door.explain)
     room.middleware("http")(door.guard)

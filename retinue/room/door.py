@@ -81,7 +81,7 @@ def prefer(
     return response
 
 
-def to_the_door(request: Request, _: Exception) -> Response:
+def show_sign_in(request: Request, _: Exception) -> Response:
     return HTMLResponse(render(request, "enter"), 401)
 
 
@@ -92,7 +92,7 @@ def explain(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             status, reason = 400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
         case Outage():
-            status, reason = 503, "The database cannot be used just now. Try again in a moment."
+            status, reason = 503, "The database is unavailable. Try again in a moment."
         case _:
             status, reason = status_of(error.code if isinstance(error, Refused) else ""), str(error)
     return HTMLResponse(render(request, "error", status=status, reason=reason), status)

@@ -12,7 +12,7 @@ from retinue.adapters.store import Outage, Transaction
 from retinue.operations.team import sign_in
 from retinue.room.visit import Short, Visit, Visiting
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 QUIET_SECONDS = 15
 """A channel's health changes with no trace in the pulse, and a proxy closes a silent stream."""
 
@@ -27,14 +27,14 @@ def live(visit: Visiting, ticket: Short = "") -> StreamingResponse:
 
 
 async def _events(visit: Visit, ticket: str) -> AsyncIterator[str]:
-    def pulse(tx: Transaction) -> object:
+    def change_marker(tx: Transaction) -> object:
         beat = time.monotonic() // QUIET_SECONDS
-        return sign_in.visitor(tx, visit.session) and (tx.browsing.pulse(ticket), tx.paused, beat)
+        return sign_in.visitor(tx, visit.session) and (tx.browsing.change_marker(ticket), tx.paused, beat)
 
     last: object = "nothing yet"
     # The browser connects again by itself.
     with suppress(Outage):
         while last and not visit.request.app.state.closing:
-            if last != (last := await visit.runtime.read(pulse)):
+            if last != (last := await visit.runtime.read(change_marker)):
                 yield "retry: 2000\ndata: look\n\n"
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)

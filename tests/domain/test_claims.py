@@ -2,7 +2,7 @@
 
 import pytest
 
-from retinue.domain import test_files
+from retinue.domain import suite_files
 from retinue.domain.report import verdict_in
 
 
@@ -35,4 +35,4 @@ def test_a_verdict_is_read_from_a_reviews_words(review, verdict):
     ],
 )
 def test_a_checks_own_script_is_told_from_the_product_that_it_runs(path, command, is_the_check):
-    assert test_files.runs_the_tests(path, [command]) == is_the_check
+    assert suite_files.runs_the_tests(path, [command]) == is_the_check

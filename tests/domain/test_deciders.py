@@ -5,7 +5,7 @@ import pytest
 from retinue.domain.brief import Brief
 from retinue.domain.checks import protected
 from retinue.domain.deciders import DeciderAnswer, revised_by_agent, revised_by_person
-from retinue.domain.test_files import tests_among as among_them_tests
+from retinue.domain.suite_files import tests_among as among_them_tests
 from retinue.domain.text.phrases import PHRASES
 
 BRIEF = Brief(task="Work", acceptance=("Fast",), verification=("pytest",), protected_files=("tests",))

@@ -200,11 +200,11 @@ def test_two_agents_cannot_talk_for_ever(retinue, model, telegram, people):
     )
     telegram.say("Write the essay", user=people.requester)
 
-    summary = telegram.wait_for("round in circles", chat=people.requester)
+    summary = telegram.wait_for("reached its limit of rounds", chat=people.requester)
     calls = len(model.prompts)
     assert (summary.text.count("Please review"), summary.text.count("Change point")) == (3, 3)
 
     telegram.press(summary, "Stop", people.requester)
     telegram.wait_for("Stopped:", chat=people.requester)
     assert len(model.prompts) == calls
-    assert [sent for sent in telegram.sent if "round in circles" in sent.text] == [summary]
+    assert [sent for sent in telegram.sent if "reached its limit of rounds" in sent.text] == [summary]

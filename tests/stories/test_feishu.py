@@ -147,7 +147,7 @@ def test_doctor_tells_a_channel_that_is_connected_but_deaf(retinue, feishu):
     retinue.configure(policy=OWNERS)
     assert finding()["ok"]
     feishu.go_deaf()
-    assert "hears nothing" in eventually(lambda: not (found := finding())["ok"] and found)["detail"]
+    assert "receives nothing" in eventually(lambda: not (found := finding())["ok"] and found)["detail"]
     feishu.go_deaf(False)
     feishu.say("work", chat=GROUP, mention=True)
     feishu.wait_for("Answered: work")

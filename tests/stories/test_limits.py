@@ -102,7 +102,7 @@ def test_stop_cascades_kills_the_sandbox_and_withdraws_cards(retinue, model):
     assert not any(process.is_running() for process in sleepers)
     assert len(events(retinue.show(id), "cancelled")) == 3
     assert retinue.json("inbox") == []
-    assert "ended for good" in retinue.run("reply", id, "Go on").stderr
+    assert "ended and cannot be reopened" in retinue.run("reply", id, "Go on").stderr
 
 
 def test_a_ticket_that_waits_for_a_busy_worker_can_be_stopped(retinue, model, gate):

@@ -115,7 +115,7 @@ class Mirror:
             await self._git("update-ref", f"refs/kept/{commit}", commit)
         return commit
 
-    async def restore(self, base: str, head: str, bundle: bytes | None) -> None:
+    async def ensure_commit(self, base: str, head: str, bundle: bytes | None) -> None:
         """Make sure that `head` is here, given the source's commit `base` and a bundle of what came after it."""
         if await self.has(head):
             return

@@ -78,6 +78,6 @@ async def _holding(commit: str, mirrors: list[Mirror]) -> Mirror | None:
             return mirror
     for mirror in mirrors:
         with suppress(Blocked):
-            await mirror.restore(commit, commit, None)
+            await mirror.ensure_commit(commit, commit, None)
             return mirror
     return None

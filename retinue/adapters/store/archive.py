@@ -59,7 +59,7 @@ def is_backup(path: Path) -> bool:
 
 
 def write(path: Path, sql: Connection, files: Mapping[str, Path | str], **about: object) -> Manifest:
-    copying.take_time(sql)
+    copying.extend_idle_timeout(sql)
     with replacing(path) as unfinished, ZipFile(unfinished, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
         for name, content in files.items():
             if isinstance(content, Path):

@@ -153,7 +153,7 @@ class Browsing(Rows):
         query = select(table.c.seq, table.c.data).where(*where, *([table.c.seq < before] if before else []))
         return [(seq, data) for seq, data in self.sql.execute(query.order_by(table.c.seq.desc()).limit(limit))]
 
-    def pulse(self, ticket: str) -> tuple[object, ...]:
+    def change_marker(self, ticket: str) -> tuple[object, ...]:
         """It differs once something has happened that a page may show."""
         newest = [select(func.max(table.c.seq)) for table in (events, effects, triggers, audit)]
         newest += [select(func.max(teams.c.version)), select(func.max(checkpoints.c.seq)).filter_by(ticket=ticket)]

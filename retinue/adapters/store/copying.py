@@ -17,7 +17,7 @@ Row = dict[str, Any]
 TABLES = [table for table in schema.metadata.sorted_tables if table.name != "workers"]
 
 
-def take_time(sql: Connection) -> None:
+def extend_idle_timeout(sql: Connection) -> None:
     """Packing a large file leaves the transaction idle for longer than PostgreSQL is otherwise told to bear."""
     if sql.dialect.name == "postgresql":
         sql.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
@@ -74,7 +74,7 @@ def holds_work(sql: Connection) -> bool:
 
 def replace(target: Connection, source: Connection) -> None:
     """Rows change and tables stay, so processes that are reading the target see all of it happen at the commit."""
-    take_time(target)
+    extend_idle_timeout(target)
     for table in TABLES:
         target.execute(delete(table))
         fill(target, table, rows(source, table))

@@ -31,14 +31,14 @@ POSTGRESQL = {
     "tcp_user_timeout": 30_000,
 }
 # By the start of SQLite's name or PostgreSQL's code for an error: busy, unreachable, out of space or shutting down.
-PASSING = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "08", "25006", "53", "57", "58")
+TRANSIENT_ERRORS = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "08", "25006", "53", "57", "58")
 
 
 class Outage(Exception):
     """The database cannot be used just now. It is no `RetinueError`, which would count as an answer."""
 
     def __init__(self, cause: str, *, undone: bool) -> None:
-        super().__init__(f"The database cannot be used just now ({cause}); work goes on when it can.")
+        super().__init__(f"The database is unavailable ({cause}); work continues when it is back.")
         self.cause = cause
         self.undone = undone
         """Nothing of the transaction was stored. Otherwise nobody knows."""
@@ -77,7 +77,7 @@ class Store:
                 yield connection
                 committing = statement == self._to_write
         except DBAPIError as error:
-            if _passing(error):
+            if _is_transient(error):
                 raise Outage(_cause(error), undone=not committing) from None
             raise
 
@@ -112,20 +112,22 @@ def _engine(home: Home) -> Engine:
     except ImportError:
         raise Blocked("PostgreSQL needs its driver; install Retinue with the `postgres` extra.") from None
     event.listen(engine, "connect", _tune_postgresql)
-    event.listen(engine, "before_cursor_execute", _spell_nul, retval=True)
+    event.listen(engine, "before_cursor_execute", _replace_nul, retval=True)
     return engine
 
 
-def _passing(error: DBAPIError) -> bool:
+def _is_transient(error: DBAPIError) -> bool:
     code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
-    return error.connection_invalidated or (code.startswith(PASSING) if code else isinstance(error, OperationalError))
+    return error.connection_invalidated or (
+        code.startswith(TRANSIENT_ERRORS) if code else isinstance(error, OperationalError)
+    )
 
 
 def _cause(error: DBAPIError) -> str:
     return str(error.orig).partition("\n")[0]
 
 
-def _spell_nul(_: Connection, __: object, statement: str, parameters: Any, *___: object) -> tuple[str, Any]:
+def _replace_nul(_: Connection, __: object, statement: str, parameters: Any, *___: object) -> tuple[str, Any]:
     """PostgreSQL's text cannot hold NUL, so its symbol is stored and looked for. JSON has it escaped, and keeps it."""
 
     def spelled(row: dict[str, Any]) -> dict[str, Any]:

@@ -159,7 +159,7 @@ class Wakes(Rows):
         self.to_signal.pop(workflow, None)
         self._delete(wakes, workflow=workflow)
 
-    def unheeded(self, seconds: float) -> list[WorkflowRef]:
+    def unread(self, seconds: float) -> list[WorkflowRef]:
         return self._listed(_wakes.where(wakes.c.at <= self.now - seconds))
 
     def unstarted(self) -> set[str]:

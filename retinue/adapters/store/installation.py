@@ -8,7 +8,7 @@ from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import channels, cursors, repositories, switches, teams
 from retinue.domain.setup import Remembered
 
-DEAF_AFTER_SECONDS = 300
+UNRESPONSIVE_AFTER_SECONDS = 300
 
 _version = select(func.max(teams.c.version))
 
@@ -79,8 +79,8 @@ class ChannelHealth(NamedTuple):
     paired: str | None = None
 
     @property
-    def deaf(self) -> bool:
-        return self.listening and (self.silent_seconds or 0) > DEAF_AFTER_SECONDS
+    def unresponsive(self) -> bool:
+        return self.listening and (self.silent_seconds or 0) > UNRESPONSIVE_AFTER_SECONDS
 
 
 class Channels(Rows):
@@ -90,7 +90,7 @@ class Channels(Rows):
         free = or_(channels.c.holder.is_(None), channels.c.holder == holder, channels.c.held_until < self.now)
         return self._update(channels, channels.c.name == name, free, holder=holder, held_until=self.now + seconds)
 
-    def let_go(self, holder: str) -> None:
+    def release(self, holder: str) -> None:
         self._set(channels, {"holder": holder}, holder=None)
 
     def heard(self, name: str) -> None:

@@ -27,7 +27,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     "closed": ("The pull request was closed by {who}, without merging.", "{who} 关闭了该 PR，未合并。"),
     "reopened": ("The pull request was reopened by {who}.", "{who} 重新打开了该 PR。"),
     "lapsed": (
-        "{ticket} no longer follows reviews or checks, since its requester's authority has lapsed. "
+        "{ticket} no longer follows reviews or checks, because team.yml no longer allows its request. "
         "Mention me to open a new Ticket.",
         "{ticket} 的授权已失效，不再跟进评审和检查。如需继续，请重新 @ 我。",
     ),
@@ -38,7 +38,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     ),
     "cut short": ("Later work on it was stopped, and is not included.", "其后的工作已停止，未包含在内。"),
     "machine rounds": (
-        "Checks or bots still object to {ticket} after {rounds} rounds. It waits for a person to say what to do.",
+        "Checks or bots still report problems with {ticket} after {rounds} rounds. Reply to say what to do next.",
         "{ticket} 经过 {rounds} 轮修改，检查或机器人仍有异议，请人工指示。",
     ),
     "cancelled": ("Stopped: {title}", "已停止：{title}"),
@@ -143,7 +143,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "{since} 至 {until}（UTC）期间未接收 {channel} 的消息，其间的消息可能已丢失；未得到回复的请重新发送。",
     ),
     "model slow": (
-        "The model is slow or unavailable, so {ticket} is waiting for it. You will be told if it stays so.",
+        "The model is slow or unavailable, so {ticket} is waiting for it. You will be told if this continues.",
         "模型响应缓慢或暂不可用，{ticket} 正在等待。如仍未恢复，会另行通知。",
     ),
     "unreadable": ("Could not read {name}: {reason}", "无法读取 {name}：{reason}"),
@@ -165,9 +165,9 @@ PHRASES: dict[str, tuple[str, str]] = {
     "card review": ("The delegated work is back", "委派的工作已返回"),
     "card failure": ("An attempt by {position} failed. What now?", "{position} 的尝试失败了，如何处理？"),
     "card unproven": ("The checks cannot show that this is done. What now?", "检查无法证明工作已完成，如何处理？"),
-    "card blocked": ("Work cannot go on", "工作无法继续"),
+    "card blocked": ("The work is blocked", "工作无法继续"),
     "card budget": ("The budget is used up, and the work is kept. Go on?", "预算已用完，工作已保留，继续吗？"),
-    "card rounds": ("The work is going round in circles. Go on?", "工作在反复往返，继续吗？"),
+    "card rounds": ("The work has reached its limit of rounds. Go on?", "工作在反复往返，继续吗？"),
     "card unknown": ("Did the action {subject} run?", "操作 {subject} 执行了吗？"),
     "card admission": ("Admit {subject}?", "允许 {subject} 使用吗？"),
     "no worker": (
@@ -178,15 +178,16 @@ PHRASES: dict[str, tuple[str, str]] = {
     "day budget": ("Today's work has used {detail}.", "今天已用 {detail}。"),
     "rounds": ("{position} has had this work {rounds} times. So far:", "{position} 已处理 {rounds} 轮。目前的情况："),
     "restored": (
-        "{ticket} goes on from a backup of {when}. What it did after that is not on record, and may be asked again.",
+        "{ticket} was restored from a backup of {when}. Its later progress is lost, so it may ask you again.",
         "{ticket} 已从 {when} 的备份恢复。此后的进展没有记录，可能会再次询问。",
     ),
     "unknown since backup": (
-        "Retinue was restored from a backup of {when}. This may have run since, so it will not run now. Please look.",
+        "Retinue was restored from a backup of {when}. This may have run since, so it will not run now. "
+        "Check whether it ran.",
         "Retinue 已从 {when} 的备份恢复。此操作在那之后可能已经执行，因此不会再执行，请核实。",
     ),
     "unknown": (
-        "Retinue was interrupted while it ran, and will not run it again. Please look.",
+        "Retinue was interrupted while it ran, and will not run it again. Check whether it ran.",
         "执行期间 Retinue 中断，不会重新执行，请核实。",
     ),
     "admission": ("{name} wrote:", "{name} 写道："),
@@ -228,7 +229,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Noted, but {request} is not decided yet. Which do you mean: {choices}?",
         "已记下，但 {request} 尚未决定。你的意思是哪一项：{choices}？",
     ),
-    "stays ended": ("{ticket} has already ended, and stays so.", "{ticket} 已经结束，不会再继续。"),
+    "stays ended": ("{ticket} has already ended, and will not be started again.", "{ticket} 已经结束，不会再继续。"),
     "answered": ("{choice}, by {who}.", "{who}：{choice}。"),
     "expired": ("This request expired.", "此请求已过期。"),
     "expired approval": ("This request expired, so it was denied.", "此请求已过期，视为拒绝。"),
@@ -288,14 +289,17 @@ PHRASES: dict[str, tuple[str, str]] = {
         "You are in the room. For another link, send /room to the bot in a chat app, or run `retinue room`.",
         "你已在团队空间中。如需新的链接，请在聊天工具中私聊机器人发送 /room，或运行 `retinue room`。",
     ),
-    "no room": ("{who} is not one of the team; ask an owner to admit you.", "{who} 不是团队成员，请联系所有者开通。"),
+    "no room": (
+        "{who} is not a member of the team; ask an owner to admit you.",
+        "{who} 不是团队成员，请联系所有者开通。",
+    ),
     "not in view": ("There is no {ticket} in your view.", "你的可见范围内没有 {ticket}。"),
     "not yours to read": ("That part of {ticket} is outside your view.", "{ticket} 的这部分不在你的可见范围内。"),
     "not yours to steer": (
-        "Only its requester, a superior or an owner may steer {ticket}; ask one.",
+        "Only its requester, a superior or an owner may reply to {ticket}; ask one of them.",
         "只有请求人、上级或所有者可以指示 {ticket}。",
     ),
-    "owners only": ("This is for the owners; ask one.", "仅所有者可用，请联系所有者。"),
+    "owners only": ("Only owners may do this; ask an owner.", "仅所有者可用，请联系所有者。"),
     "stale": (
         "This has changed since you loaded the page; copy what you typed, and load it again.",
         "页面加载后内容已有变化，请先复制你输入的内容，再刷新页面。",

@@ -98,7 +98,7 @@ def request_behind(root: Ticket) -> str:
     return f"Your Brief is one part of this request, in the requester's words: {_quoted(root.brief.task)}"
 
 
-def house_rules(name: str | None, text: str, limit: int, others: Sequence[str]) -> str:
+def repository_instructions(name: str | None, text: str, limit: int, others: Sequence[str]) -> str:
     rest = f"\n[That is its start. Read the rest of {name} before you work.]" if len(text) > limit else ""
     pointers = _listed("More instructions; read those for the folders that you work in", map(printable, others))
     return _paragraphs(f"The repository's {name}:\n{text[:limit]}{rest}" if text.strip() else "", pointers)

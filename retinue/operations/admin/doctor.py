@@ -151,8 +151,8 @@ async def _channel(name: str, runtime: Runtime) -> str:
     # Signing in would throw the listener off.
     occupied = channel.traits.one_socket and health.listening
     bot = "The bot" if occupied else await channel.identify()
-    if health.deaf or (health.listening and health.error):
-        raise RetinueError(f"{bot} signs in, but its listener hears nothing: {health.error or 'check the network.'}")
+    if health.unresponsive or (health.listening and health.error):
+        raise RetinueError(f"{bot} signs in, but its listener receives nothing: {health.error or 'check the network.'}")
     if not occupied and (missing := await channel.missing()):
         raise RetinueError("\n".join([f"{bot} signs in, but:", *missing]))
     return f"{bot}, {'listening' if health.listening else 'not listening yet'}, {health.skipped} event(s) skipped"

@@ -26,17 +26,17 @@ async def check_models(presets: Sequence[Preset], runtime: Runtime) -> str:
     offered = _team_tools(home, org, presets, now)
     # Presets with the same settings send the same kind of request.
     trials = {(name, preset.effort, preset.max_output_tokens): preset for name, preset in _uses(home, presets)}
-    failures, doubts = [], []
+    failures, warnings = [], []
     for (name, *_), preset in trials.items():
         try:
             if not await try_model(home, name, preset, offered):
-                doubts.append(NO_TOOL.format(name=name))
+                warnings.append(NO_TOOL.format(name=name))
         except Blocked as error:
             failures.append(f"{name} does not answer a real turn. {error}")
     if failures:
         raise RetinueError("\n".join(dict.fromkeys(failures)))
     names = dict.fromkeys(name for name, *_ in trials)
-    return "; ".join([f"{' and '.join(names)} answered", *dict.fromkeys(doubts)])
+    return "; ".join([f"{' and '.join(names)} answered", *dict.fromkeys(warnings)])
 
 
 def _uses(home: Home, presets: Sequence[Preset]) -> Iterator[tuple[str, Preset]]:

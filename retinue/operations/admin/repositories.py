@@ -14,7 +14,7 @@ from retinue.domain.setup import Proved
 from retinue.domain.values import Value
 from retinue.operations.repositories.environments import Environment
 from retinue.operations.repositories.lookup import location, name_of, repository
-from retinue.operations.repositories.sources import reach
+from retinue.operations.repositories.sources import locate_source
 from retinue.operations.runtime import Runtime
 from retinue.operations.team import versions
 
@@ -68,7 +68,7 @@ async def add(runtime: Runtime, name: str | None, url: str, settings: dict[str, 
 
     # Nothing is written until the settings are valid and the repository can be read.
     await runtime.write(edited)
-    await (await reach(runtime, url)).mirror.fetch(settings.get("base"))
+    await (await locate_source(runtime, url)).mirror.fetch(settings.get("base"))
 
     def apply(tx: Transaction) -> str:
         chosen, text = edited(tx)

@@ -16,7 +16,7 @@ from retinue.adapters.store.archive import Manifest
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.signals import Signal, WorkflowRef
 from retinue.domain.values import OPERATOR, Value
-from retinue.operations.admin.stale_backup import doubt
+from retinue.operations.admin.stale_backup import mark_uncertain
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import pause
 
@@ -26,7 +26,7 @@ SETTINGS_COPY = "retinue.backup.yml"
 class Restored(Value):
     manifest: Manifest
     open: int
-    doubted: int
+    uncertain_actions: int
     """Actions of which a person is asked whether they ran."""
     paused: bool
     missing_channels: tuple[str, ...]
@@ -59,11 +59,11 @@ def _restore(store: Store, path: Path, moved: bool) -> tuple[Restored, list[tupl
         if moved and not manifest.paused:
             raise Refused(
                 "NOT_PAUSED",
-                f"{path} was made while work went on; leave out --moved, or `retinue pause` and back up again.",
+                f"{path} was made without pausing; leave out --moved, or `retinue pause` and back up again.",
             )
         # The files go last, and stay once the commit is tried: one that is cut off may have succeeded.
         with store.write() as tx, ExitStack() as undo:
-            restored = _take_over(tx, source, manifest, moved)
+            restored = _load_backup(tx, source, manifest, moved)
             kept = home / f"before-restore-{tx.now:%Y%m%d-%H%M%S}"
             for name in manifest.files:
                 placed = SETTINGS_COPY if name == "retinue.yml" else name
@@ -81,7 +81,7 @@ def _require_empty(tx: Transaction) -> None:
         )
 
 
-def _take_over(tx: Transaction, source: Connection, manifest: Manifest, moved: bool) -> Restored:
+def _load_backup(tx: Transaction, source: Connection, manifest: Manifest, moved: bool) -> Restored:
     _require_empty(tx)
     known = tx.teams.version()
     copying.replace(tx.teams.sql, source)
@@ -92,7 +92,7 @@ def _take_over(tx: Transaction, source: Connection, manifest: Manifest, moved: b
         tx.teams.add(*same)
     tx.add_version(*same)
     tx.audit.add("configuration", OPERATOR, None, f"restored from a backup of {manifest.at:%Y-%m-%d %H:%M} UTC")
-    doubted = doubt(tx, manifest.at, moved=moved)
+    uncertain_actions = mark_uncertain(tx, manifest.at, moved=moved)
     # Resuming wakes everything, and Temporal rebuilds from the store the workflows that it does not have.
     pause.resume(tx)
     # A message for a channel that is not here would be given up.
@@ -100,7 +100,9 @@ def _take_over(tx: Transaction, source: Connection, manifest: Manifest, moved: b
     if manifest.paused or missing:
         pause.pause(tx)
     open = len(tx.tickets.open_ids())
-    return Restored(manifest=manifest, open=open, doubted=doubted, paused=tx.paused, missing_channels=missing)
+    return Restored(
+        manifest=manifest, open=open, uncertain_actions=uncertain_actions, paused=tx.paused, missing_channels=missing
+    )
 
 
 def _place(new: Path, file: Path, kept: Path, undo: ExitStack) -> None:

@@ -15,7 +15,7 @@ from retinue.operations.tickets.requests import open_request, settle
 from retinue.operations.tickets.task_queues import abandon_workspace
 
 
-def doubt(tx: Transaction, at: datetime, *, moved: bool) -> int:
+def mark_uncertain(tx: Transaction, at: datetime, *, moved: bool) -> int:
     """Returns how many actions are in doubt. After a move, the source was paused and has started nothing new."""
     when, count = f"{at:%Y-%m-%d %H:%M} UTC", 0
     for effect in tx.effects.pending():

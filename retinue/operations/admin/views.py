@@ -14,7 +14,7 @@ from retinue.domain.proof import Proof
 from retinue.domain.report import Outcome
 from retinue.domain.request import Kind, Request
 from retinue.domain.subjects import Purpose
-from retinue.domain.test_files import tests_among
+from retinue.domain.suite_files import tests_among
 from retinue.domain.text.cards import findings
 from retinue.domain.ticket import State, Ticket, WaitingOn
 from retinue.domain.timeline import Event

@@ -112,12 +112,12 @@ def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
     bound = tx.org.route(trigger.address.channel, trigger.address.peer)
     position = tx.org.resolve(bound.target if bound else None)
     if position is None:
-        raise Refused("no-orchestrator-on-chain", "Nobody takes work here; an owner must route it in team.yml.")
+        raise Refused("no-orchestrator-on-chain", "No position takes work here; an owner must add a route in team.yml.")
     known = tx.org.team.repositories
     if repository := _bound_repository(tx, trigger):
         return position, repository
     if url := trigger.repository:
-        # A repository that team.yml lacks has no checks of its own, and goes by its address.
+        # A repository that is not in team.yml has no checks of its own, and goes by its address.
         return position, next((name for name, found in known.items() if same_repository(found.url, url)), url)
     return position, _named_repository(tx, trigger)
 

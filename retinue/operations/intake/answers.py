@@ -17,7 +17,7 @@ from retinue.domain.values import OPERATOR
 from retinue.operations.organisation.team_changes import apply_approved
 from retinue.operations.team import versions
 from retinue.operations.tickets import actions
-from retinue.operations.tickets.follow_ups import require_standing, require_text
+from retinue.operations.tickets.follow_ups import require_text, require_valid_mandate
 from retinue.operations.tickets.lifecycle import wake_ended
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import expire_if_due, open_request, rewrite_cards, settle
@@ -182,7 +182,7 @@ def _ask_again(tx: Transaction, request: Request, by: str) -> Request:
     if (ticket := asker(tx, request)) is None:
         raise Refused("TICKET_ENDED", f"{request.ticket} has ended; ask for the work again instead.")
     if ticket.ended:
-        require_standing(tx, ticket)
+        require_valid_mandate(tx, ticket)
         ticket = wake_ended(tx, ticket, Input(kind="message", sender=by))
     if request.action:
         actions.ask_approval(tx, ticket, request.action, call=None)

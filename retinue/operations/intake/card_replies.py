@@ -17,7 +17,7 @@ from retinue.operations.tickets.follow_ups import follow_up, require_text
 from retinue.operations.tickets.requests import unanswered_requests
 
 
-def hear(tx: Transaction, trigger: Trigger, card: str | None, tickets: list[Ticket]) -> Decision | None:
+def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: list[Ticket]) -> Decision | None:
     """Nothing if the message is an ordinary follow-up."""
     request = tx.requests.get(card) if card else _implied(tx, trigger, tickets)
     if request is None or request.state != "open" or not request.names(trigger.sender):

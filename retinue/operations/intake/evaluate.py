@@ -12,14 +12,14 @@ from retinue.domain.plain_words import says_stop
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.operations.intake import accept, card_replies, chat_commands
-from retinue.operations.intake.strangers import knock
+from retinue.operations.intake.strangers import request_admission
 from retinue.operations.messages.outbox import respond, say
 from retinue.operations.tickets import pull_requests
 from retinue.operations.tickets.follow_ups import follow_up
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import unanswered_requests
 
-AFTERGLOW = timedelta(minutes=30)
+FOLLOW_UP_WINDOW = timedelta(minutes=30)
 MAX_CONTEXT = 20
 MAX_CANDIDATES = 8
 
@@ -46,7 +46,7 @@ def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
 
 
 def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question:
-    if decision := pull_requests.hear(tx, trigger):
+    if decision := pull_requests.handle_event(tx, trigger):
         return decision
     standing = gate(tx.org, trigger)
     explicit = standing.rule if standing.strength == "explicit" else None
@@ -66,7 +66,7 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
     if standing.strength == "inferred" and all(ticket.ended for ticket in tickets):
         return _assess(tx, trigger, standing.rule, judgement)
     gone = admitted and tickets and lapsed(tx, tickets[0])
-    return _overhear(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
+    return _keep_as_context(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
 
 
 def _referents(tx: Transaction, trigger: Trigger) -> tuple[list[Ticket], str | None]:
@@ -82,7 +82,7 @@ def _referents(tx: Transaction, trigger: Trigger) -> tuple[list[Ticket], str | N
         tickets = list({ticket.id: ticket for ticket in found}.values())
         return tickets, None if trigger.aside else _card_in_thread(tx, tickets)
     latest = tx.tickets.latest(address.thread, trigger.sender) if trigger.addressed else None
-    return [latest] if latest and (not latest.ended or tx.now - latest.changed_at < AFTERGLOW) else [], card
+    return [latest] if latest and (not latest.ended or tx.now - latest.changed_at < FOLLOW_UP_WINDOW) else [], card
 
 
 def _card_in_thread(tx: Transaction, tickets: list[Ticket]) -> str | None:
@@ -98,7 +98,7 @@ def _answer_or_command(
     # A responder needs no other admission: an action's approver may be on no list but that one.
     if command and command.answers and (rule or chat_commands.awaited(tx, trigger.sender)):
         return Decision("command", chat_commands.answer(tx, trigger, command, card))
-    if not command and (decision := card_replies.hear(tx, trigger, card, tickets)):
+    if not command and (decision := card_replies.handle_reply(tx, trigger, card, tickets)):
         return decision
     if rule and command and command.name == "new" and command.words:
         return accept.requested(tx, trigger.but(text=command.words), rule)
@@ -177,10 +177,10 @@ def _assess(tx: Transaction, trigger: Trigger, rule: str, judgement: Judgement |
     return decision._replace(ticket=accept.inferred(tx, trigger, rule, judgement).id)
 
 
-def _overhear(tx: Transaction, trigger: Trigger, why: str, tickets: list[Ticket]) -> Decision:
+def _keep_as_context(tx: Transaction, trigger: Trigger, why: str, tickets: list[Ticket]) -> Decision:
     """Text from anyone else is context only: it wakes nothing and answers nothing."""
     if trigger.addressed and trigger.human:
-        knock(tx, trigger)
+        request_admission(tx, trigger)
     if not tickets or not trigger.text:
         return Decision("ignore", why)
     words = trigger.quoted if trigger.kind == "event" else trigger.text

@@ -120,7 +120,7 @@ async def listen(runtime: Runtime, holder: str) -> None:
         for _, task in listeners.values():
             task.cancel()
         await asyncio.gather(*(task for _, task in listeners.values()), return_exceptions=True)
-        await runtime.write(lambda tx: tx.channels.let_go(holder))
+        await runtime.write(lambda tx: tx.channels.release(holder))
 
 
 async def _held(runtime: Runtime, holder: str, told: set[str]) -> dict[str, Channel]:
@@ -141,7 +141,7 @@ async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None
     backoff, keeps = 1, channel.traits.keeps_seconds
     while True:
         # What a platform will not offer again must wait out an outage of the store here.
-        inlet = ChannelInlet(runtime if channel.traits.keeps_seconds else runtime.patient(), name, keeps)
+        inlet = ChannelInlet(runtime if channel.traits.keeps_seconds else runtime.waiting_out_outages(), name, keeps)
         grace = RECONNECT_SECONDS
         try:
             try:

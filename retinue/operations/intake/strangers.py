@@ -13,7 +13,7 @@ from retinue.operations.tickets.requests import new_request, send
 MAX_OPEN_ADMISSIONS = 20
 
 
-def knock(tx: Transaction, trigger: Trigger) -> None:
+def request_admission(tx: Transaction, trigger: Trigger) -> None:
     if tx.requests.latest("admission", trigger.sender) or len(tx.requests.open_without_ticket()) >= MAX_OPEN_ADMISSIONS:
         return
     owners, address = tx.org.owners, trigger.address

@@ -28,7 +28,7 @@ def send(
     return letter
 
 
-def raise_anomaly(tx: Transaction, ticket: Ticket, what: str, notified: Sequence[str] = ()) -> None:
+def alert_superior(tx: Transaction, ticket: Ticket, what: str, notified: Sequence[str] = ()) -> None:
     """It rises at once, past any heartbeat, to the nearest superior, unless they are among those `notified`."""
     lead = next(iter(tx.org.superiors(ticket.position)), None)
     if lead and lead != ticket.delegator and not any(among(who, notified) for who in people_at(tx.org, lead)):

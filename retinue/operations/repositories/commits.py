@@ -18,17 +18,17 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.values import printable
 from retinue.domain.warnings import LASTING
 from retinue.domain.work import Work
-from retinue.operations.repositories.sources import Source, reach
+from retinue.operations.repositories.sources import RepositorySource, locate_source
 from retinue.operations.runtime import Runtime
 
 PREVIEW_CHARACTERS = 6000
-LANDING_SEARCH = 30
+SQUASH_SEARCH_COMMITS = 30
 """How many of the base's commits are tried for a squash of the delivered work."""
 
 
 @dataclass
 class Commits:
-    source: Source
+    source: RepositorySource
     work: Work
     branch: str
     branches: Branches | None = None
@@ -66,7 +66,7 @@ class Commits:
             self.branches = replace(self.branches, base=None, base_tip=work.base)
         self.work = work.but(base_branch=self.branches.base)
 
-    async def look_at_source(self) -> None:
+    async def try_fetch(self) -> None:
         """Work can go on while the source is out of reach. The push will say what is wrong."""
         if self.branches is None:
             with suppress(Blocked):
@@ -75,7 +75,7 @@ class Commits:
     async def take(self, edits: Edits) -> None:
         """Add a view's edits, which may rest on an earlier head."""
         # They may have merged a base that is newer than any known here.
-        await self.look_at_source()
+        await self.try_fetch()
         work = self.work
         if edits.commit != edits.parent:
             try:
@@ -137,11 +137,11 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
     """A Ticket that has none yet starts at the tip of its base, or at that of the pull request it was asked on."""
     if ticket.repository is None:
         return None
-    source = await reach(runtime, ticket.repository)
+    source = await locate_source(runtime, ticket.repository)
     mirror, on = source.mirror, ticket.started_on
     if work := ticket.work:
         if not await mirror.has(work.head):
-            await mirror.restore(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
+            await mirror.ensure_commit(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
         return Commits(source, work, ticket.branch)
     branches = await mirror.fetch(ticket.setup.base or (on and on.base) or source.repository.base)
     head = await mirror.tip(on.ref) if on else branches.base_tip
@@ -152,7 +152,7 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
     """Take in what people have done to the branch. Returns what the agent must be told of that."""
-    await commits.look_at_source()
+    await commits.try_fetch()
     on = ticket.started_on
     if commits.branches is None or ticket.work is None or (on and ticket.parent):
         return None
@@ -163,7 +163,11 @@ async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
     news = await _take_pushes(commits, theirs, continues=bool(on)) if theirs else None
     if not news and (news := await move_if_rewritten(ticket, commits)):
         return news if ticket.stage == "work" else None
-    return await _take_landing(commits, branch_is_gone=theirs is None) if ticket.stage == "work" and not news else news
+    return (
+        await _continue_after_merge(commits, branch_is_gone=theirs is None)
+        if ticket.stage == "work" and not news
+        else news
+    )
 
 
 async def move_if_rewritten(ticket: Ticket, commits: Commits) -> str | None:
@@ -197,7 +201,7 @@ async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str
     return prompts.REWRITTEN if work.head != work.public else None
 
 
-async def _take_landing(commits: Commits, *, branch_is_gone: bool) -> str | None:
+async def _continue_after_merge(commits: Commits, *, branch_is_gone: bool) -> str | None:
     """If the base has the delivered work, perhaps squashed, go on from the base. The next change would conflict."""
     work, mirror, tip = commits.work, commits.mirror, commits.base_tip
     if not work.published or tip == work.base or work.onto not in (None, work.published):
@@ -205,7 +209,7 @@ async def _take_landing(commits: Commits, *, branch_is_gone: bool) -> str | None
     if not await mirror.descends(tip, work.published):
         files = (await mirror.changed(work.base, work.published))[:200]
         later = await mirror.log("%H", "--first-parent", "--reverse", f"{work.base}..{tip}", "--", *files)
-        for commit in later[:LANDING_SEARCH] if files else ():
+        for commit in later[:SQUASH_SEARCH_COMMITS] if files else ():
             if await mirror.includes(commit, work.published):
                 break
         else:

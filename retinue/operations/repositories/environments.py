@@ -23,7 +23,7 @@ from retinue.domain.values import RETINUE
 from retinue.domain.work import Work
 from retinue.operations.messages.timeline import log
 from retinue.operations.repositories.commits import Commits, folder, trusted_commit
-from retinue.operations.repositories.sources import open_mirror, reach
+from retinue.operations.repositories.sources import locate_source, open_mirror
 from retinue.operations.runtime import Runtime
 
 MANIFEST_CHARACTERS = 1_000_000
@@ -54,7 +54,7 @@ class Environment:
     @classmethod
     async def of_base(cls, runtime: Runtime, name: str) -> "Environment":
         """As a new Ticket would find it."""
-        source = await reach(runtime, name)
+        source = await locate_source(runtime, name)
         branches = await source.mirror.fetch(source.repository.base)
         tip = branches.base_tip
         work = Work(base=tip, base_branch=branches.base, start=tip, head=tip)
@@ -123,7 +123,7 @@ class Environment:
             runs = (run.after(earlier.get(each)) for each, run in zip(due, checked.runs, strict=False))
             checked = replace(checked, runs=tuple(runs))
             ran = zip(await self._keys(due, commit, files), checked.runs, strict=False)
-            # What the machine lacked, or had no time for, may be otherwise tomorrow.
+            # A missing program or a timeout may be fixed tomorrow, so those results are not stored.
             sound = {key: run for key, run in ran if run.result.passed or run.result.may_be_flaky}
             if sound and not checked.setup:
                 await self.runtime.write(partial(self._keep, sound))

@@ -11,7 +11,7 @@ MAX_CHARACTERS = 32_000
 MAX_POINTERS = 30
 
 
-async def house_rules(mirror: Mirror, commit: str) -> str:
+async def repository_instructions(mirror: Mirror, commit: str) -> str:
     """The main file's text, and where the others are."""
     paths = (await mirror.files(commit)).paths
     main = next((name for name in NAMES if name in paths), None)
@@ -19,4 +19,4 @@ async def house_rules(mirror: Mirror, commit: str) -> str:
     others = sorted(
         (p for p in paths if p != main and (p in NAMES or basename(p) in NAMES[:2])), key=lambda p: (len(p), p)
     )
-    return prompts.house_rules(main, text or "", MAX_CHARACTERS, others[:MAX_POINTERS])
+    return prompts.repository_instructions(main, text or "", MAX_CHARACTERS, others[:MAX_POINTERS])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from retinue.adapters.workspace import Checked, Checks, verify
-from retinue.domain import test_files
+from retinue.domain import suite_files
 from retinue.domain.checks import protected, shown
 from retinue.domain.deciders import union
 from retinue.domain.errors import Blocked
@@ -119,7 +119,7 @@ class Examination:
             return await self._broken(checked)
         work = await self._with_reruns(checked)
         touched = await self._touched_tests()
-        await self._run_base(needed=bool(touched) or await self._is_doubtful(work))
+        await self._run_base(needed=bool(touched) or await self._needs_base_run(work))
         self._accepted.update((await environment.runtime.read(lambda tx: tx.repositories.of(environment.url))).accepted)
 
         if found in work and found not in ticket.brief.verification and self._is_unusable(found, work[found], checked):
@@ -157,26 +157,26 @@ class Examination:
 
     async def _touched_tests(self) -> list[str]:
         async def settings(path: str, commit: str) -> object:
-            return test_files.runner_settings(path, await self._mirror.read(commit, path, 1_000_000))
+            return suite_files.runner_settings(path, await self._mirror.read(commit, path, 1_000_000))
 
         # What `npm test` or `make test` runs is as much the check as the command itself.
-        scripts = test_files.runner_settings("package.json", await self._mirror.read(self._start, "package.json"))
-        commands = [*self._commands, *test_files.commands_in(scripts)]
+        scripts = suite_files.runner_settings("package.json", await self._mirror.read(self._start, "package.json"))
+        commands = [*self._commands, *suite_files.commands_in(scripts)]
         if any("make" in command.split() for command in commands):
             commands.append(await self._mirror.read(self._start, "Makefile") or "")
-        touched = set(test_files.tests_among(self._changes))
+        touched = set(suite_files.tests_among(self._changes))
         for path in self._changes.keys() - touched:
-            differs = test_files.is_mixed(path) and await settings(path, self._start) != await settings(
+            differs = suite_files.is_mixed(path) and await settings(path, self._start) != await settings(
                 path, self._head
             )
-            if differs or test_files.runs_the_tests(path, commands):
+            if differs or suite_files.runs_the_tests(path, commands):
                 touched.add(path)
         return sorted(touched)
 
-    async def _is_doubtful(self, work: dict[str, Run]) -> bool:
+    async def _needs_base_run(self, work: dict[str, Run]) -> bool:
         if any(not run.result.passed or (run.tests is not None and not run.having("passed")) for run in work.values()):
             return True
-        return bool(self._changes and await self._mirror.mentioning(self._start, self._head, test_files.SABOTAGE))
+        return bool(self._changes and await self._mirror.mentioning(self._start, self._head, suite_files.SKIPS_TESTS))
 
     async def _run_base(self, *, needed: bool) -> None:
         if needed:
@@ -224,7 +224,7 @@ class Examination:
     async def _against_the_tests(self, work: dict[str, Run], touched: list[str]) -> Examined:
         """The checks hold. Do they hold because the code was fixed, or because the tests were?"""
         # Tests that were only added take nothing away, and a check that is of them alone had nothing to fail before.
-        added = all(self._changes[path] == "A" and not test_files.RUNNER_FILE.search(path) for path in touched)
+        added = all(self._changes[path] == "A" and not suite_files.RUNNER_FILE.search(path) for path in touched)
         red = {
             command: before
             for command, before in self._base.items()
@@ -253,7 +253,7 @@ class Examination:
         return Examined(self._evidence.but(test_edits=mark), fault, for_a_person=True)
 
     async def _new_tests(self, work: dict[str, Run], touched: list[str]) -> Result | None:
-        tests = [path for path in test_files.tests_among(touched) if self._changes[path] != "D"]
+        tests = [path for path in suite_files.tests_among(touched) if self._changes[path] != "D"]
         if not tests or self._changes.keys() <= set(touched):
             return None
         without = await self._mirror.with_files(self._start, self._head, touched)

@@ -19,14 +19,14 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Source:
+class RepositorySource:
     repository: Repository
     mirror: Mirror
     forge: Forge | None = None
     peer: str = ""
 
 
-async def reach(runtime: Runtime, name: str) -> Source:
+async def locate_source(runtime: Runtime, name: str) -> RepositorySource:
     found, routes = await runtime.read(lambda tx: (repository(tx, name), tx.org.team.routes))
     bound = {route.channel: route.peer_id for route in reversed(routes) if route.repository == name}
     return await _locate(runtime, runtime.home.path / "mirrors", found, bound)
@@ -37,7 +37,7 @@ async def open_mirror(runtime: Runtime, root: Path, url: str) -> Mirror:
     return (await _locate(runtime, root, Repository.model_construct(url=url), {})).mirror
 
 
-async def _locate(runtime: Runtime, mirrors: Path, found: Repository, bound: Mapping[str, str]) -> Source:
+async def _locate(runtime: Runtime, mirrors: Path, found: Repository, bound: Mapping[str, str]) -> RepositorySource:
     for name in runtime.home.settings().channels:
         channel = None
         # A channel that is off hosts nothing, and `doctor` says why.
@@ -45,19 +45,19 @@ async def _locate(runtime: Runtime, mirrors: Path, found: Repository, bound: Map
             channel = runtime.channel(name)
         if isinstance(channel, Forge) and (peer := channel.hosts(found.url) or bound.get(name)):
             return await _hosted(found, mirrors, channel, peer)
-    return Source(found, Mirror(mirrors, found.url))
+    return RepositorySource(found, Mirror(mirrors, found.url))
 
 
-async def _hosted(found: Repository, mirrors: Path, forge: Forge, peer: str) -> Source:
+async def _hosted(found: Repository, mirrors: Path, forge: Forge, peer: str) -> RepositorySource:
     async def authorization() -> str:
         # Asked for each time, since an App's token lasts an hour.
-        return (await patiently(lambda: forge.remote(peer))).authorization
+        return (await with_retries(lambda: forge.remote(peer))).authorization
 
-    url = (await patiently(lambda: forge.remote(peer))).url
-    return Source(found, Mirror(mirrors, url, authorization), forge, peer)
+    url = (await with_retries(lambda: forge.remote(peer))).url
+    return RepositorySource(found, Mirror(mirrors, url, authorization), forge, peer)
 
 
-async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
+async def with_retries(call: Callable[[], Awaitable[Result]]) -> Result:
     """For a call that is safe to repeat: wait out limits and outages, and then leave it to the owners."""
     pauses = iter(BACKOFF_SECONDS)
     while True:
@@ -65,5 +65,5 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             return await call()
         except ChannelError as error:
             if isinstance(error, Rejected) or (pause := next(pauses, None)) is None:
-                raise Blocked(f"{error} The work is kept; mend this and retry.") from None
+                raise Blocked(f"{error} The work is kept; fix this and retry.") from None
             await asyncio.sleep(error.seconds or pause if isinstance(error, TryLater) else pause)

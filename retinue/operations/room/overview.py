@@ -44,7 +44,7 @@ def listeners(tx: Transaction) -> list[Listener]:
     found = []
     for name, settings in tx.home.settings().channels.items():
         health = tx.channels.health(name)
-        if health.error or health.deaf:
+        if health.error or health.unresponsive:
             state = "error"
         else:
             state = "off" if not health.listening else "starting" if health.silent_seconds is None else "ready"

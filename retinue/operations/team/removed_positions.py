@@ -14,23 +14,23 @@ def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
             lines.append(f"{ticket.id} was with {position}: its attempt fails, and {decider} may reassign it.")
     for task in tx.tasks.listed(only_live=True):
         if after.position(task.assignee) is None:
-            heir = _heir(before, after, task.assignee)
+            heir = _successor(before, after, task.assignee)
             lines.append(f"{task.id} was with {task.assignee}: it {f'passes to {heir}' if heir else 'is cancelled'}.")
     return lines
 
 
-def rehome_work(tx: Transaction, before: Org) -> None:
+def reassign_work(tx: Transaction, before: Org) -> None:
     for position in tx.tickets.load():
         for ticket in tx.tickets.open_at(position) if tx.org.position(position) != before.position(position) else ():
             tx.wakes.add(WorkflowRef.ticket(ticket), "team_changed")
     for task in tx.tasks.listed(only_live=True):
         if tx.org.position(task.assignee) is None:
-            heir = _heir(before, tx.org, task.assignee)
+            heir = _successor(before, tx.org, task.assignee)
             moved = task.but(assignee=heir, team_id=tx.org.node_of(heir)) if heir else task.but(status="cancelled")
             tx.tasks.swap(moved.but(revision=task.revision + 1))
         elif not tx.org.within(task.assignee, task.team_id):
             tx.tasks.swap(task.but(team_id=tx.org.node_of(task.assignee), revision=task.revision + 1))
 
 
-def _heir(before: Org, after: Org, position: str) -> str | None:
+def _successor(before: Org, after: Org, position: str) -> str | None:
     return next((lead for lead in before.superiors(position) if after.position(lead)), None)

@@ -15,8 +15,8 @@ from retinue.domain.subjects import Stranger
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations.ids import new_id
 from retinue.operations.messages.outbox import respond
-from retinue.operations.team.removed_positions import rehome_work, work_in_removed
-from retinue.operations.tickets.policy_changes import announce_change, reconsider_caps
+from retinue.operations.team.removed_positions import reassign_work, work_in_removed
+from retinue.operations.tickets.policy_changes import announce_change, withdraw_outdated_budget_requests
 
 PAIRING_SECONDS = 15 * 60
 
@@ -45,8 +45,8 @@ def _add_version(tx: Transaction, text: str, by: str, undoes_to: int, members: d
     version = tx.add_version(text, by, undoes_to, members)
     tx.audit.add("configuration", by, None, f"version {version}")
     announce_change(tx, before)
-    rehome_work(tx, before)
-    reconsider_caps(tx, before)
+    reassign_work(tx, before)
+    withdraw_outdated_budget_requests(tx, before)
     return version
 
 

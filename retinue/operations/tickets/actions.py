@@ -56,12 +56,12 @@ def finish(tx: Transaction, ticket: Ticket, wait: Wait, succeeded: bool, outcome
     if tx.inputs.unread(ticket.id, "stop"):
         # The agent, which would have reported it, gets no further turn.
         say(tx, ticket, cards.code(clip(outcome, 1000)))
-    for doubt in tx.waits.of(ticket.id):
+    for question in tx.waits.of(ticket.id):
         # It outlived its step, and people were asked meanwhile.
-        if (doubt.call, doubt.request.subject) == (wait.call, UnknownOutcome(name=wait.request.subject.label)):
-            settle(tx, doubt.request, state="withdrawn")
-            tx.waits.remove(ticket.id, doubt.request.id)
-            tell_agent(tx, ticket, doubt, outcome)
+        if (question.call, question.request.subject) == (wait.call, UnknownOutcome(name=wait.request.subject.label)):
+            settle(tx, question.request, state="withdrawn")
+            tx.waits.remove(ticket.id, question.request.id)
+            tell_agent(tx, ticket, question, outcome)
     close(tx, ticket, wait, outcome)
 
 

@@ -78,7 +78,9 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
     for child in receipts.values():
         tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
         if child.state == "completed":
-            setup = parent.setup.with_childs(child.setup) if child.repository == parent.repository else parent.setup
+            setup = (
+                parent.setup.merged_with_child(child.setup) if child.repository == parent.repository else parent.setup
+            )
             warnings = tuple(dict.fromkeys(parent.rounds.child_warnings + child.warnings))
             parent = parent.but(setup=setup).with_rounds(child_warnings=warnings)
     lost = [prompts.receipt(child) for child in receipts.values() if child.state == "failed"]

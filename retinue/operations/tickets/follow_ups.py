@@ -29,7 +29,7 @@ def require_text(text: str) -> None:
         raise Refused("TEXT_TOO_LONG", f"The text exceeds {MAX_TEXT:,} characters; put it in a file in the repository.")
 
 
-def require_standing(tx: Transaction, ticket: Ticket) -> None:
+def require_valid_mandate(tx: Transaction, ticket: Ticket) -> None:
     if ticket.resting and (reason := lapsed(tx, ticket)):
         raise Refused("MANDATE_LAPSED", f"{ticket.id} cannot be woken: {reason}. Ask again to open a new Ticket.")
 
@@ -39,10 +39,10 @@ def follow_up(tx: Transaction, id: str, by: str, text: str, trigger: Trigger | N
     require_text(text)
     ticket = tx.tickets.get(id)
     if ticket.final:
-        raise Refused("TICKET_ENDED", f"{id} has ended for good; ask again to open a new Ticket.")
+        raise Refused("TICKET_ENDED", f"{id} has ended and cannot be reopened; ask again to open a new Ticket.")
     if ticket.ended and ticket.parent:
         raise Refused("TICKET_ENDED", f"{id} has given its result to its parent; reply to {ticket.root} instead.")
-    require_standing(tx, ticket)
+    require_valid_mandate(tx, ticket)
     entry = Input(kind="message", sender=by, text=text)
     if trigger:
         entry = entry.but(attachments=trigger.attachments, address=trigger.address, trigger=trigger.id)

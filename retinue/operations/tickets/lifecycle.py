@@ -17,7 +17,7 @@ from retinue.domain.transitions import EVENTS, Dispatched, Move, Requeued, Start
 from retinue.domain.usage import Spent, tree_account
 from retinue.domain.values import RETINUE
 from retinue.operations.ids import new_id
-from retinue.operations.messages.letters import raise_anomaly
+from retinue.operations.messages.letters import alert_superior
 from retinue.operations.messages.outbox import post
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.requests import withdraw
@@ -178,7 +178,7 @@ def _end(tx: Transaction, ticket: Ticket) -> Ticket:
     tx.inputs.mark_read(tx.inputs.unread(ticket.id, "stop"))
     tx.audit.add("settle", ticket.position, ticket.position, f"{ticket.id} {ticket.state}")
     if ticket.state == "failed":
-        raise_anomaly(tx, ticket, "failed", notified=ticket.requesters)
+        alert_superior(tx, ticket, "failed", notified=ticket.requesters)
     if ticket.parent is None:
         return tell_result(tx, ticket)
     parent = tx.tickets.get(ticket.parent)

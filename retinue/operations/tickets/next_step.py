@@ -80,7 +80,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
         case "review":
             return pull_requests.await_review(tx, ticket) or "wait for review"
         case "decide":
-            return retries.refer(tx, ticket) or "decide"
+            return retries.request_decision(tx, ticket) or "decide"
         case "check":
             if pull_requests.ask_about_fork(tx, ticket):
                 return ticket

@@ -42,7 +42,7 @@ def announce_change(tx: Transaction, before: Org) -> None:
             tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(request.ticket)), "team_changed")
 
 
-def reconsider_caps(tx: Transaction, before: Org) -> None:
+def withdraw_outdated_budget_requests(tx: Transaction, before: Org) -> None:
     """A card about a cap that has changed is moot. Its Tickets meet the new one at their next call."""
     for request in tx.requests.open():
         match request.subject:

@@ -28,14 +28,14 @@ def owners(tx: Transaction, trigger: Trigger) -> list[Ticket]:
     return tx.tickets.delivering_to(trigger.address.thread) or by_branch
 
 
-def hear(tx: Transaction, trigger: Trigger) -> Decision | None:
+def handle_event(tx: Transaction, trigger: Trigger) -> Decision | None:
     """What a machine says about a pull request. Nothing if it is not that."""
     if trigger.pull is None or (trigger.human and trigger.kind == "message"):
         return None
     tickets = owners(tx, trigger)
     if trigger.kind == "pull request":
         for owner in tickets:
-            _hear_fate(tx, owner, trigger, trigger.pull)
+            _handle_state_change(tx, owner, trigger, trigger.pull)
         return Decision("follow-up", trigger.pull.state, tickets[0].id) if tickets else Decision("ignore", "not ours")
     if not tickets and trigger.kind == "message":
         return None
@@ -51,7 +51,7 @@ def hear(tx: Transaction, trigger: Trigger) -> Decision | None:
     return Decision("follow-up", "a machine wrote on the Ticket's pull request", ticket.id)
 
 
-def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequest) -> None:
+def _handle_state_change(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequest) -> None:
     closed = ticket.state == "cancelled" and ticket.pull is not None and ticket.pull.state == "closed"
     if closed and pull.state != "closed" and not ticket.parent and not lapsed(tx, ticket):
         if ticket.stage != "review":
@@ -69,14 +69,14 @@ def _hear_fate(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequ
         # A close that the Ticket has not seen yet is void.
         tx.inputs.mark_read([seq for seq, stop in tx.inputs.unread(ticket.id, "stop").items() if stop.pull])
     elif not ticket.ended:
-        overtaken(tx, ticket, pull, trigger.sender)
+        stop_on_merge_or_close(tx, ticket, pull, trigger.sender)
     elif ticket.pull and ticket.pull.state == "open":
         # It failed or was stopped with its pull request still open. That ending stands, but the chat hears.
         words = cards.text(tx.phrase(pull.state, who=trigger.sender))
         say(tx, tx.tickets.save(ticket.but(pull=None, final=True)), words, cards.link(pull.url), to=ticket.chats.first)
 
 
-def overtaken(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
+def stop_on_merge_or_close(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
     """A merge or close ends the Ticket the way a stop does: once everything under it has stopped."""
     tx.inputs.add(ticket.id, Input(kind="stop", sender=by, pull=pull))
     tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
@@ -103,11 +103,11 @@ def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
     if heard := list(tx.inputs.unread(ticket.id, "message", "note").values()):
         return move(tx, renew(tx, ticket, heard[-1]).but(feedback_rounds=0), Revisited(), heard[-1].sender)
     if feedback := tx.inputs.unread(ticket.id, "feedback"):
-        return _heed_machines(tx, ticket, feedback)
+        return _handle_feedback(tx, ticket, feedback)
     return None if ticket.waiting_on == "review" else move(tx, ticket, Paused("review"))
 
 
-def _heed_machines(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
+def _handle_feedback(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
     """Machines renew no budget, and get only so many rounds before a person must speak."""
     limit, last = tx.org.team.policy.rounds, list(feedback.values())[-1]
     rounds = ticket.feedback_rounds + 1

@@ -10,14 +10,14 @@ GRACE_SECONDS = 10
 
 
 async def reconcile(runtime: Runtime) -> None:
-    await runtime.write(_wake_neglected, await runtime.temporal.running())
+    await runtime.write(_wake_missed, await runtime.temporal.running())
 
 
-def _wake_neglected(tx: Transaction, running: set[str]) -> None:
+def _wake_missed(tx: Transaction, running: set[str]) -> None:
     # A new child is left to its parent for a moment, so that it hangs under it in Temporal.
-    overdue = tx.wakes.unheeded(GRACE_SECONDS)
+    overdue = tx.wakes.unread(GRACE_SECONDS)
     unstarted = tx.wakes.unstarted()
-    for wake in [*overdue, *(wake for wake in tx.wakes.unheeded(0) if wake.workflow not in unstarted)]:
+    for wake in [*overdue, *(wake for wake in tx.wakes.unread(0) if wake.workflow not in unstarted)]:
         tx.wakes.add(wake, "reconciled")
     # A workflow that Temporal has lost is rebuilt from the store, deadlines and all.
     for id in set(tx.tickets.open_ids()) - running - unstarted:

@@ -8,14 +8,14 @@ from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM, Address, Block
 from retinue.domain.config.policy import among
-from retinue.domain.request import FORMS, PATIENCE, Answer, CardText, Request
+from retinue.domain.request import DEFAULT_TIMEOUT, FORMS, Answer, CardText, Request
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.subjects import Purpose, Subject
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, RETINUE
 from retinue.operations.ids import new_id
-from retinue.operations.messages.letters import raise_anomaly
+from retinue.operations.messages.letters import alert_superior
 from retinue.operations.messages.outbox import direct_chats, post, say
 from retinue.operations.messages.timeline import log
 
@@ -34,7 +34,7 @@ def new_request(
         responders=tuple(dict.fromkeys(responders)),
         card=card,
         offers=tuple(Answer(choice=choice) for choice in form.choices),
-        expires_at=tx.now + (approval if form.kind == "approval" else PATIENCE),
+        expires_at=tx.now + (approval if form.kind == "approval" else DEFAULT_TIMEOUT),
     )
 
 
@@ -75,7 +75,7 @@ def open_request(
         send(tx, request, WorkflowRef.ticket(ticket), addresses)
         shown_at_origin = ticket.chats.current in addresses
         if request.form.waiting_on == "blocked":
-            raise_anomaly(tx, ticket, "blocked", notified=request.responders)
+            alert_superior(tx, ticket, "blocked", notified=request.responders)
     tx.waits.add(ticket.id, request.id, call)
     tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
     # Not the card's own text, since a shared one names another Ticket.

@@ -27,7 +27,7 @@ from retinue.operations.tickets.waivers import deliver_anyway
 FOLLOW_THE_MESSAGE = "A message has come since; follow it."
 
 
-def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
+def request_decision(tx: Transaction, ticket: Ticket) -> Ticket | None:
     """Put the failure to whoever decides. Returns nothing when that is an agent, which takes a model call."""
     # A tree asks the owners once each time that it is opened or woken.
     key = f"owners:{ticket.root}:{tx.tickets.get(ticket.root).times_woken}"
@@ -38,7 +38,7 @@ def refer(tx: Transaction, ticket: Ticket) -> Ticket | None:
     # But work is not stranded: having asked for a retry, they are asked about what that has left to deliver.
     stranded = bool(ticket.work and ticket.work.undelivered)
     if owners and heard and (owners.choice in (None, "give up") or (decider is None and not stranded)):
-        if _heed_messages(tx, ticket):
+        if _take_unread_messages(tx, ticket):
             return _retry(tx, ticket, ticket.brief, ticket.position, RETINUE, FOLLOW_THE_MESSAGE)
         return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.attempt.failure)), RETINUE)
     evidence = cards.code(clip_middle(ticket.attempt.failure, 2000))
@@ -62,7 +62,7 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: Deci
         answer = DeciderAnswer(
             choice="revise", guidance=f"Do not repeat this failure: {clip(ticket.attempt.failure, 300)}"
         )
-    if answer and answer.choice == "give_up" and _heed_messages(tx, ticket):
+    if answer and answer.choice == "give_up" and _take_unread_messages(tx, ticket):
         answer = DeciderAnswer(choice="revise", guidance=FOLLOW_THE_MESSAGE)
     if answer is None or answer.choice == "pass_up":
         return move(tx, _with_diagnosis(ticket, decider, answer), PassedUp(), decider)
@@ -119,7 +119,7 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
         return deliver_anyway(tx, ticket, request)
     brief = revised_by_person(ticket.brief, answer.note)
     return _retry(
-        tx, heeding_own_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
+        tx, with_persons_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
     )
 
 
@@ -137,7 +137,7 @@ def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticke
     return decided_by_person(tx, failed, request)
 
 
-def heeding_own_check(ticket: Ticket, note: str) -> Ticket:
+def with_persons_check(ticket: Ticket, note: str) -> Ticket:
     """A person's `verify:` line also replaces the repository's check, and any that an agent proposed."""
     if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
         return ticket
@@ -152,7 +152,7 @@ def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> T
     return move(tx, ticket, GaveUp(result), request.answered_by or RETINUE)
 
 
-def _heed_messages(tx: Transaction, ticket: Ticket) -> bool:
+def _take_unread_messages(tx: Transaction, ticket: Ticket) -> bool:
     """No machine ends a Ticket over an unread message. Each buys one attempt, so it is handed on as a note.
 
     Words that may call the work off buy none.

@@ -7,7 +7,7 @@ from retinue.adapters.store.tickets import Superseded
 from retinue.domain.deciders import is_agent
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
-from retinue.domain.report import Hopeless, Report
+from retinue.domain.report import PermanentFailure, Report
 from retinue.domain.request import Request
 from retinue.domain.subjects import Blocker, TheWork
 from retinue.domain.text import cards
@@ -23,7 +23,7 @@ from retinue.operations.tickets.claims import is_review, take_report
 from retinue.operations.tickets.lifecycle import move, note
 from retinue.operations.tickets.next_step import advance, finish, plan
 from retinue.operations.tickets.requests import expire_if_due, open_request, withdraw
-from retinue.operations.tickets.waivers import deliver_anyway, standing_order
+from retinue.operations.tickets.waivers import deliver_anyway, earlier_deliver_answer
 
 LEASE_SECONDS = 15
 MAX_CRASHES = 5
@@ -31,7 +31,7 @@ MAY_BE_THE_AGENTS = (None, "WorkspaceUnavailableError")
 """Types of crash that an agent's commands can cause: a worker that went silent, and a sandbox that died."""
 
 Ending = Callable[[Transaction, Ticket], object]
-Obstacle = Blocked | OverBudget | Hopeless
+Obstacle = Blocked | OverBudget | PermanentFailure
 
 
 def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | None:
@@ -45,7 +45,7 @@ def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | No
         move(tx, ticket, Requeued(), RETINUE)
         return None
     tx.slots.take(id, lease, LEASE_SECONDS)
-    return move(tx, task_queues.bring_to(tx, ticket, worker), Started())
+    return move(tx, task_queues.assign_worker(tx, ticket, worker), Started())
 
 
 def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
@@ -82,13 +82,13 @@ def checked(tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_per
         finish(tx, ticket)
 
 
-def hindered(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
+def handle_obstacle(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
     match obstacle:
-        case OverBudget() if order := standing_order(tx, ticket, obstacle.account):
+        case OverBudget() if order := earlier_deliver_answer(tx, ticket, obstacle.account):
             deliver_anyway(tx, ticket, order)
         case OverBudget():
             budgets.ask_for_more(tx, ticket, obstacle)
-        case Hopeless():
+        case PermanentFailure():
             move(tx, ticket.but(final=True), GaveUp(str(obstacle)), RETINUE)
         case Blocked():
             cause = clip_middle(str(obstacle), 2000)
@@ -123,11 +123,11 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
     if ticket.ended or crash.type == BLAMELESS or tx.inputs.unread(ticket.id, "stop"):
         pass
     elif crash.type == UNCLAIMED:
-        task_queues.ask_if_unstaffed(tx, ticket)
+        task_queues.block_if_no_worker(tx, ticket)
     elif ticket.attempt.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.with_attempt(crashes=ticket.attempt.crashes + 1))
     elif crash.type not in MAY_BE_THE_AGENTS:
-        hindered(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), _own_fault(crash))
+        handle_obstacle(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), _own_fault(crash))
     else:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"
@@ -150,7 +150,7 @@ def faulted(tx: Transaction, crash: Crash) -> Plan:
         return [wait.request for wait in tx.waits.of(ticket.id) if wait.request.purpose == "blocked"]
 
     if not blocking():
-        hindered(tx, ticket, _own_fault(crash))
+        handle_obstacle(tx, ticket, _own_fault(crash))
         ticket = move(tx, ticket, Paused("blocked"), RETINUE)
     return plan(tx, ticket, "wait for person", blocking())
 

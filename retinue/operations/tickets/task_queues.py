@@ -18,8 +18,8 @@ from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.requests import open_request, settle
 
 ALIVE_SECONDS = 10
-BRIEFLY = timedelta(seconds=10)
-AT_LENGTH = timedelta(minutes=10)
+SHORT_QUEUE_TIMEOUT = timedelta(seconds=10)
+LONG_QUEUE_TIMEOUT = timedelta(minutes=10)
 
 
 def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
@@ -31,32 +31,34 @@ def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQue
         and len(able) > 1
         and (ticket.placement.pinned or not anywhere)
     ):
-        return TaskQueue(name=worker_queue(ticket.placement.worker), timeout=BRIEFLY)
+        return TaskQueue(name=worker_queue(ticket.placement.worker), timeout=SHORT_QUEUE_TIMEOUT)
     # The last worker with a label may go while the step is queued, and that must not go unnoticed.
-    return TaskQueue(name=label_queue(label), timeout=(AT_LENGTH if able else BRIEFLY) if label else None)
+    return TaskQueue(
+        name=label_queue(label), timeout=(LONG_QUEUE_TIMEOUT if able else SHORT_QUEUE_TIMEOUT) if label else None
+    )
 
 
-def ask_if_unstaffed(tx: Transaction, ticket: Ticket) -> None:
+def block_if_no_worker(tx: Transaction, ticket: Ticket) -> None:
     if (label := _label(tx, ticket)) and not _able(tx, label):
         cause = tx.phrase("no worker", label=label)
         open_request(tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(cause), shared_key=label_queue(label))
 
 
-def report_for_work(tx: Transaction, worker: str, labels: Sequence[str]) -> None:
+def register_worker(tx: Transaction, worker: str, labels: Sequence[str]) -> None:
     tx.workers.renew(worker, labels, ALIVE_SECONDS)
     for label in labels:
         if (request := tx.requests.latest("blocked", label_queue(label))) and request.state == "open":
             settle(tx, request, state="answered", answer=Answer(choice="retry"), answered_by=RETINUE)
 
 
-def bring_to(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
+def assign_worker(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
     """The Ticket as its turn on this worker finds it, for the caller to save."""
     if ticket.placement.worker not in (None, worker):
         ticket = abandon_workspace(tx, ticket)
     return ticket.with_placement(worker=worker)
 
 
-def disused(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
+def is_unused_folder(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
     """Whether no step will ever open this folder of a worker's again."""
     if not (ticket := tx.tickets.find(Ticket.id_in(folder))):
         return False

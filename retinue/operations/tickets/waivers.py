@@ -35,7 +35,7 @@ def deliver_anyway(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
     return move(tx, ticket, Waived(ticket.report.summary or tx.phrase("unfinished")), by)
 
 
-def standing_order(tx: Transaction, ticket: Ticket, account: str) -> Request | None:
+def earlier_deliver_answer(tx: Transaction, ticket: Ticket, account: str) -> Request | None:
     """An owner's `deliver` on the tree's budget card holds for the rest of the tree, until someone writes again."""
     holds = account == tree_account(ticket.root) and not tx.inputs.unread(ticket.id, "message")
     request = tx.requests.latest("budget", account) if holds else None

@@ -42,7 +42,7 @@ from retinue.operations.tools.documents import DOCUMENT_ACTS
 from retinue.operations.tools.web_search import WebSearch
 
 MAX_ARGUMENTS = 200_000
-UNSAID = ("title", "pattern", "minLength", "maxLength", "minimum", "maximum")
+OMITTED_SCHEMA_KEYS = ("title", "pattern", "minLength", "maxLength", "minimum", "maximum")
 HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*")
 
 
@@ -308,7 +308,9 @@ def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
 def _lean(field: dict[str, Any]) -> dict[str, Any]:
     kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
     merged = {key: value for key, value in field.items() if key != "anyOf"} | kinds[0] if len(kinds) == 1 else field
-    lean = {key: value for key, value in merged.items() if key not in UNSAID and (key != "default" or value)}
+    lean = {
+        key: value for key, value in merged.items() if key not in OMITTED_SCHEMA_KEYS and (key != "default" or value)
+    }
     return lean | {"items": _lean(lean["items"])} if "items" in lean else lean
 
 

@@ -53,7 +53,7 @@ class ListDocuments(RemoteAct):
     limit: Limit = 50
 
     async def run(self, runtime: Runtime, caller: Caller) -> Documents:
-        return _merge(caller, self.limit, *await _ask(runtime, self.provider, lambda each: each.list()))
+        return _merge(caller, self.limit, *await _query_providers(runtime, self.provider, lambda each: each.list()))
 
 
 class SearchDocuments(RemoteAct):
@@ -65,7 +65,9 @@ class SearchDocuments(RemoteAct):
     limit: Limit = 20
 
     async def run(self, runtime: Runtime, caller: Caller) -> Documents:
-        return _merge(caller, self.limit, *await _ask(runtime, self.provider, lambda each: each.search(self.query)))
+        return _merge(
+            caller, self.limit, *await _query_providers(runtime, self.provider, lambda each: each.search(self.query))
+        )
 
 
 class ReadDocument(RemoteAct):
@@ -174,19 +176,19 @@ def _merge(caller: Caller, limit: int, answers: dict[str, Sequence[Document]], f
 
 
 async def _find(runtime: Runtime, caller: Caller, id: str, name: str | None) -> tuple[list[Document], list[Refused]]:
-    answers, failures = await _ask(runtime, name, lambda provider: provider.get(id))
+    answers, failures = await _query_providers(runtime, name, lambda provider: provider.get(id))
     found = [each.but(provider=name) for name, each in answers.items() if each and _visible(caller, each.team_id)]
     if not found:
         raise failures[0] if failures else absent(id)
     return found, failures
 
 
-async def _ask(
+async def _query_providers(
     runtime: Runtime, name: str | None, question: Callable[[Provider], Awaitable[Result]]
 ) -> tuple[dict[str, Result], list[Refused]]:
     """Ask the named provider, or all at once. It fails only if none answers."""
 
-    async def ask(name: str) -> Result | Refused:
+    async def query(name: str) -> Result | Refused:
         try:
             async with _opened(runtime, name) as provider:
                 return await question(provider)
@@ -194,7 +196,7 @@ async def _ask(
             return refusal
 
     names = [name] if name else _configured(runtime)
-    results = await asyncio.gather(*map(ask, names))
+    results = await asyncio.gather(*map(query, names))
     answers = {name: result for name, result in zip(names, results, strict=True) if not isinstance(result, Refused)}
     failures = [result for result in results if isinstance(result, Refused)]
     if not answers:

@@ -29,7 +29,9 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
             "ended": tickets.listing(tx, caller, ("completed", "failed"), size=5),
             "steps": overview.set_up(tx) if caller.owner else {},
             "env_file": tx.home.env_file,
-            "deaf": [each for each in overview.listeners(tx) if each.state == "error"] if caller.owner else [],
+            "failing_listeners": [each for each in overview.listeners(tx) if each.state == "error"]
+            if caller.owner
+            else [],
             "unjudged": caller.owner and owners.unjudged(tx),
             "repositories": list(tx.org.team.repositories),
         }

@@ -87,9 +87,9 @@ async def test_another_machine_restores_the_work_from_a_bundle(tmp_path, source,
     git(source, "commit", "--amend", "--message=the base is no longer on the branch")
     other = Mirror(tmp_path / "other-machine", str(source))
 
-    await other.restore(base, head, await mirror.bundle(base, head))
+    await other.ensure_commit(base, head, await mirror.bundle(base, head))
     remove_tree(source)
-    await other.restore(base, head, None)
+    await other.ensure_commit(base, head, None)
 
     assert await other.read(head, "a.txt") == "changed\n"
 

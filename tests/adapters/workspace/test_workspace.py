@@ -292,7 +292,7 @@ async def test_lfs_files_have_their_content_and_new_ones_are_delivered_as_pointe
     # Another machine, with only the bundle.
     work, bundle = ticket.commits.work, await ticket.commits.bundle()
     remove_tree(site.home)
-    await ticket.mirror.restore(work.base, work.head, bundle)
+    await ticket.mirror.ensure_commit(work.base, work.head, bundle)
     assert (await ticket.check("cat *.bin")).results[0].output == "new content\nold content\n"
     await lfs.push(ticket.mirror, work.head, work.base)
     await ticket.mirror.publish(await ticket.commits.squash("Add"), "retinue/fix")

@@ -174,7 +174,7 @@ async def test_an_action_that_may_have_run_since_is_asked_about(desk, file, targ
         desk.do(answers.answer, approval.id, "telegram:1", "allow")
     # A backup in a pause proves nothing: the source may have been resumed.
     desk.do(pause.pause)
-    assert (await carry(desk, file, target, moved=moved)).doubted == 1
+    assert (await carry(desk, file, target, moved=moved)).uncertain_actions == 1
     desk.do(pause.resume)
     assert desk.look(id) == "wait for person"
     with pytest.raises(Refused):
@@ -182,7 +182,7 @@ async def test_an_action_that_may_have_run_since_is_asked_about(desk, file, targ
     [question] = desk.inbox
     assert question.purpose == "unknown"
     assert "production" in question.text
-    assert ("goes on from a backup" in desk.said()) != moved
+    assert ("Its later progress is lost" in desk.said()) != moved
     desk.do(answers.answer, question.id, "telegram:1", "it ran")
     assert desk.look(id) == "turn"
     assert "says it ran" in str(desk.do(lambda tx: tx.calls.of(id)))

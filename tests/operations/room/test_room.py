@@ -248,7 +248,7 @@ def test_a_deadline_at_the_end_of_the_calendar_is_refused(desk, deadline):
 def test_a_link_runs_out(desk):
     code = desk.do(sign_in.offer_link, "telegram:2", -1).partition("#")[2]
     assert desk.do(sign_in.enter, code) is None
-    with pytest.raises(Refused, match="not one of the team"):
+    with pytest.raises(Refused, match="not a member of the team"):
         desk.do(sign_in.offer_link, "telegram:9")
 
 

@@ -31,7 +31,7 @@ def test_a_card_raised_during_review_goes_to_its_responder_and_not_to_the_pull_r
     id = up_for_review(desk)
     desk.hear("Deploy it too", user="reviewer", **ON_PULL)
     desk.turn(id, (RunAction, {"name": "deploy", "arguments": {"target": "db.internal"}}))
-    desk.do(steps.hindered, desk.ticket(id), Blocked(f"No key in {desk.store.home.env_file}"))
+    desk.do(steps.handle_obstacle, desk.ticket(id), Blocked(f"No key in {desk.store.home.env_file}"))
     assert all(words in desk.said() for words in ("db.internal", "No key in $RETINUE_HOME/.env"))
     assert "is waiting for" in desk.said(REPO)
     assert not any(words in desk.said(REPO) for words in ("db.internal", "No key"))

@@ -9,7 +9,7 @@ from retinue.operations.tools import catalog
 
 def two_workers(desk):
     for worker in "worker", "other":
-        desk.do(task_queues.report_for_work, worker, [])
+        desk.do(task_queues.register_worker, worker, [])
 
 
 def test_a_ticket_whose_files_are_not_stored_waits_for_its_busy_worker(desk):

@@ -14,7 +14,7 @@ from retinue.adapters.executors.base import Turn
 from retinue.adapters.models import ContextOverflow, Metered
 from retinue.adapters.sandbox.policy import ATTACHMENTS
 from retinue.adapters.workspace import Workspace
-from retinue.domain.report import Hopeless
+from retinue.domain.report import PermanentFailure
 from retinue.domain.values import clip_middle
 
 LONGEST_RESULT = 64_000
@@ -28,7 +28,7 @@ async def shrunk(
 ) -> list[ModelMessage]:
     """A smaller version of the conversation, so the same payload is never sent twice.
 
-    Raises `Hopeless` if there is none.
+    Raises `PermanentFailure` if there is none.
     """
     for limit in LIMITS:
         if (short := _each_part(messages, partial(clipped, workspace=turn.workspace, limit=limit))) != messages:
@@ -44,7 +44,7 @@ async def shrunk(
     said = sum(len(str(p.content)) for m in messages for p in m.parts if isinstance(p, UserPromptPart))
     fixed = len(turn.instructions)
     culprit = f"the instructions (the preset {turn.preset.id} and AGENTS.md)" if fixed > said else "the request"
-    raise Hopeless(
+    raise PermanentFailure(
         f"Too long for the model's context: {culprit}. The instructions have {fixed:,} characters and the request "
         f"{said:,}; shorten them, or use a model with more room. {refusal}"
     )

@@ -33,7 +33,7 @@ ABOUT_TESTS = re.compile(
     r"skip|surefire|exclude|harness|autotests|\btest\s*[={]|doctest|default-members", re.IGNORECASE
 )
 
-SABOTAGE = (
+SKIPS_TESTS = (
     r"pytest|PYTEST_|SkipTest|unittest|_exit\(|sys\.exit\(0?\)|process\.exit\(0?\)|os\.Exit\(0\)|#\[ignore|#\[test"
 )
 """Lines of the code itself that could get a test skipped, or end its run early. A regular expression for git."""
