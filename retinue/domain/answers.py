@@ -1,4 +1,4 @@
-"""The typed equivalent of a card, for words that are given as its answer: `retinue answer`, `/answer`, a form."""
+"""Reading an answer that a person typed instead of pressing a button: `retinue answer`, `/answer` or a form."""
 
 import re
 
@@ -11,7 +11,7 @@ NO = ("no", "stop", "cancel", "rejected", "不", "不行", "停止", "取消")
 
 
 def typed_answer(request: Request, words: str) -> Answer | None:
-    """`CHOICE`, `CHOICE: note`, `delegate POSITION`, or free text."""
+    """Parse `CHOICE`, `CHOICE: note`, `delegate POSITION` or free text. None if it is no valid answer."""
     form, words = request.form, words.strip()
     head, note = head_and_note(words)
     if choice := _choice_named(request, head.lower(), alone=not note):
@@ -25,7 +25,7 @@ def typed_answer(request: Request, words: str) -> Answer | None:
 
 
 def open_choices(request: Request) -> tuple[Choice, ...]:
-    """A choice between the first and the last counts only where the card has its button."""
+    """The choices that can be given: the first, the last, and any other that has a button on the card."""
     choices = request.form.choices
     offered = {*choices[:1], *choices[-1:], *(offer.choice for offer in request.offers)}
     return tuple(choice for choice in choices if choice in offered)
@@ -42,6 +42,7 @@ def head_and_note(words: str) -> tuple[str, str]:
 
 
 def handing_on(request: Request, words: str) -> Answer | None:
+    """Parse an answer that passes the work to a position, such as `delegate to coder`."""
     head, note = head_and_note(words)
     match head.split():
         case [verb, position] | [verb, "to", position] if verb.lower() == HANDS_ON.get(request.purpose):

@@ -1,4 +1,4 @@
-"""Where Eval needs judgement, a model gives it and code checks it again. Its word alone opens nothing."""
+"""The questions that Eval asks a model. Code checks each answer again, so a model alone opens no Ticket."""
 
 from typing import Literal, NamedTuple
 
@@ -40,7 +40,7 @@ class Pick(Value):
 
 
 class Question(NamedTuple):
-    """What Eval needs a model for."""
+    """A question that Eval needs a model to answer."""
 
     answer: type[Assessment | Pick]
     instructions: str
@@ -60,6 +60,8 @@ class Decision(NamedTuple):
 
 
 def recheck(policy: Policy, assessment: Assessment) -> Decision:
+    """Turn a model's assessment into a Decision, by checking it against the policy."""
+
     def decided(kind: DecisionKind, code: str) -> Decision:
         return Decision(kind, f"{code}: {assessment.reason}", assessment=assessment)
 

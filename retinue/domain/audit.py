@@ -12,7 +12,7 @@ class AuditRow(Value):
     at: datetime
     by: str
     position: str | None
-    """Whose superiors may read it; with none, only the owners."""
+    """The position whose superiors may read this row. With none, only the owners may."""
     note: str
     private_to: str | None = None
     """The person whose direct chat it comes from. Nobody else may read the note."""

@@ -20,7 +20,7 @@ MOVES: dict[Change, tuple[tuple[Status, ...], Status]] = {
 
 
 class Task(Value):
-    """A line of planning, which starts no work. A Ticket shows on the board as one, under its own id."""
+    """A planned task on the board, which starts no work. A Ticket shows on the board as one, under its own id."""
 
     id: str
     team_id: str
@@ -47,6 +47,7 @@ class Task(Value):
 
 
 def changed(task: Task, change: Change, caller: Caller, expected: int | None, now: datetime) -> Task:
+    """The task after this change. Raises `Refused` if the caller, the status or the revision forbids it."""
     if expected is not None and expected != task.revision:
         raise Refused("STALE_REVISION", f"{task.id} is now at revision {task.revision}; read it again, then retry.")
     creator = change in ("cancel", "remove") and caller.holds(task.created_by)

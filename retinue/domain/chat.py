@@ -1,4 +1,4 @@
-"""What channels hear and say, in no platform's terms."""
+"""The messages that channels receive and send, in a form that is the same for every platform."""
 
 from datetime import datetime
 from typing import Literal
@@ -14,7 +14,7 @@ class Address(Value):
 
     channel: str
     peer: str
-    """The chat or repository. A direct chat goes by its user's id, so that an identity is enough to reach it."""
+    """The chat or repository. A direct chat is named by its user's id, so an identity is enough to reach it."""
     topic: str | None = None
     """The thread or topic inside the chat, where the chat has them."""
     reply_to: str | None = None
@@ -40,12 +40,12 @@ class Attachment(Value):
 
 class PullRequest(Value):
     address: Address
-    """Its conversation."""
+    """The pull request's conversation."""
     url: str
     ref: str
     """What git fetches to get its commits."""
     branch: str | None = None
-    """Its branch, if Retinue may push there: one in the same repository, and not the default."""
+    """The pull request's branch, if Retinue may push there: it is in the same repository, and not the default."""
     fork: bool = False
     base: str | None = None
     """The branch that it is to be merged into."""
@@ -53,42 +53,45 @@ class PullRequest(Value):
 
 
 class Followed(Value):
-    """A Thread that a Ticket still cares about."""
+    """A Thread that a channel keeps watching, because a Ticket uses it."""
 
     address: Address
     owned: bool = False
-    """It is a pull request that a Ticket delivers to, so its checks and its fate matter too."""
+    """Whether it is a pull request that a Ticket delivers to. Then its checks, merge and close matter too."""
 
 
 class Trigger(Value):
     """An inbound message."""
 
     id: str
-    """Made from the platform's own ids, so that a redelivery has the same one."""
+    """A stable id, made from the platform's own ids, so that a redelivery has the same one."""
     address: Address
     """Where to answer; its `reply_to` is this message."""
     sender: str
     sender_name: str = ""
     human: bool = True
     kind: Literal["message", "checks", "pull request", "event"] = "message"
-    """`checks` have failed; a `pull request` was merged, closed or reopened, as `pull` shows; or a Source has an
-    `event`, which is `quoted` under the task that the owners have set for it."""
+    """What happened.
+
+    `checks` means that checks failed. `pull request` means that one was merged, closed or reopened, as `pull` shows. An
+    `event` comes from a Source, and is `quoted` under the task that the owners set for it.
+    """
     report_to: Address | None = None
     """Where an event's work is reported, since its sender cannot be answered."""
     row: str | None = None
     """The kind of event, where `policy.admission` tells a channel's kinds apart."""
     addressed: bool = True
-    """Said to Retinue: in a direct chat, by a mention or command, or in reply to one of its messages."""
+    """Whether it was said to Retinue: in a direct chat, by a mention or command, or in reply to Retinue."""
     aside: bool = False
-    """Said to someone else, such as another bot in the group, and so no follow-up."""
+    """Whether it was said to someone else, such as another bot in the group. Then it is no follow-up."""
     text: str
-    """Without the mention of Retinue itself."""
+    """The message's text, without the mention of Retinue itself."""
     replies_to: str | None = None
     """The id of the message that this one answers."""
     quoted: str = ""
     """The text of that message unless Retinue wrote it, or of the issue that this is a comment on. Untrusted."""
     attachments: tuple[Attachment, ...] = ()
-    """Its own files and those of the quoted message."""
+    """The message's own files, and those of the quoted message."""
     repository: str | None = None
     """The git URL of the repository that the conversation belongs to."""
     pull: PullRequest | None = None
@@ -108,7 +111,7 @@ class Press(Value):
 
 
 class Block(Value):
-    """A paragraph. Only `markdown` is ever interpreted, and no kind can notify anyone."""
+    """One paragraph of a message. Only `markdown` is ever interpreted, and no kind can notify anyone."""
 
     kind: Literal["title", "text", "markdown", "code", "link"]
     """A `link` is a web address that a platform gave."""
@@ -118,7 +121,7 @@ class Block(Value):
 class Button(Value):
     label: str
     token: str
-    """Opaque ASCII, at most 32 characters."""
+    """What a press sends back: opaque ASCII, at most 32 characters."""
 
 
 class Message(Value):

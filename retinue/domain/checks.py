@@ -24,7 +24,7 @@ class CheckResult(Value):
 
     @property
     def could_not_start(self) -> bool:
-        """A program is missing from the machine. A missing `./script` is the work's own fault."""
+        """Whether a program is missing from the machine. A missing `./script` is the work's own fault."""
         if self.exit_code == COMMAND_NOT_FOUND:
             return "/" not in self.command.split()[0]
         missing = re.fullmatch(r"\S+: No module named (\w+)\s*", self.output)
@@ -36,26 +36,26 @@ class CheckResult(Value):
 
     @property
     def tests_nothing(self) -> bool:
-        """It could not start, or pytest found no test."""
+        """Whether no test ran: the command could not start, or pytest found no test."""
         return self.exit_code in (126, COMMAND_NOT_FOUND) or (
             self.exit_code == 5 and "no tests ran" in self.output.lower()
         )
 
 
 def inline_secrets(command: str) -> dict[str, str]:
-    """Those that someone has written into the command itself, as in `API_KEY=… pytest`."""
+    """The secrets that are written into the command itself, as in `API_KEY=… pytest`."""
     return {found[1]: found[3] for found in INLINE_SECRET.finditer(command) if len(found[3]) >= 6}
 
 
 def shown(command: str) -> str:
-    """The command as agents and other people may see it."""
+    """The command with its inline secrets hidden, for agents and other people to see."""
     for name, secret in inline_secrets(command).items():
         command = command.replace(secret, f"[{name}]")
     return command
 
 
 def protected(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:
-    """The paths that a pattern names, lies above, or matches as a glob."""
+    """The paths that are protected: a pattern names them, names a folder above them, or matches as a glob."""
     stems = {pattern.removeprefix("./").strip("/") for pattern in patterns}
     globs = {glob for stem in stems for bare in (stem, stem.replace("**/", "")) for glob in (bare, f"{bare}/*")}
     if stems & {"", "."}:

@@ -32,6 +32,7 @@ class DeciderAnswer(Value):
 
 
 def deciders(org: Org, position: str, delegator: str | None) -> tuple[str, ...]:
+    """The positions that decide on a failed attempt, nearest first."""
     if delegator:
         chain = [delegator, *org.superiors(delegator)]
     else:
@@ -54,7 +55,7 @@ def people_at(org: Org, position: str) -> tuple[str, ...]:
 
 
 def revised_by_agent(brief: Brief, answer: DeciderAnswer) -> Brief:
-    """An agent only adds, so it cannot pass by lowering the bar."""
+    """The Brief after an agent's revision. An agent only adds, so it cannot pass by lowering the bar."""
     return brief.but(
         requirements=union(brief.requirements, [answer.guidance]),
         acceptance=union(brief.acceptance, answer.acceptance),
@@ -64,7 +65,10 @@ def revised_by_agent(brief: Brief, answer: DeciderAnswer) -> Brief:
 
 
 def revised_by_person(brief: Brief, note: str) -> Brief:
-    """Lines such as `verify: pytest -q` or `protect: none` replace that list; the rest is guidance."""
+    """The Brief after a person's note.
+
+    Lines such as `verify: pytest -q` or `protect: none` replace that list; the rest is guidance.
+    """
     replaced: dict[str, tuple[str, ...]] = {}
     for key, value in SETTING.findall(note):
         field = FIELDS[key.lower()]

@@ -34,7 +34,10 @@ def check_brief(brief: Brief) -> None:
 
 
 def check_delegation(org: Org, caller: str, target: str) -> Ruling:
-    """`target` is a position, or a node, which stands for the nearest orchestrator on or above it."""
+    """Rule on whether `caller` may delegate to `target`.
+
+    The target is a position, or a node, which stands for the nearest orchestrator on or above it.
+    """
     if not org.leads(caller):
         return _not_orchestrator(org, caller)
     position = org.position(org.resolve(target) or "")
@@ -100,7 +103,7 @@ def choose(org: Org, caller: str, brief: Brief, load: Mapping[str, int]) -> Ruli
 
 
 def _mentions(text: str, tag: str) -> bool:
-    """Whole words only: `java` is not in `javascript`, nor `c` in `c++`."""
+    """Whether the text has the tag as a whole word: `java` is not in `javascript`, nor `c` in `c++`."""
     if tag not in text:
         return False
     before = f"(?<!{_SPACED.pattern})" if _SPACED.match(tag[0]) else ""
@@ -109,6 +112,7 @@ def _mentions(text: str, tag: str) -> bool:
 
 
 def _authority_hint(org: Org, caller: str) -> str:
+    """Explain what limits the caller's authority, and how to get past that."""
     if (position := org.position(caller)) and position.restricted:
         return "A restricted position delegates to nobody; an owner can lift that in team.yml."
     authority = scopes(org, caller).authority

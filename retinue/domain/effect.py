@@ -21,9 +21,9 @@ class Effect(Value):
     replaces: str | None = None
     """The key of the card whose last block and buttons this message replaces."""
     alarm: bool = False
-    """It tells of another Effect's failure, so its own failure is told to nobody."""
+    """Whether it reports another Effect's failure. Then its own failure is reported to nobody."""
     secret: bool = False
-    """Its message is forgotten once it has been sent or given up."""
+    """Whether its message is deleted from the store once it has been sent or given up."""
 
     state: Literal["pending", "sent", "failed", "unknown"] = "pending"
     sent: tuple[str, ...] = ()

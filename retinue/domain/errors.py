@@ -1,8 +1,8 @@
-"""The ways Retinue says no. Every message names the cause and the fix, and is shown as it is."""
+"""Retinue's errors. Every message names the cause and the fix, and is shown as it is."""
 
 
 class RetinueError(Exception):
-    """A fault that a person can mend, told without a traceback."""
+    """An error that a person can fix. It is shown without a traceback."""
 
 
 class Refused(RetinueError):
@@ -14,7 +14,7 @@ class Refused(RetinueError):
 
 
 class Blocked(RetinueError):
-    """The installation lacks something, such as a model key or a sandbox. Work waits and uses no attempt."""
+    """The installation is missing something, such as a model key or a sandbox. Work waits and uses no attempt."""
 
 
 class DiskFull(Blocked):

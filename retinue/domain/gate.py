@@ -1,4 +1,4 @@
-"""The gate: how much a Trigger counts. It is asked again whenever old authority is about to be used."""
+"""The gate: the rules that decide whether a Trigger may start work. They run again before an old Mandate is used."""
 
 from typing import Literal, NamedTuple
 
@@ -11,8 +11,10 @@ AdmittedAs = Literal["owner", "allowed", "position", "open-route"]
 
 
 class Standing(NamedTuple):
+    """The gate's result for one Trigger, with the rule that decided it."""
+
     strength: Literal["explicit", "inferred"] | None
-    """Explicit needs no judgement; inferred must pass an assessment; none is refused."""
+    """`explicit` is accepted at once, `inferred` must pass an assessment, and None is refused."""
     rule: str
 
 
@@ -81,7 +83,7 @@ def _by_cell(cell: Literal["explicit", "inferred", "ignore"]) -> Standing:
 
 
 def lapse(org: Org, mandate: Mandate, trigger: Trigger) -> str | None:
-    """Why today's policy would not grant this Mandate, if it would not."""
+    """Why today's policy would not grant this Mandate. None if it still would."""
     if mandate.strength == "explicit":
         still = gate(org, trigger.but(addressed=True)).strength == "explicit"
         return None if still else f"{mandate.sender} is no longer admitted"

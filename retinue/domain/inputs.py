@@ -12,9 +12,10 @@ class Input(Value):
     FOR_THE_OCCUPANT: ClassVar = ("message", "feedback", "context", "note", "notice")
 
     kind: Literal["message", "feedback", "context", "note", "notice", "receipt", "stop"]
-    """A `message` is an admitted person's, `feedback` a trusted machine's, and a `note` Retinue's own.
+    """Who it is from, and so what it can do.
 
-    Anyone else's words are `context`. That, and Retinue's `notice`, wake nothing.
+    A `message` is an admitted person's, `feedback` a trusted machine's, and a `note` Retinue's own. Anyone else's words
+    are `context`. That, and Retinue's `notice`, wake nothing.
     """
     sender: str
     text: str = ""

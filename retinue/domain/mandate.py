@@ -1,4 +1,4 @@
-"""The Mandate: on whose word a Ticket acts, and within which limits."""
+"""The Mandate: who authorised a Ticket, and within which limits."""
 
 from typing import Literal
 

@@ -44,7 +44,10 @@ def may_read(caller: Caller, shelf: str) -> bool:
 
 
 def terms(text: str, *, query: bool = False) -> list[str]:
-    """Stemmed words; and, where a script has no spaces, pairs of characters. One alone is looked up only alone."""
+    """Split text into search terms: stemmed words and, in scripts without spaces, characters and their pairs.
+
+    A query uses a single character only where it stands alone.
+    """
     import snowballstemmer  # It loads every language, which most commands should not wait for.
 
     found: list[str] = []

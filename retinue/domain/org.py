@@ -1,4 +1,4 @@
-"""The organisation, indexed once so that no question about it has to search."""
+"""The organisation, with indexes that answer questions about it without searching."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,7 +34,10 @@ class Ruling(Value):
 
 
 class Org:
-    """Takes a validated Team. A Ticket may outlive its position, so only `node_of` and `depth` need a known id."""
+    """An index of a validated Team.
+
+    A Ticket may outlive its position, so only `node_of` and `depth` need a known id.
+    """
 
     def __init__(self, team: Team, vouched_for: Iterable[str] = ()) -> None:
         self.team = team

@@ -1,7 +1,8 @@
-"""What a message under a card plainly means. In a conversation, most words are not an answer.
+"""Reading a free-text reply to a card, and accepting it as an answer only when its meaning is clear.
 
-A message settles a card only if it opens with a listed form, and nothing after that takes it back. Anything else
-means nothing here, and the person is asked: a question costs them one press, and a wrong guess costs their trust.
+In a conversation, most words are not an answer. A message settles a card only if it opens with a listed form, and
+nothing after that takes it back. Otherwise the person is asked: a question costs them one press, and a wrong guess
+costs their trust.
 """
 
 import re
@@ -65,9 +66,9 @@ FORMS: dict[str, re.Pattern[str]] = {
     "allow": _any(_YES, _OK),
     "deny": _any(_NO),
 }
-"""By choice, the whole clauses that mean it, beside its button's own words."""
+"""For each choice, the whole clauses that mean it, besides its button's own words."""
 PRAISE = _any(r"allow|lgtm|looks good(?: to me)?|approved?|accepted|通过|验收通过")
-"""These mean `done` of someone else's work."""
+"""Clauses that mean `done` in a review of someone else's work."""
 COURTESY = _any(r"ok|okay|yes|please|pls|thanks|thank you|sorry|hi|好|好的|嗯|谢谢|抱歉|不好意思")
 INSTRUCTION = _any(
     r"(?:retry|try again) (?:with|using|on|from) \S",
@@ -77,7 +78,7 @@ INSTRUCTION = _any(
     r"(?:tests?|checks?|steps?|files?|cache|server|timeout|limit|import|dependency|warnings?)\b",
     r"(?:改用|换用|换成|改成|试试用)\s*\S",
 )
-"""How a message opens that tells the next attempt what to do."""
+"""The first words of a message that tells the next attempt what to do."""
 
 STOPPING = _anywhere(
     r"stop\w*|abort\w*|cancel\w*|giv\w+ (?:it |this )?up|abandon\w*|quit|halt|enough|forget|never ?mind|pointless"
@@ -101,7 +102,7 @@ RETRACTION = _any(
     r"(?:no|nope|never|none|nothing|don't|不|否|没有)$",
     r"(?:not|nothing yet|almost|nearly|partly|partially|half|later|tomorrow)\b|\d\d? ?%|还没|尚未|一半|明天|稍后",
 )
-"""How a note opens that contradicts the choice before its colon."""
+"""The first words of a note that contradicts the choice before its colon."""
 
 _LABEL = _any(*(label.lower() for choice in FORMS for label in (choice, *PHRASES.get(choice, ()))))
 _CLAUSE_END = re.compile(r"[,:;!\n，：；！。、…—]|\.(?=[\s.]|$)| - |[✅👍🎉🙏✔\ufe0f]")
@@ -111,7 +112,7 @@ _LINK = re.compile(r"https?://\S+")
 
 
 def plain_answer(request: Request, words: str) -> Answer | None:
-    """The answer that these words give beyond doubt, if they give one."""
+    """The answer that these words clearly give, or None."""
     words = words.strip()
     if request.form.kind in ("approval", "question"):
         # An approval takes no free text, and a question takes any.
@@ -125,7 +126,7 @@ def plain_answer(request: Request, words: str) -> Answer | None:
 
 
 def may_be_an_answer(words: str) -> bool:
-    """Whether the words open as an answer to some card does. It saves looking for a card for every message."""
+    """Whether the words begin like an answer to any card. It saves a search for a card on every message."""
     forms = (*FORMS.values(), PRAISE, _LABEL)
     return any(form.fullmatch(clause) for clause in _clauses(words)[:3] for form in forms)
 
@@ -135,20 +136,20 @@ def asks(words: str) -> bool:
 
 
 def says_stop(words: str) -> bool:
-    """Whether the words plainly call the work off, and say nothing else."""
+    """Whether the words clearly ask to stop the work, and say nothing else."""
     clauses = [clause for clause in _clauses(words) if not (COURTESY.fullmatch(clause) or re.fullmatch(_NO, clause))]
     return bool(clauses) and all(map(_STOP.fullmatch, clauses))
 
 
 def may_mean_stop(words: str) -> bool:
-    """Whether the words could call the work off. Such words never start it again."""
+    """Whether the words might ask to stop the work. Such words never start it again."""
     clauses = _clauses(words)
     refusal = bool(clauses) and all(re.fullmatch(_NO, clause) for clause in clauses)
     return refusal or says_stop(words) or bool(STOPPING.search(_folded(words)))
 
 
 def _labelled(request: Request, words: str) -> Answer | None:
-    """`CHOICE: note`, as the card suggests. The note is the person's to word, unless it opens by contradicting."""
+    """Parse `CHOICE: note`, as the card suggests. Any note will do, unless it begins by contradicting the choice."""
     head, note = head_and_note(words)
     choice = labels(request).get(head.lower())
     if not choice or not words.removeprefix(head).lstrip().startswith((":", "：")) or words.endswith(("?", "？")):
@@ -176,7 +177,7 @@ def _instructions(request: Request, words: str) -> Answer | None:
 
 
 def _in_own_words(request: Request, words: str) -> Answer | None:
-    """Clauses that all mean one choice, and then perhaps a report or a reason."""
+    """Parse clauses that all mean one choice, perhaps followed by a report or a reason."""
     clauses = _clauses(words)
     clauses = [clause for clause in clauses if not COURTESY.fullmatch(clause)] or clauses[:1]
     meanings = [_meant(request, clause) for clause in clauses]

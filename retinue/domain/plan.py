@@ -9,7 +9,7 @@ from retinue.domain.values import Value
 
 QUEUE = "retinue"
 TURN_QUEUE = "retinue-turns"
-"""Long sandboxed steps have their own queue, so that a busy worker still sends messages."""
+"""The task queue for long sandboxed steps. It is separate, so that a busy worker still sends messages."""
 SEARCH_ATTRIBUTES = ("RetinueTitle", "RetinueState", "RetinuePosition", "RetinueWaitingOn", "RetinueRoot")
 
 Step = Literal["turn", "check", "decide", "action", "merge"]
@@ -47,11 +47,11 @@ class Status(Value):
     position: str
     state: State
     attempt: int
-    """Counted from 0, over the Ticket's whole life."""
+    """The attempt's number, counted from 0 over the Ticket's whole life."""
     retries: int
     """Attempts used since it was opened or last woken."""
     escalated: bool
-    """Its retries are used up, or a decider has passed the decision up."""
+    """Whether its retries are used up, or a decider has passed the decision up."""
     decider: str | None
     """The position that decides on a failed attempt; none once that is for the owners."""
     action: str | None = None
@@ -96,7 +96,7 @@ class Crash(Value):
 
 
 class Due(Value):
-    """One firing of a Schedule: recurring work by its name, or with none, the heartbeat."""
+    """One firing of a Schedule: the named recurring work, or the heartbeat if there is no name."""
 
     schedule: str | None
     at: datetime

@@ -1,4 +1,4 @@
-"""What one run of `prepare` read and made, and so whether a change calls for another."""
+"""What one run of `prepare` read and made, and so whether a change needs another run."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ Stamp = tuple[int, int]
 
 @dataclass(frozen=True)
 class Preparation:
-    """Not a `Value`, because a file's name need not be text that pydantic can write."""
+    """The record of one run of `prepare`. It is no `Value`, because pydantic cannot write every file name."""
 
     command: str | None = None
     commit: str | None = None
@@ -28,7 +28,10 @@ class Preparation:
     """Tracked files that it changed, which were put back, and lock files that it made."""
 
     def outdated_by(self, changes: Mapping[str, str], before: Collection[str]) -> bool:
-        """`changes` has git's letter for each path. `before` are the folders that there were."""
+        """Whether these changes need `prepare` to run again.
+
+        `changes` has git's status letter for each path. `before` are the folders that existed before them.
+        """
         if not (self.command and changes):
             return False
         if self.read is None:

@@ -20,13 +20,14 @@ class Run(Value):
     tests: Mapping[str, Literal["passed", "failed", "skipped"]] | None = None
     """Each test by its name, if the runner wrote JUnit XML."""
     flaky: bool = False
-    """It passes, and has failed on the same files."""
+    """Whether it passed after failing on the same files."""
 
     @property
     def outcome(self) -> Result:
         return "passed" if self.result.passed else "failed"
 
     def after(self, earlier: "Run | None") -> "Run":
+        """This run, marked as flaky if it passes and the earlier run of the same files failed or was flaky."""
         return self.but(flaky=bool(self.result.passed and earlier and (earlier.flaky or not earlier.result.passed)))
 
     def having(self, *results: str) -> set[str]:
@@ -34,7 +35,7 @@ class Run(Value):
 
     @property
     def failures(self) -> set[str]:
-        """What a person accepts in accepting this run: its failing tests, or else its exit code."""
+        """This run's failing tests, or else its exit code. A person who accepts the run accepts these."""
         failed = self.having("failed") or {f"exit code {self.result.exit_code}"}
         return set() if self.result.passed else {f"{self.result.command}\n{name}" for name in failed}
 
@@ -43,11 +44,11 @@ class CheckProof(Value):
     command: str
     work: Result
     base: Result | None = None
-    """None if the base was not run: the check passes, and no test has changed."""
+    """The result on the base. None if that was not run, because the check passes and no test has changed."""
     flaky: bool = False
-    """It failed, and then passed on the same files."""
+    """Whether it failed, and then passed on the same files."""
     accepted: bool = False
-    """It fails only as it did before, which a person has accepted."""
+    """Whether it fails only as the base does, and a person has accepted that."""
     fixed: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
     failing_before: tuple[str, ...] = ()
@@ -79,25 +80,25 @@ class Review(Value):
     position: str
     verdict: Verdict
     current: bool
-    """Nothing has changed since."""
+    """Whether the work is unchanged since the review."""
 
 
 class Proof(Value):
     commit: str | None = None
-    """What was checked. A delivery has the same files in another commit."""
+    """The commit that was checked. A delivery has the same files in another commit."""
     base: str | None = None
     checks: tuple[CheckProof, ...] = ()
     tests_changed: tuple[str, ...] = ()
-    """Test files, and those that decide how tests run."""
+    """The changed test files, and changed files that decide how tests run."""
     original_tests: Result | None = None
-    """The work with those files as they were. None if none has changed, or the work fails anyway."""
+    """The result of the work with those files unchanged. None if none has changed, or the work fails anyway."""
     new_tests_without_change: Result | None = None
-    """The base with the work's tests. None if there are none, or that cannot be told."""
+    """The result of the work's tests on the base. None if there are none, or the result is unclear."""
     reviews: tuple[Review, ...] = ()
 
 
 def lines(language: Language, proof: Proof) -> Iterator[str]:
-    """The proof in words, with whatever should make a reader careful first."""
+    """The proof as sentences. Anything that should make a reader careful comes first."""
 
     def named(names: tuple[str, ...]) -> str:
         more = [phrase(language, "and more", count=len(names) - MAX_NAMED)] if len(names) > MAX_NAMED else []

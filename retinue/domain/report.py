@@ -9,7 +9,10 @@ from retinue.domain.proof import Verdict
 from retinue.domain.values import Value
 
 Claim = Literal["done", "answered", "undeclared", "dropped"]
-"""`undeclared` is plain text that changed nothing, from an agent that was asked what it meant and did not say."""
+"""What a report counts as.
+
+`undeclared` is plain text that changed nothing, from an agent that was asked what it meant and did not say.
+"""
 Outcome = Literal["changed", "answered", "nothing"]
 
 _VERDICT = r"(pass|conditional|fail|不通过|有条件通过|通过)(?:ed|es|s)?"
@@ -41,10 +44,10 @@ class PlainText(Report):
 
 
 def verdict_in(review: str) -> Verdict | None:
-    """One that a review states, or else begins with, instead of in its report's field."""
+    """The verdict that a review's text states or begins with, for a report that leaves the field empty."""
     found = STATED_VERDICT.search(review) or OPENING_VERDICT.match(review)
     return (VERDICTS | {word: word for word in get_args(Verdict)})[found[1].lower()] if found else None
 
 
 class PermanentFailure(Exception):
-    """No retry could go differently, so the Ticket fails once."""
+    """A failure that no retry can fix, so the Ticket fails at once."""

@@ -22,12 +22,14 @@ DEFAULT_TIMEOUT = timedelta(days=7)
 
 
 class Form(NamedTuple):
+    """What kind of Request a purpose makes, and how it can be answered."""
+
     kind: Kind
     waiting_on: WaitingOn
     choices: tuple[Choice, ...]
-    """`allow` stands for the first and `deny` for the last."""
+    """The possible answers. `allow` stands for the first and `deny` for the last."""
     free_text: Choice | None = None
-    """The choice that any other words make, when they are given as the answer."""
+    """The choice that an answer in any other words counts as."""
 
 
 FORMS: dict[Purpose, Form] = {
@@ -61,7 +63,7 @@ NAMES: dict[Purpose, str] = {
     "blocked": "request to unblock it",
     "budget": "request for more budget",
 }
-"""What a Request is called, where its kind says too little."""
+"""What a Request is called, for the purposes where its kind is too vague."""
 
 
 class Answer(Value):
@@ -75,7 +77,7 @@ class CardText(Value):
 
     heading: str
     ticket_title: str = ""
-    """As the responders may see it."""
+    """The Ticket's title, as the responders may see it."""
     body: tuple[Block, ...] = ()
 
 
@@ -84,13 +86,16 @@ class Request(Value):
     subject: Subject
     ticket: str | None
     shared_key: str = ""
-    """Whoever needs a Request of this purpose and key joins the open one, so people get only one card."""
+    """A key for sharing it.
+
+    Whoever needs a Request of this purpose and key joins the open one, so people get one card.
+    """
     responders: tuple[str, ...]
     card: CardText
     offers: tuple[Answer, ...]
-    """One button each."""
+    """The answers that have a button."""
     expires_at: datetime | None
-    """None while a task is still being chased."""
+    """The deadline. None while a task is still being chased."""
     chase_at: datetime | None = None
     chased: int = 0
     remarks: tuple[str, ...] = ()
@@ -143,13 +148,16 @@ class Request(Value):
         return self.state == "expired" and self.form.kind == "approval" and not self.asked_again
 
     def names(self, identity: str) -> bool:
-        """The operator may stand in for anyone but an approver, so that an unreachable person halts nothing."""
+        """Whether this person is a responder.
+
+        The operator counts as one for everything but approvals, so that an unreachable person blocks nothing.
+        """
         stands_in = identity == OPERATOR and self.form.kind != "approval"
         return stands_in or among(identity, self.responders)
 
 
 class Wait(Value):
-    """A Ticket's stake in a Request, kept until the Ticket has acted on the outcome."""
+    """The link from a Ticket to a Request that it waits on. It is kept until the Ticket has acted on the outcome."""
 
     request: Request
     call: str | None

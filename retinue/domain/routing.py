@@ -27,7 +27,10 @@ _ANY_TIME = datetime.fromtimestamp(0, UTC)
 
 
 def route(org: Org, channel: str, peer: str, sender: str, *, direct: bool, mentioned: bool) -> Ruling:
-    """Put a message like this one to the real gate. The sender is a user id, or an identity on this channel."""
+    """Pass a sample message through the real gate, and explain the result.
+
+    The sender is a user id, or an identity on this channel.
+    """
     identity = identity_on(channel, sender)
     address = Address(channel=channel, peer=peer, direct=direct)
     message = Trigger(id="", address=address, sender=identity, text="", addressed=direct or mentioned, at=_ANY_TIME)

@@ -1,4 +1,4 @@
-"""Scope: what a caller may see, command, remember and hear. Every way in asks here, and nowhere else decides it."""
+"""Scope: what a caller may see, command, remember and subscribe to. Every interface asks this module."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -21,13 +21,13 @@ class Sight(IntEnum):
     NONE = 0
     EXISTS = 1
     OUTCOME = 2
-    """Its Brief, timeline, changes and result."""
+    """The Ticket's Brief, timeline, changes and result."""
     ALL = 3
-    """Its occupant's conversation too."""
+    """The occupant's transcript too."""
 
 
 class Scopes(NamedTuple):
-    """The fifth dimension, tools, belongs to the preset."""
+    """Four of a position's five scopes. The fifth, tools, belongs to the preset."""
 
     visibility: Scope
     authority: Scope
@@ -60,7 +60,10 @@ def role_of(org: Org, position: str) -> Role:
 
 
 def commands(org: Org, superior: str, position: str) -> bool:
-    """Authority follows the tree. A narrower value is a ceiling: direct reports only, or with `self` nobody."""
+    """Whether `superior` has authority over `position`.
+
+    Authority follows the tree. A narrower scope limits it to direct reports, or with `self` to nobody.
+    """
     authority = scopes(org, superior).authority
     if authority == "self" or not org.is_above(superior, position):
         return False
@@ -70,11 +73,11 @@ def commands(org: Org, superior: str, position: str) -> bool:
 
 @dataclass(frozen=True)
 class Caller:
-    """Who acts. It comes from the runtime, never from arguments."""
+    """The person or agent who performs an operation. It comes from the runtime, never from arguments."""
 
     org: Org
     name: str
-    """For the audit: a person's identity, or an agent's position."""
+    """The caller's name in the audit: a person's identity, or an agent's position."""
     position: str | None
     owner: bool = False
     agent: bool = False
@@ -83,7 +86,10 @@ class Caller:
 
     @classmethod
     def person(cls, org: Org, identity: str, *, direct: bool = False) -> "Caller":
-        """An owner acts as the root's orchestrator, and anyone else as the position they hold that leads the most."""
+        """The Caller for a person.
+
+        An owner acts as the root's orchestrator, and anyone else as the position they hold that leads the most.
+        """
         owner = org.is_owner(identity)
         held = sorted(org.positions_of(identity), key=lambda id: (not org.leads(id), org.depth(org.node_of(id))))
         own = next(iter(held), None)
@@ -100,19 +106,25 @@ class Caller:
 
     @property
     def seat(self) -> str:
-        """The position, for an act that only a position can do."""
+        """The caller's position, for an act that needs one. Raises `Refused` if there is none."""
         if self.position is None or self.org.position(self.position) is None:
             raise Refused("NO_POSITION", f"{self.name} holds no position; an owner can give one in team.yml.")
         return self.position
 
     @property
     def reads_own_mail(self) -> bool:
-        """Only then does reading mark it read. A private Ticket could do nothing with it, so it leaves it too."""
+        """Whether the mailbox is the caller's own, so that reading marks mail as read.
+
+        A private Ticket could do nothing with the mail, so it leaves it unread.
+        """
         return not self.private_to if self.agent else self.position in self.org.positions_of(self.name)
 
     @cached_property
     def held(self) -> dict[str, Scopes]:
-        """A person has the scope of every position they hold; the operator, when acting as one, only that one's."""
+        """The caller's positions, each with its scopes.
+
+        A person has every position that they hold. The operator, when acting as a position, has only that one.
+        """
         alone = self.agent or (self.name == OPERATOR and not self.owner)
         others = () if alone else self.org.positions_of(self.name)
         return {id: scopes(self.org, id) for id in (self.position, *others) if id}
@@ -125,13 +137,13 @@ class Caller:
         return self.owner or any(self.org.under(node, self.org.node_of(id)) for id in wide)
 
     def sees(self, *parties: str | None) -> bool:
-        """Something between these positions: it is one of them, or any of them is in its view."""
+        """Whether the caller may see something between these positions: it holds one, or has one in its view."""
         if self.owner or any(map(self.holds, parties)):
             return True
         return any(party and self.org.position(party) and self.sees_node(self.org.node_of(party)) for party in parties)
 
     def reads(self, position: str, private_to: str | None = None) -> bool:
-        """Whether it may read the words of a position's work that it sees, and not only that the work exists."""
+        """Whether the caller may read the text of a position's work, and not only see that the work exists."""
         if private_to and private_to != self.private_to:
             return False
         found = self.org.position(position)
@@ -143,7 +155,7 @@ class Caller:
         return mine != theirs and self.org.under(theirs, mine)
 
     def sight(self, ticket: Ticket) -> Sight:
-        """The operator holds the database, so nothing is hidden from them."""
+        """How much of a Ticket the caller may see. The operator has the database, so nothing is hidden from them."""
         sees = self.sees(ticket.position, ticket.delegator)
         if self.name == OPERATOR or (sees and self.reads(ticket.position, ticket.private_to)):
             return Sight.ALL
@@ -162,7 +174,7 @@ class Caller:
         return any(level != "team" or self.org.under(node or "", self.org.node_of(id)) for id in able)
 
     def require_public(self, what: str) -> None:
-        """An agent passes on nothing from a direct chat. The person can, by saying it themselves."""
+        """Refuse an agent that would share something from a direct chat. The person can share it themselves."""
         if self.agent and self.private_to:
             raise Refused(
                 "PRIVATE_CONVERSATION",

@@ -1,4 +1,4 @@
-"""Who says how a repository is prepared and checked: a person, its own files, or failing those an agent."""
+"""The commands that prepare and check a repository. They come from a person, its own files, or else an agent."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,11 +17,11 @@ class Setup(Value):
     base: str | None = None
     prepare: str | None = None
     own_check: bool = False
-    """A person has said how this work is checked, so no check is looked for in the repository."""
+    """Whether a person has said how this work is checked. Then no check is detected in the repository."""
     only_own_check: bool = False
-    """They said so on a card, where it also replaces the repository's."""
+    """Whether they said so on a card. Then their check also replaces the repository's."""
     proposed_prepare: str | None = None
-    """All of `prepare`, as an agent has had it proved. No other tree of Tickets uses it."""
+    """The whole `prepare` command that an agent proposed and Retinue tested. No other tree of Tickets uses it."""
     proposed_checks: tuple[str, ...] = ()
     released: tuple[str, ...] = ()
     """Files that were held back, and that a person wants delivered."""
@@ -42,7 +42,7 @@ class Setup(Value):
 
 @dataclass(frozen=True)
 class Commands:
-    """Those in force for a Ticket. What a person wrote comes first, and an agent only adds to the checks."""
+    """The commands in force for a Ticket. What a person wrote comes first, and an agent only adds to the checks."""
 
     repository: Repository
     setup: Setup
@@ -74,13 +74,13 @@ class Commands:
 
     @property
     def checks(self) -> tuple[str, ...]:
-        """For any change, besides the Brief's own."""
+        """The checks for any change, besides the Brief's own."""
         written = None if self.setup.only_own_check else self.repository.verify
         return tuple(filter(None, [written, self.found_check, *self.setup.proposed_checks]))
 
 
 class Proved(Value):
-    """What came of running a repository's commands on a commit of its base."""
+    """The result of running a repository's commands on a commit of its base."""
 
     prepare: str | None
     verify: str | None
@@ -91,7 +91,7 @@ class Proved(Value):
 
     @property
     def runs(self) -> bool:
-        """Failing tests are no fault of the commands: fixing them may be the very request."""
+        """Whether the commands work. Failing tests do not count against them: fixing those may be the request."""
         return not (self.setup_failure or (self.result and self.result.tests_nothing))
 
     @property
@@ -111,6 +111,9 @@ class Remembered(Value):
     proved: Proved | None = None
     suggested_prepare: str | None = None
     suggested_verify: str | None = None
-    """What an agent proposed in a Ticket whose checks then passed. It takes a person to put these in force."""
+    """The check that an agent proposed in a Ticket that then passed.
+
+    Only a person can put it in force. The same goes for `suggested_prepare`.
+    """
     accepted: tuple[str, ...] = ()
     """Failures of the base that a person has accepted."""

@@ -1,4 +1,4 @@
-"""How a workflow is told to read the store: which workflow, and by a signal of which name."""
+"""The signals that tell a workflow to read the store, and the references that say which workflow."""
 
 import re
 from typing import Literal
@@ -13,7 +13,10 @@ Signal = Literal[
     "child_opened", "child_ended", "merge_conflicted", "slot_freed", "pull_request_changed", "team_changed",
     "message_received", "message_queued", "resumed", "reconciled",
 ]  # fmt: skip
-"""Each says what was stored, for whoever reads the history. To a workflow they all mean "read the store"."""
+"""The signals' names.
+
+Each says what was stored, for whoever reads the history. A workflow treats them all alike: it reads the store.
+"""
 
 FORMAT_MEMO, FORMAT = "format", 2
 """The version of the Ticket and Thread workflows. A run of an older one is ended, and rebuilt from the store."""

@@ -18,7 +18,7 @@ Purpose = Literal[
 class _Subject(Value):
     @property
     def label(self) -> str:
-        """How messages name it, if they do."""
+        """The subject's name in messages. Empty if it has none."""
         return ""
 
 
@@ -71,7 +71,7 @@ class TeamEdit(_Subject):
 
     purpose: Literal["setup"] = "setup"
     arguments: dict[str, str]
-    """Those of its `team_setup` call."""
+    """The arguments of the agent's `team_setup` call."""
 
     @property
     def label(self) -> str:
@@ -94,7 +94,7 @@ class Failure(_Subject):
 
     purpose: Literal["failure"] = "failure"
     for_owners: bool = False
-    """No decider is left, so this is the one decision that a tree of Tickets puts to the owners."""
+    """Whether the owners decide, because no decider is left. A tree of Tickets asks them this only once."""
 
 
 class Blocker(_Subject):
@@ -121,7 +121,7 @@ class RoundLimit(_Subject):
 
     purpose: Literal["rounds"] = "rounds"
     reason: str
-    """A Ticket that gets no answer gives this as its reason for ending."""
+    """The limit, in words. A Ticket that gets no answer gives this as its reason for ending."""
 
 
 class UnknownOutcome(_Subject):

@@ -28,7 +28,7 @@ MIXED_FILES = (
     "build.gradle",
     "build.gradle.kts",
 )
-"""These also list the dependencies, which honest work changes."""
+"""Files that hold test settings and also list the dependencies, which honest work changes."""
 ABOUT_TESTS = re.compile(
     r"skip|surefire|exclude|harness|autotests|\btest\s*[={]|doctest|default-members", re.IGNORECASE
 )
@@ -36,7 +36,7 @@ ABOUT_TESTS = re.compile(
 SKIPS_TESTS = (
     r"pytest|PYTEST_|SkipTest|unittest|_exit\(|sys\.exit\(0?\)|process\.exit\(0?\)|os\.Exit\(0\)|#\[ignore|#\[test"
 )
-"""Lines of the code itself that could get a test skipped, or end its run early. A regular expression for git."""
+"""A regular expression for git that finds code which could skip a test, or end a test run early."""
 
 
 def tests_among(paths: Iterable[str]) -> list[str]:
@@ -44,7 +44,10 @@ def tests_among(paths: Iterable[str]) -> list[str]:
 
 
 def runs_the_tests(path: str, commands: Iterable[str]) -> bool:
-    """Whether it is the runner's settings, or a check's own script. A check may also run the product itself."""
+    """Whether the file holds the runner's settings, or is a check's script.
+
+    A check may also run the product itself, which does not count.
+    """
     words = (normpath(word) for command in commands for word in re.findall(r"[\w./-]+", command))
     return bool(RUNNER_FILE.search(path) or (CHECK_SCRIPT.search(path) and path in words))
 

@@ -67,7 +67,10 @@ class Ticket(Value):
     result: str | None = None
     replies: Replies = Replies()
     final: bool = False
-    """It was stopped, or could only fail again: a follow-up opens a new Ticket instead of waking it."""
+    """Whether it can never be woken, because it was stopped or could only fail again.
+
+    A follow-up then opens a new Ticket.
+    """
 
     # What its occupant works with
     repository: str | None = None
@@ -92,7 +95,7 @@ class Ticket(Value):
     """When its state last changed."""
     woken_at: datetime | None = None
     times_woken: int = 0
-    """A follow-up wakes a root, and a merge conflict wakes a child."""
+    """How often it was woken after it ended: a root by a follow-up, a child by a merge conflict."""
 
     def with_attempt(self, **changes: object) -> "Ticket":
         """Like `but`, for the fields of one part. The next few methods do the same for other parts."""
@@ -126,7 +129,7 @@ class Ticket(Value):
 
     @property
     def outcome(self) -> Outcome | None:
-        """What a completed Ticket, or one up for review, has come to since it was last woken."""
+        """What a completed Ticket, or one in review, has achieved since it was last woken."""
         if self.state != "completed" and (self.stage != "review" or self.ended):
             return None
         merged = self.pull is not None and self.pull.state == "merged"
@@ -151,18 +154,18 @@ class Ticket(Value):
 
     @property
     def resting(self) -> bool:
-        """Only a follow-up would set it working again."""
+        """Whether it has ended or is in review, so that only a follow-up would start more work."""
         return self.ended or self.stage == "review"
 
     @property
     def on_fork(self) -> bool:
-        """Its commits rest on a stranger's, none of which are in the repository yet."""
+        """Whether its commits build on a fork's, none of which are in the repository yet."""
         on = None if self.parent else self.started_on
         return bool(on and on.fork and self.work and not self.work.published)
 
     @property
     def private_to(self) -> str | None:
-        """The person whose direct chat it comes from. What it holds is for nobody else."""
+        """The person whose direct chat it comes from. Nobody else may read its content."""
         return next((chat.private_to for chat in self.chats.first), None)
 
     @property
@@ -181,7 +184,7 @@ class Ticket(Value):
 
     @property
     def workspace(self) -> str:
-        """A new name after each move and each forced push, so that old files never come back."""
+        """The name of its workspace. It changes after each move and forced push, so old files never come back."""
         mark = self.placement.suffix + "+" * (self.work.rewrites if self.work else 0)
         return f"{self.short_name}.{mark}" if mark else self.short_name
 

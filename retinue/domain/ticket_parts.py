@@ -16,9 +16,9 @@ class Chats(Value):
     """The conversations in which a Ticket is talked about. A child gets its parent's."""
 
     origin: Address | None = None
-    """The one that asked for it. There is none for the terminal, the API, a schedule or an event."""
+    """The conversation that asked for it. There is none for the terminal, the API, a schedule or an event."""
     latest: Address | None = None
-    """The one of the latest follow-up, or the one that a schedule or an event reports to."""
+    """The conversation of the latest follow-up, or the one that a schedule or an event reports to."""
 
     @property
     def current(self) -> Address | None:
@@ -32,7 +32,7 @@ class Chats(Value):
 
     @property
     def all(self) -> list[Address]:
-        """Each conversation once."""
+        """Every conversation of the Ticket, without duplicates."""
         return list({address.thread: address for address in (self.origin, self.latest) if address}.values())
 
 
@@ -40,7 +40,7 @@ class Attempt(Value):
     """The present attempt, its failure, and how far up the decision about it has gone."""
 
     number: int = 0
-    """Counted from 0 over the Ticket's whole life."""
+    """The attempt's number, counted from 0 over the Ticket's whole life."""
     retries: int = 0
     """Attempts used since the Ticket was opened or last woken."""
     escalations: int = 0
@@ -53,7 +53,7 @@ class Attempt(Value):
     """How often the present step has crashed."""
 
     def failed(self, reason: str) -> "Attempt":
-        """Once the retries are used up, each failure goes one level higher."""
+        """This attempt after a failure. Once the retries are used up, each failure escalates one level."""
         exhausted = self.escalations > 0 or self.retries >= RETRIES
         return self.but(failure=reason, diagnosis="", escalations=self.escalations + exhausted)
 
@@ -64,7 +64,7 @@ class Attempt(Value):
         return self.but(number=self.number + 1, retries=self.retries + 1)
 
     def renewed(self) -> "Attempt":
-        """New work gets all its retries again."""
+        """This attempt with all its retries available again, for new work."""
         return self.but(retries=0, escalations=0)
 
 
@@ -74,11 +74,14 @@ class LastReport(Value):
     summary: str = ""
     claim: Claim = "answered"
     verdict: Verdict | None = None
-    """If the work was a review."""
+    """The verdict, if the work was a review."""
     dropped_commit: str | None = None
     """The head that the agent gave up. It is not delivered until it changes, or is reported as done."""
     outside_files: bool = False
-    """The work is not in the Ticket's files: an action, a person, or a child in another repository did it."""
+    """Whether the work was done outside this Ticket's files.
+
+    An action, a person, or a child in another repository did it.
+    """
     undeclared_text: str = ""
     """Plain text that the agent has been asked to put in a report.
 
@@ -87,7 +90,7 @@ class LastReport(Value):
 
 
 class Rounds(Value):
-    """A parent works in rounds: it delegates, waits for its children, and takes their receipts."""
+    """A parent's count of rounds. In each it delegates, waits for its children, and takes their receipts."""
 
     current: int = 0
     """How often this Ticket has taken its children's receipts."""
@@ -103,7 +106,7 @@ class Grants(Value):
     """What people have allowed this Ticket by answering its Requests."""
 
     domains: tuple[str, ...] = ()
-    """Those that its sandbox may reach. A child gets its parent's."""
+    """The domains that its sandbox may reach. A child gets its parent's."""
     tool_calls: tuple[str, ...] = ()
     """Calls that are allowed once each, and have not been made yet."""
     fork_commit: str | None = None
@@ -137,7 +140,7 @@ class Placement(Value):
     suffix: str = ""
     """The end of the workspace's name. It is new each time that a workspace is abandoned."""
     pinned: bool = False
-    """Some files are missing from the store, so the Ticket stays with this worker for as long as the worker lives."""
+    """Whether some files are missing from the store. Then the Ticket stays with this worker while the worker lives."""
 
 
 class Replies(Value):
@@ -146,9 +149,12 @@ class Replies(Value):
     last_result: str | None = None
     """The last result that was sent."""
     handed_back: bool = False
-    """Since then, the Ticket has returned a follow-up to Eval."""
+    """Whether the Ticket has returned a follow-up to Eval since that result."""
     owed: bool = False
-    """A message interrupted the wait for children, so the next turn's words go to the person who wrote it."""
+    """Whether a person waits for a reply.
+
+    Their message interrupted the wait for children, so the next turn's words go to them.
+    """
 
 
 class RecalledMemories(Value):

@@ -68,17 +68,17 @@ class Corrected:
 
 @dataclass(frozen=True)
 class Passed:
-    """Every check holds."""
+    """Every check has passed."""
 
 
 @dataclass(frozen=True)
 class Proposed:
-    """Every check holds, and the work is in a pull request."""
+    """Every check has passed, and the work is in a pull request."""
 
 
 @dataclass(frozen=True)
 class Revisited:
-    """A review or a failing check has come back."""
+    """A review or a failing check has sent the work back."""
 
 
 @dataclass(frozen=True)
@@ -93,21 +93,21 @@ class Closed:
 
 @dataclass(frozen=True)
 class Reopened:
-    """Its closed pull request is open again."""
+    """The Ticket's closed pull request is open again."""
 
     pull: PullRequest
 
 
 @dataclass(frozen=True)
 class Failed:
-    """The attempt failed, not yet the Ticket."""
+    """The attempt has failed. The Ticket has not, until its deciders give up."""
 
     reason: str
 
 
 @dataclass(frozen=True)
 class PassedUp:
-    """The decider has no answer."""
+    """The decider has passed the decision to the next level, or has not answered."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,7 @@ EVENTS: dict[type[Move], EventKind] = {
 
 
 def transition(ticket: Ticket, move: Move) -> Ticket:  # noqa: C901 - one case for each arrow
+    """The Ticket after this move. Raises `Refused` if its state does not allow the move."""
     # Whatever it waited on is over, unless the move says otherwise.
     moved = ticket.but(waiting_on=None)
     match ticket.state, ticket.stage, move:

@@ -17,7 +17,7 @@ class Usage(Value):
     tokens: int = 0
     usd: float = 0
     weighed: SkipJsonSchema[int | None] = Field(None, exclude=True)
-    """What one call counts for in a token budget, with cached tokens weighed by their price. None means in full."""
+    """The tokens that one call takes from a budget, with cached ones weighted by price. None means all of them."""
 
 
 class Spent(Usage):

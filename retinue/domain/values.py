@@ -11,11 +11,11 @@ Language = Literal["en", "zh"]
 OPERATOR = "local:operator"
 """The identity of whoever holds the home: the terminal and the API token. Others are `channel:userId`."""
 RETINUE = "retinue"
-"""Who did it, when no person or position did."""
+"""The actor's name when no person or position acted."""
 
 
 class Value(BaseModel):
-    """Immutable; snake_case in Python, camelCase in YAML and JSON."""
+    """An immutable record. Its fields are snake_case in Python, and camelCase in YAML and JSON."""
 
     model_config = ConfigDict(
         frozen=True, alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
@@ -45,7 +45,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def clip_middle(text: str, limit: int) -> str:
-    """Keep both ends of a log: the first says what ran, the last how it ended."""
+    """Shorten text by cutting out its middle. A log's start says what ran, and its end how that ended."""
     if len(text) <= limit:
         return text
     head, tail = limit // 4, limit - limit // 4
@@ -53,5 +53,5 @@ def clip_middle(text: str, limit: int) -> str:
 
 
 def printable(path: str) -> str:
-    """A file's name may be any bytes, and JSON takes only text."""
+    """Escape the bytes of a path that are not text. A file's name may be any bytes, and JSON takes only text."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -24,7 +24,7 @@ CACHES = (
     ".ruff_cache/",
     ".tox/",
 )
-"""Ignored in every repository, as in a developer's own settings."""
+"""Cache files that are ignored in every repository, as in a developer's own git settings."""
 
 SECRET_FILE = re.compile(
     r"(^|/)(\.env(\.(?!.*(example|sample|template|dist|defaults|schema)$)[^/]+)?|id_(rsa|dsa|ecdsa|ed25519)"
@@ -39,7 +39,7 @@ SECRET_TEXT = "|".join(
         r"\b(xox[bpas]-[0-9]{8,}-[A-Za-z0-9-]{20,}|AIza[A-Za-z0-9_-]{35}|pypi-AgE[A-Za-z0-9_-]{50,})",
     ]
 )
-"""Keys whose form gives them away, as an extended regular expression for git."""
+"""An extended regular expression for git that finds keys with a well-known format."""
 PLACEHOLDER = re.compile(r"EXAMPLE|(\w)\1{7}")
 
 INSTALLED_BY = {
@@ -47,19 +47,22 @@ INSTALLED_BY = {
     "CACHEDIR.TAG": "",
     **dict.fromkeys((".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"), "node_modules"),
 }
-"""Files that an installer leaves at the top of a folder of its own, and that folder's name if it has but one."""
+"""Files that mark the top of an installer's folder, each with the folder's name if that is fixed."""
 
 Kind = Literal[
     "secret", "too large", "installed", "ignored", "clone", "submodule", "stash",
     "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed", "unchecked",
 ]  # fmt: skip
 RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
-"""Held back on a guess, which a person may overrule."""
+"""The kinds of file that are held back on a guess, which a person may overrule."""
 
 LASTING: tuple[Kind, ...] = ("forced", "tool wrote")
-"""Seen only by the commit that takes the file in, and true for as long as the file is among the changes."""
+"""The warnings that are kept for as long as the file is among the changes.
+
+Only the commit that adds the file can detect them.
+"""
 FOR_THE_AGENT: tuple[Kind, ...] = (*RELEASABLE, "ignored", "submodule", "stash", "tool wrote")
-"""Those that it may not know of and can still put right."""
+"""The warnings that the agent is shown, because it may not know of them and can still fix them."""
 
 
 class WorkWarning(Value):
@@ -76,7 +79,7 @@ def installed_folders(paths: Iterable[str]) -> list[str]:
 
 
 def worded(language: Language, warnings: Iterable[WorkWarning]) -> Iterator[str]:
-    """One sentence for each kind."""
+    """The warnings as sentences, one for each kind."""
     subjects: dict[Kind, list[str]] = {}
     for warning in dict.fromkeys(warnings):
         subjects.setdefault(warning.kind, []).append(clip(warning.subject, 300))

@@ -13,23 +13,23 @@ class Work(Value):
     """The latest commit of the base branch that the work has taken in. The bundle builds on it."""
     base_branch: str | None = None
     start: str
-    """What this Ticket's changes are measured from."""
+    """The commit that this Ticket's changes are measured from."""
     head: str
-    """Its history is private: a delivery publishes only its files."""
+    """The latest commit. Its history is private: a delivery publishes only its files."""
     onto: str | None = None
     """The commit that the next delivery builds on, if that is not the last one or the start."""
     published: str | None = None
     """The last commit that reached the repository."""
     unreported: bool = False
-    """No result has mentioned that commit yet."""
+    """Whether no result has mentioned the published commit yet."""
     landed: bool = False
-    """The base has taken that in, and the work has gone on from there."""
+    """Whether the published commit was merged into the base, and the work has continued from there."""
     conflicts: tuple[str, ...] = ()
     """Files left with conflict markers by the last merge."""
     rewrites: int = 0
     """How often someone has forced a push to the branch. Each time the work starts in a new workspace."""
     warnings: tuple[WorkWarning, ...] = ()
-    """About the files, as of the last commit."""
+    """The warnings about the files, as of the last commit."""
     preview: str = ""
     """The start of its diff, for whoever must decide about it."""
 
@@ -56,11 +56,11 @@ class Evidence(Value):
     checks: tuple[CheckResult, ...] = ()
     files: tuple[str, ...] = ()
     updates: bool = False
-    """It moves a branch that others can see, which is a change even with no files of its own."""
+    """Whether the work moves a branch that others can see. That is a change even with no files of its own."""
     repeats: bool = False
-    """The files are those of its last delivery."""
+    """Whether the files are the same as in the last delivery."""
     proof: Proof = Proof()
     warnings: tuple[WorkWarning, ...] = ()
     old_failures: tuple[str, ...] = ()
     test_edits: str = ""
-    """With `old_failures`, what a person accepts by delivering this anyway."""
+    """A digest of the changes to the tests. Delivering anyway accepts these, and the `old_failures`."""

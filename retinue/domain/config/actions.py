@@ -30,7 +30,7 @@ class Argument(Section):
     """A regular expression that the whole value must match."""
     choices: tuple[str, ...] = ()
     default: str | None = None
-    """Without one, the argument is required."""
+    """The value to use if none is given. Without a default, the argument is required."""
 
     @field_validator("pattern")
     @classmethod
@@ -57,7 +57,7 @@ class Action(Section):
     env: tuple[Variable, ...] = ()
     """The names of the secrets it gets."""
     approvers: tuple[Identity, ...] = ()
-    """Empty means the owners."""
+    """Who may approve it. Empty means the owners."""
     export: bool = False
     """Whether it needs a read-only export of the commit."""
     timeout_minutes: Minutes = 10
@@ -84,7 +84,7 @@ class Action(Section):
 
 
 def bind(action: Action, arguments: Mapping[str, Any]) -> dict[str, str]:
-    """The exact values that an approval shows and covers, defaults included."""
+    """Validate the arguments and add the defaults. The result is exactly what an approval shows and covers."""
     takes = ", ".join(action.arguments) or "none"
     faults = [f"{quoted(name)} is not an argument (it takes {takes})" for name in arguments.keys() - action.arguments]
     bound = {}
@@ -102,7 +102,10 @@ def bind(action: Action, arguments: Mapping[str, Any]) -> dict[str, str]:
 
 
 def argv(action: Action, bound: Mapping[str, str]) -> list[str]:
-    """The command line. One pass, so a value that looks like a placeholder stays as it was approved."""
+    """The command line, with the arguments filled in.
+
+    It takes one pass, so a value that looks like a placeholder stays as it was approved.
+    """
     program, *words = action.run
     return [program, *(PLACEHOLDER.sub(lambda match: bound.get(match[1], match[0]), word) for word in words)]
 

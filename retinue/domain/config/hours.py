@@ -1,4 +1,4 @@
-"""Working time: clocks that chase people run only while the team is at work."""
+"""Working hours. The timers for reminders and reassignment run only during them."""
 
 import re
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class WorkingHours(Section):
     """The days on which a shift starts."""
     start: Annotated[time, BeforeValidator(_clock)] = time(9)
     end: Annotated[time, BeforeValidator(_clock)] = time(18)
-    """On the next day, unless it is later than `start`."""
+    """When a shift ends: on the next day, unless this is later than `start`."""
 
 
 def after(start: datetime, minutes: float, hours: WorkingHours | None) -> datetime:
@@ -65,7 +65,10 @@ def after(start: datetime, minutes: float, hours: WorkingHours | None) -> dateti
 
 
 def _shifts(hours: WorkingHours, since: datetime) -> Iterator[tuple[datetime, datetime]]:
-    """Every shift, without end. In UTC, because arithmetic on local times overlooks a change of the clocks."""
+    """Yield the start and end of every shift, without end.
+
+    They are in UTC, because arithmetic on local times ignores daylight saving.
+    """
     zone = ZoneInfo(hours.timezone)
     day = since.astimezone(zone).date() - _ONE_DAY  # Yesterday's night shift may still be running.
     while True:

@@ -11,7 +11,10 @@ from retinue.domain.values import Language
 
 
 def among(identity: str, identities: Iterable[str]) -> bool:
-    """Identities keep their spelling, which a platform may need, and are compared without regard to case."""
+    """Whether `identity` is one of `identities`, ignoring case.
+
+    Identities keep their spelling, which a platform may need.
+    """
     return identity.casefold() in map(str.casefold, identities)
 
 
@@ -65,11 +68,11 @@ class Policy(Section):
         Rule(id="visual", name="Styling", instruction="Fix the styling of one element whose intended look is known."),
     )
     admission: dict[str, dict[str, Admission]] = Field(default_factory=dict)
-    """By channel, then by chat or kind of event."""
+    """The admission rules by channel, then by chat or kind of event."""
     language: Language = "en"
     rounds: Count = 3
     """How often a Ticket may go back to one position, or machines may send it back to work, until a person speaks."""
     heartbeat_minutes: Minutes = 30
     chase: Chase = Chase()
     working_hours: WorkingHours | None = None
-    """None means always."""
+    """When the team works. None means always."""

@@ -29,7 +29,7 @@ Literally = Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))]
 
 class Limits(Section):
     memory_mb: Annotated[Count, Field(ge=64, le=10**8)] | None = None
-    """By default, half of the machine's."""
+    """A sandbox's memory. By default, half of the machine's."""
     processes: Annotated[Count, Field(ge=8, le=10**6)] = 1024
     disk_mb: Annotated[Count, Field(le=10**9)] = 20_480
     prepare_minutes: Minutes = 20
@@ -44,7 +44,7 @@ class Secrets(Section):
 
 class Repository(Section):
     url: Text
-    """Whatever git can clone. A relative path starts at the home."""
+    """Any URL or path that git can clone. A relative path starts at the home."""
     base: Branch | None = None
     """The branch that work starts from and returns to. By default, the one that HEAD names."""
     prepare: Text | None = None

@@ -23,7 +23,7 @@ class Fault(NamedTuple):
 
 
 class Invalid(ValueError):
-    """Raised by a field's validator, so that the fix travels with the message."""
+    """The error that a field's validator raises. It carries the fix along with the message."""
 
     def __init__(self, message: str, fix: str) -> None:
         super().__init__(message)
@@ -31,7 +31,7 @@ class Invalid(ValueError):
 
 
 class Section(Value):
-    """A mapping that people write. A key with nothing after it counts as absent."""
+    """A mapping in a configuration file. A key with nothing after it counts as absent."""
 
     @model_validator(mode="before")
     @classmethod
@@ -58,7 +58,7 @@ def quoted(text: object) -> str:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A question with a closing space, to put before a fix; nothing if no known word is close."""
+    """ "Did you mean …? " with a space at the end, to put before a fix. Empty if no known word is close."""
     spellings = {each.casefold(): each for each in known}
     close = get_close_matches(word[:80].casefold(), spellings, n=1)
     return f"Did you mean {quoted(spellings[close[0]])}? " if close else ""

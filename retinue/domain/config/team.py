@@ -31,12 +31,12 @@ _PRESET_ALIASES = {f"orgos-{name}": name for name in ("analyst", "assistant", "c
 
 
 def preset_id(written: str) -> str:
-    """Files written for dsh-orgos name the built-in presets with a prefix."""
+    """A preset's real id. Files written for dsh-orgos name the built-in presets with a prefix."""
     return _PRESET_ALIASES.get(written, written)
 
 
 def or_solo(data: dict[str, Any]) -> dict[str, Any]:
-    """A file that describes no organisation gets the operator and one coder."""
+    """Add the default team, the operator and one coder, to a file that describes no organisation."""
     if any(data.get(key) is not None for key in ("org", "nodes", "positions")):
         return data
     return _SOLO | {key: value for key, value in data.items() if value is not None}
@@ -78,7 +78,10 @@ class Occupant(Section):
 
     @property
     def identities(self) -> tuple[str, ...]:
-        """None for an agent: an `im` left behind by a swap must not keep that person's rights."""
+        """A person's identities.
+
+        An agent has none, so that an `im` left in the file does not keep that person's rights.
+        """
         return tuple(f"{each.channel}:{each.user_id}" for each in self.im) if self.kind == "human" else ()
 
 
@@ -99,7 +102,7 @@ class Position(Section):
     monthly_usd: Amount | None = None
     """What its model calls may cost in a calendar month."""
     runs_on: Label | None = None
-    """Only workers with this label run its turns and checks."""
+    """The label that a worker must have to run this position's turns and checks."""
 
 
 class Route(Section):
@@ -107,7 +110,7 @@ class Route(Section):
     peer_id: Text
     target: Text
     open: bool = False
-    """Admits everyone in this chat."""
+    """Whether everyone in this chat is admitted."""
     repository: Text | None = None
 
 

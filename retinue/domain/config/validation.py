@@ -81,7 +81,7 @@ class _Check:
             yield Fault((*self.nodes[cycle[0]], "id"), message, "Move one of them to the children of a node outside.")
 
     def seats(self) -> Iterator[Fault]:
-        """Each position either leads one node or is a member of one."""
+        """Check that each position either leads one node or is a member of one."""
         led: dict[str, str] = {}
         for at, node in self.node_entries:
             here, lead = (*at, "orchestratorPosition"), _text(node.get("orchestratorPosition"))

@@ -53,15 +53,15 @@ ECOSYSTEMS: dict[Callable[[Files], Found | None], tuple[str, ...]] = {
     others.bundler: ("rb",),
     node.find: ("js", "jsx", "cjs", "mjs", "ts", "tsx", "vue", "svelte"),
 }
-"""Each with the endings of its source files."""
+"""Each ecosystem's detector, with the extensions of its source files."""
 NOT_OWN_CODE = re.compile(
     r"(^|/)(_?static|assets|public|docs?|examples?|fixtures|resources|testdata|vendor|third_party|node_modules)/"
     r"|(^|/)\.|\.(config|min)\.[cm]?[jt]s$"
 )
 MINOR_SHARE = 0.25
-"""An ecosystem with fewer source files than this, beside the largest, is tooling or bindings."""
+"""An ecosystem with at most this share of the largest one's source files counts as tooling or bindings."""
 CONTENT_SHARE = 0.05
-"""With less code than this among its files, a repository holds pages or data, and its tooling is what checks them."""
+"""A repository with a smaller share of code than this holds pages or data, so its tooling checks it."""
 
 
 def is_manifest(path: str) -> bool:

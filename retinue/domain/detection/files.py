@@ -16,9 +16,9 @@ class Found(Value):
     verify: str | None = None
     """The shell command that runs the tests."""
     sources: tuple[str, ...] = ()
-    """The files that decided it, shown to people."""
+    """The files that the commands were chosen from, to show to people."""
     only_warms: bool = False
-    """What `prepare` builds from the code, any check builds again if it must."""
+    """Whether `prepare` only warms caches: any check builds the code again if it must."""
 
 
 class Files:

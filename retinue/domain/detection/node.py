@@ -53,9 +53,10 @@ def _declared(package: dict[str, object]) -> tuple[str, str] | None:
 
 
 def _get(tool: str, version: str, *fallbacks: str) -> str:
-    """Through npm, since corepack is not in every Node and takes Yarn from a host that is no package index.
+    """The command that installs a package manager, if it is missing.
 
-    Only if it is missing: npm takes a second to install it again, and `prepare` may run for every check.
+    It uses npm, since corepack is not in every Node and takes Yarn from a host that is no package index. It skips an
+    installed one, since npm takes a second to install it again, and `prepare` may run for every check.
     """
     wanted = shlex.quote(f'"version": "{version}[."]')
     installed = f"grep -qs {wanted} ~/.local/lib/node_modules/{tool}/package.json"
@@ -72,7 +73,7 @@ def _get_berry(files: Files, version: str) -> str:
 
 
 def _own_test(manager: str, package: dict[str, object]) -> str | None:
-    """The first test script that ends by itself, or else one whose runner can be told to."""
+    """The command for the first test script that exits by itself, or else one whose watch mode can be turned off."""
     scripts = {name: string(package, "scripts", name).strip() for name in TEST_SCRIPTS}
     commands = {
         f"{manager} test" if name == "test" else f"{manager} run {name}": script
@@ -90,7 +91,10 @@ def _own_test(manager: str, package: dict[str, object]) -> str | None:
 
 
 def _workspace_tests(files: Files, manager: str, package: dict[str, object]) -> str | None:
-    """These commands pass when no workspace has a test script, so there must be a sign of tests."""
+    """The command that tests every workspace, if there are test files.
+
+    Without that condition it would pass where no workspace has a test script.
+    """
     if not (package.get("workspaces") or files.present("pnpm-workspace.yaml")) or not files.matching(TEST_FILE):
         return None
     commands = {"pnpm": "pnpm -r test", "berry": "yarn workspaces foreach -A run test"}

@@ -13,7 +13,7 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 SETTINGS = (*MANIFESTS, "Pipfile", "tox.ini", "tox.toml", "hatch.toml")
 READ = (*SETTINGS, ".gitmodules")
 VENV = "uv venv --seed --allow-existing"
-"""Seeded with pip, so that a later `pip install` lands in it."""
+"""Creates the virtual environment with pip in it, so that a later `pip install` installs there."""
 
 
 def find(files: Files) -> Found | None:
@@ -81,7 +81,10 @@ def _verify(files: Files, needs: Needs) -> str | None:
 
 
 def _unittest(files: Files) -> str | None:
-    """Only if it will find every test: it skips folders that are not packages, and may pass having run nothing."""
+    """The unittest command, if it will find every test.
+
+    It skips folders that are not packages, and may pass having run nothing.
+    """
     for pattern, options in (("test_[^/]*", ""), ("[^/]*_tests", " discover -p '*_tests.py'")):
         modules = files.matching(rf"(.*/)?{pattern}\.py")
         folders = {folder for module in modules for folder in PurePosixPath(module).parents[:-1]}
@@ -137,7 +140,7 @@ def _project(files: Files, needs: Needs) -> list[str]:
 
 
 def _pip(arguments: list[str], needs: Needs) -> str:
-    """pytest is always there, whatever `verify` is, since it is what people and agents type."""
+    """The `uv pip install` command. It always adds pytest, whatever `verify` is, since people and agents type that."""
     named = any(re.match(r"pytest(?![\w.-])", package) for package in needs.packages)
     return shlex.join(["uv", "pip", "install", *arguments, *needs.packages, *([] if named else ["pytest"])])
 

@@ -27,7 +27,7 @@ class Needs:
     packages: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     brings_pytest: bool = False
-    """pytest, or a plugin that needs it, is in the extras or groups."""
+    """Whether pytest, or a plugin that needs it, is in the extras or groups."""
 
 
 def requirements_files(files: Files) -> list[str]:
@@ -39,9 +39,9 @@ def base_requirements(files: Files) -> list[str]:
 
 
 def for_tests(files: Files, *, locked: bool) -> Needs:
-    """The first place that names anything.
+    """What the tests need, from the first place in the project that names anything.
 
-    Those meant for tests go before `dev`, which brings every other tool, unless the lock file has pytest under `dev`.
+    Places meant for tests go before `dev`, which brings every other tool, unless the lock file has pytest under `dev`.
     """
     tests, dev = _named(files, TEST_NAMES), _named(files, DEV_NAMES)
     if locked and dev.brings_pytest and not (tests.extras or tests.groups):
@@ -85,7 +85,10 @@ def _extras(files: Files) -> dict[str, tuple[str, object]]:
 
 
 def _setup_extras(files: Files) -> dict[str, None]:
-    """Every key that `setup.py` uses, since its table of extras is often built in steps. It is parsed, never run."""
+    """The possible extras of `setup.py`: every key that it uses, since its table is often built in steps.
+
+    The file is parsed, never run.
+    """
     nodes = _setup_nodes(files, "extras_require")
     commands = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "cmdclass"]
     tables = [node for node in nodes if isinstance(node, ast.Dict) and node not in commands]
@@ -129,7 +132,10 @@ def _requirements(files: Files, names: tuple[str, ...]) -> list[str]:
 
 
 def _purpose(path: str) -> str:
-    """`test` for `requirements-test.txt`, `requirements/test.txt` and `test/requirements.txt`."""
+    """What a requirements file is for: `test` for `requirements-test.txt` and `requirements/test.txt`.
+
+    The same goes for `test/requirements.txt`.
+    """
     words = re.split(r"[/._-]", path.rpartition(".")[0])
     return "-".join(dict.fromkeys(word for word in words if word not in ("requirements", "")))
 
@@ -159,7 +165,7 @@ def _hatch(files: Files) -> Needs:
 def _listed(
     files: Files, source: str, lines: list[str], extras: Iterable[str] = (), groups: Iterable[str] = ()
 ) -> Needs:
-    """Only plain requirements are kept: no conditional line, substitution, option or address."""
+    """The needs that these lines list. Only plain requirements count: no condition, substitution, option or URL."""
     included = (line[2:].strip().removeprefix("./") for line in lines if line.startswith("-r"))
     found = (
         _known(extras, _extras(files)),

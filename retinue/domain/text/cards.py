@@ -83,7 +83,10 @@ def _commands(language: Language, request: Request) -> str:
 
 
 def asking_which(policy: Policy, request: Request) -> Message:
-    """The card's buttons again, under words that did not settle it. On a task, they carry the latest remark."""
+    """A message that repeats the card's buttons, after a reply that did not settle it.
+
+    On a task, the buttons carry the latest remark.
+    """
     task = request.form.kind == "task"
     choices = " / ".join(phrase(policy.language, choice) for choice in open_choices(request))
     words = phrase(policy.language, f"which for {request.form.kind}", request=request.id, choices=choices)
@@ -93,7 +96,7 @@ def asking_which(policy: Policy, request: Request) -> Message:
 
 
 def settled(language: Language, request: Request) -> Message:
-    """What replaces the card's instructions and buttons."""
+    """The message that replaces a settled card's instructions and buttons."""
     again = Button(label=phrase(language, AGAIN), token=f"{request.id}:{AGAIN}")
     return Message(blocks=(title(outcome(language, request)),), buttons=(again,) if request.may_ask_again else ())
 
@@ -112,7 +115,7 @@ def outcome(language: Language, request: Request) -> str:
 
 
 def action_shown(call: ActionCall) -> list[Block]:
-    """Everything that the approval binds. JSON keeps each value's edges visible."""
+    """The blocks that show everything an approval covers. JSON shows where each value starts and ends."""
     shown: dict[str, object] = {"run": argv(call.definition, call.arguments), "arguments": call.arguments}
     if call.commit:
         shown["commit"] = call.commit
@@ -121,7 +124,7 @@ def action_shown(call: ActionCall) -> list[Block]:
 
 
 def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
-    """What Retinue saw for itself, then the occupant's words."""
+    """A Ticket's result message: what Retinue saw for itself, then the occupant's words."""
     pull = ticket.pull
     if pull and pull.state != "open":
         heading = f"{pull.state} title"
@@ -172,7 +175,7 @@ def findings(language: Language, ticket: Ticket) -> list[str]:
 
 
 def state_of_work(language: Language, ticket: Ticket) -> list[Block]:
-    """For a person who may deliver it as it is: the diagnosis, the proof so far and the diff."""
+    """The diagnosis, the proof so far and the diff, for a person who may deliver the work as it is."""
     said = [clip_middle(ticket.attempt.diagnosis, 1500), *proof.lines(language, ticket.evidence.proof)]
     preview = ticket.work.preview if ticket.work and ticket.work.undelivered else ""
     return [*map(text, filter(None, said)), *([code(clip(preview, 1800))] if preview else [])]

@@ -1,4 +1,4 @@
-"""The digest of a report: what travels up the tree in its place. No model is involved."""
+"""The digest: a short summary of a report, which is sent up the tree instead of it. No model is involved."""
 
 import re
 from collections import defaultdict
@@ -40,7 +40,7 @@ def digest(report: str) -> Digest:
 
 
 def fold(children: Sequence[Digest]) -> Digest:
-    """One digest for a level. Children past the first twenty are only counted."""
+    """Combine a level's digests into one. Children after the first twenty are only counted."""
     taken = children[:MAX_FOLDED]
     numbered = "; ".join(f"{number}. {' '.join(each.conclusion.split())}" for number, each in enumerate(taken, 1))
     # The cut falls before the count, which would otherwise always be the part that is lost.

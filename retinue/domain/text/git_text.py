@@ -1,4 +1,4 @@
-"""Text that names a repository, or goes into one."""
+"""Text for git: comparing repository URLs, and writing commit messages."""
 
 import re
 
@@ -7,13 +7,16 @@ CLOSING = re.compile(r"\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b[:\s]*(?=\S*#\
 
 
 def same_repository(one: str, other: str) -> bool:
-    """Whatever the protocol."""
+    """Whether two URLs name the same repository, whatever their protocol."""
     first, second = (URL.fullmatch(url.lower()) for url in (one, other))
     return bool(first and second and first.groups() == second.groups())
 
 
 def commit_subject(title: str) -> str:
-    """A forge acts on commit messages too: it closes the issues and notifies the people that they name."""
+    """The title, made safe for a commit message.
+
+    A forge would otherwise close the issues and notify the people that it names.
+    """
     return re.sub(r"(?<!\w)@(?=\w)", "", CLOSING.sub(r"\1 issue ", title))
 
 

@@ -75,7 +75,10 @@ NOT_DELIVERED = "Your report has not been delivered, because more arrived. Your 
 
 
 def instructions(org: Org, ticket: Ticket, role: str, today: str, *context: str) -> str:
-    """They begin every request of a turn, so nothing in them may change from one turn to the next without cause."""
+    """An agent's instructions for a Ticket.
+
+    They begin every model request, so nothing in them may change from one turn to the next without cause.
+    """
     actions = [
         f"{name}: {action.model_dump_json(include={'description', 'arguments'}, exclude_defaults=True)}"
         for name, action in org.team.actions.items()
@@ -187,7 +190,7 @@ def retry(ticket: Ticket) -> str:
 
 
 def receipt(child: Ticket) -> str:
-    """A person who delegated reads it too, so it names no tool."""
+    """A child's result, for its parent. A person who delegated reads it too, so it names no tool."""
     head = f"Receipt for {child.id} ({child.position}, {child.title}): {child.state}."
     if child.state != "completed":
         return f"{head}\n{clip_middle(child.result or '', 2000)}"
