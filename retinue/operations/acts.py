@@ -16,7 +16,7 @@ from retinue.domain.values import Value
 from retinue.operations.runtime import Runtime
 
 Outcome = Value | Sequence[Value] | str
-"""Agents and the API get it as JSON; people get `str` of each value."""
+"""An Act's result. Agents and the API get it as JSON; people get `str` of each value."""
 
 
 class Arguments(Value):
@@ -34,24 +34,27 @@ class Arguments(Value):
 
 
 class Act(Arguments):
-    """One that touches only the store, and so happens whole or not at all."""
+    """An act that touches only the store, and so happens whole or not at all."""
 
     def run(self, tx: Transaction, caller: Caller) -> Outcome:
         raise NotImplementedError
 
 
 class RemoteAct(Arguments):
-    """One that reaches outside."""
+    """An act that calls an outside service, such as a document provider or a web search."""
 
     writes: ClassVar[bool] = False
-    """If so, an agent's call that a crash cut off is reported as interrupted and not made again."""
+    """Whether it changes something there.
+
+    Then a call that a crash cut off is reported as interrupted, and not repeated.
+    """
 
     async def run(self, runtime: Runtime, caller: Caller) -> Outcome:
         raise NotImplementedError
 
 
 def audit(tx: Transaction, caller: Caller, op: str, note: str, about: str | None = None) -> None:
-    """`about` is the position whose superiors may read the row; by default the caller's."""
+    """Add an audit row. `about` is the position whose superiors may read it; by default the caller's."""
     tx.audit.add(op, caller.name, about or caller.position, note, caller.private_to if caller.agent else None)
 
 

@@ -36,7 +36,7 @@ class Runtime:
         self._readers, self._writer = ThreadPoolExecutor(4, "read"), ThreadPoolExecutor(1, "write")
 
     def waiting_out_outages(self) -> "Runtime":
-        """The same, but waiting out an outage of the database, so that a command under way need not be cut off."""
+        """A copy of this Runtime that waits out a database outage, so that a running command is not cut off."""
         runtime = copy(self)
         runtime._outage_wait = OUTAGE_WAIT_SECONDS
         return runtime

@@ -28,7 +28,10 @@ def back_up(tx: Transaction, path: Path) -> archive.Manifest:
 
 
 def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Through links, since what they lead to will not be on the next machine; but not round in circles."""
+    """Every file under a folder, except `.env`.
+
+    Links are followed, since their targets will not be on the next machine. Cycles are skipped.
+    """
     if folder.is_dir() and (real := folder.resolve()) not in above:
         for entry in sorted(folder.iterdir()):
             if entry.name != ".env":

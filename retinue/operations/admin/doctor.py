@@ -97,7 +97,7 @@ async def _temporal(runtime: Runtime) -> str:
 
 
 def _presets(home: Home, team: Team) -> list[Preset]:
-    """Those in use that can be read. The check of team.yml tells of the rest."""
+    """The presets that are in use and can be read. The check of team.yml reports the others."""
     presets = {}
     for id in sorted({position.occupant.preset or "" for position in team.positions}):
         with suppress(Blocked):
@@ -129,7 +129,7 @@ async def try_sandbox(runtime: Runtime) -> str:
 
 
 async def _agents(runtime: Runtime) -> str:
-    """Each outside agent is installed, and opens a session in a sandbox."""
+    """Check that each outside agent is installed, and opens a session in a sandbox."""
     occupants = await runtime.read(lambda tx: [position.occupant for position in tx.org.team.positions])
     ids = {occupant.preset or "" for occupant in occupants if occupant.kind == "agent"}
     presets = [preset for preset in map(runtime.home.preset, sorted(ids)) if preset.agent]

@@ -59,7 +59,7 @@ def _team_tools(home: Home, org: Org, presets: Sequence[Preset], now: datetime) 
 
 
 def _sample(org: Org, position: str, now: datetime) -> Ticket:
-    """One that is never stored, since what is offered depends on the Ticket."""
+    """A sample Ticket that is never stored. The tools that an agent is offered depend on its Ticket."""
     mandate = Mandate(
         policy_version=0,
         sender="",

@@ -21,7 +21,7 @@ from retinue.operations.team import versions
 
 class RepositoryView(Value):
     name: str | None
-    """None for one that was only ever given by its path."""
+    """The name in team.yml. None for a repository that was only ever given by its path."""
     url: str
     base: str | None
     prepare: str | None
@@ -39,11 +39,11 @@ class RepositoryDetail(RepositoryView):
     start: tuple[str, ...]
     protect: tuple[str, ...]
     snapshot_bytes: int
-    """On this machine."""
+    """The size of its snapshots on this machine."""
 
 
 def listing(tx: Transaction) -> list[RepositoryView]:
-    """From the store alone, so it fetches nothing."""
+    """Every known repository. It reads only the store, and fetches nothing."""
     named = {name: repository(tx, name) for name in tx.org.team.repositories}
     others = [Repository.model_construct(url=url) for url in tx.repositories.urls() if not name_of(tx, url)]
 
@@ -57,7 +57,7 @@ def listing(tx: Transaction) -> list[RepositoryView]:
 
 
 async def add(runtime: Runtime, name: str | None, url: str, settings: dict[str, str]) -> str:
-    """Returns its name. Adding the same one again changes the settings that are given."""
+    """Add a repository to team.yml, and return its name. Adding it again changes the settings that are given."""
 
     def edited(tx: Transaction) -> tuple[str, str]:
         versions.adopt_own_file(tx)
@@ -79,7 +79,7 @@ async def add(runtime: Runtime, name: str | None, url: str, settings: dict[str, 
 
 
 def resolve(tx: Transaction, name: str, path: str) -> str:
-    """What was typed as a name from team.yml, or else as this absolute path."""
+    """The repository that a person typed: a name from team.yml, or else this absolute path."""
     known = tx.org.team.repositories
     if name not in known and not os.path.isdir(path):  # noqa: PTH112
         raise Refused(

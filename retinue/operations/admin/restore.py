@@ -27,7 +27,7 @@ class Restored(Value):
     manifest: Manifest
     open: int
     uncertain_actions: int
-    """Actions of which a person is asked whether they ran."""
+    """How many actions may have run since the backup. A person is asked about each."""
     paused: bool
     missing_channels: tuple[str, ...]
     replaced: Path | None = None
@@ -35,7 +35,10 @@ class Restored(Value):
 
 
 async def restore_backup(runtime: Runtime, path: Path, *, moved: bool = False) -> Restored:
-    """`moved` is the operator's word that the source has not been resumed since the backup, and never will be."""
+    """Load a backup, and wake its workflows.
+
+    With `moved`, the operator promises that the source has not been resumed since the backup, and never will be.
+    """
     try:
         restored, wakes = await asyncio.to_thread(_restore, runtime.store, path, moved)
     except OSError as error:

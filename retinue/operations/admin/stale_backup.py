@@ -1,4 +1,7 @@
-"""After a restore: the source may have gone on, so nothing that it could have done is done again unasked."""
+"""Making a restored backup safe.
+
+The source may have kept working, so what it could have done is not repeated without asking.
+"""
 
 from datetime import datetime
 
@@ -16,7 +19,10 @@ from retinue.operations.tickets.task_queues import abandon_workspace
 
 
 def mark_uncertain(tx: Transaction, at: datetime, *, moved: bool) -> int:
-    """Returns how many actions are in doubt. After a move, the source was paused and has started nothing new."""
+    """Mark the messages and actions that the source may have finished, and return the number of such actions.
+
+    After a move, the source was paused and has started nothing new.
+    """
     when, count = f"{at:%Y-%m-%d %H:%M} UTC", 0
     for effect in tx.effects.pending():
         # So that a platform which can is asked whether it has the message already.
@@ -55,7 +61,7 @@ def _ask_what_ran(tx: Transaction, ticket: Ticket, why: Block, moved: bool) -> i
 
 
 def _may_have_run(request: Request, moved: bool) -> bool:
-    """What was allowed just before a pause may still start after it."""
+    """Whether the source may have run this action or tool call. One allowed just before a pause may start after it."""
     return request.purpose in ("action", "tool") and (
         request.choice == "allow" or (request.state == "open" and not moved)
     )

@@ -35,10 +35,10 @@ class TicketView(Value):
     outcome: Outcome | None
     result: str | None
     branch: str | None
-    """Set once the repository has it."""
+    """The Ticket's branch, once it has been pushed."""
     pull_request: str | None
     usage: Usage
-    """Its descendants' included."""
+    """What the Ticket and its descendants have used."""
 
 
 class RequestView(Value):
@@ -71,10 +71,10 @@ class TicketDetail(TicketView):
     """What was left out or added, and anything else to know before trusting the result."""
     children: tuple[TicketView, ...]
     requests: tuple[RequestView, ...]
-    """The open ones that it or its descendants wait on."""
+    """The open Requests that the Ticket or its descendants wait on."""
     undelivered: tuple[str, ...]
     timeline: tuple[Event, ...]
-    """Its own and its descendants'."""
+    """The events of the Ticket and its descendants."""
 
 
 class Link(Value):

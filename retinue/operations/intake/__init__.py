@@ -1,1 +1,1 @@
-"""From what people send to Tickets and answers: listening, storing, the gate and Eval."""
+"""Turning people's messages into Tickets and answers: listening, storing, the gate and Eval."""

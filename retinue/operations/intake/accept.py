@@ -1,4 +1,4 @@
-"""From an accepted Trigger to a root Ticket. Only here is a Mandate made."""
+"""Opening a root Ticket for an accepted Trigger. Only this module makes a Mandate."""
 
 import re
 
@@ -25,6 +25,7 @@ NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
 
 
 def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
+    """Open a Ticket for work that an admitted sender asked for."""
     require_text(trigger.words)
     brief = Brief(task=trigger.words, background=prompts.quotation(trigger))
     ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *_routed(tx, trigger)))
@@ -40,7 +41,10 @@ def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
 
 
 def inferred(tx: Transaction, trigger: Trigger, rule: str, assessment: Assessment) -> Ticket:
-    """Nobody asked, so the Brief is the assessed scope, the message is only data, and no action may run."""
+    """Open a Ticket for work that nobody asked for.
+
+    Its Brief is the assessed scope, the message is only data, and no action may run.
+    """
     rules = [each.instruction for each in tx.org.team.policy.rules if each.id in assessment.matched]
     brief = Brief(
         task=f"{assessment.title}\n\n{assessment.scope}",
@@ -108,7 +112,7 @@ def _from_channel(
 
 
 def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
-    """The position that takes it, and the repository if anything names one."""
+    """The position that takes the Trigger, and the repository if anything names one."""
     bound = tx.org.route(trigger.address.channel, trigger.address.peer)
     position = tx.org.resolve(bound.target if bound else None)
     if position is None:

@@ -37,7 +37,10 @@ def answer(tx: Transaction, id: str, by: str, words: str) -> Request:
 
 
 def answer_in_conversation(tx: Transaction, id: str, by: str, words: str) -> Request:
-    """For a prompt that interrupts someone, whose words may be no answer at all."""
+    """Settle a Request only if the words clearly answer it.
+
+    This is for a prompt that interrupts someone, whose words may be no answer at all.
+    """
     request = answerable(tx, id, by)
     if understood := plain_answer(request, words):
         return choose(tx, id, by, understood)
@@ -59,7 +62,10 @@ def answerable(tx: Transaction, id: str, by: str) -> Request:
 
 
 def press(tx: Transaction, pressed: Press, note: str = "") -> str:
-    """Returns what the person is shown. In the room, a card that takes words has a box for a note."""
+    """Handle a button press, and return what the person is shown.
+
+    In the room, a card that takes words has a box for a note.
+    """
     id, _, button = pressed.token.partition(":")
     request = _authorised(tx, id, pressed.sender)
     if button == cards.AGAIN and request.may_ask_again:
@@ -100,7 +106,7 @@ def delegator(request: Request, ticket: Ticket) -> str | None:
 
 
 def asker(tx: Transaction, request: Request) -> Ticket | None:
-    """The Ticket for which an expired approval can be put again."""
+    """The Ticket that can ask again for an expired approval, if any."""
     ticket = tx.tickets.get(request.ticket or "")
     repository = ticket.repository
     # A child that was denied has usually ended by now, so the question is put for whoever is still above it.
@@ -120,7 +126,7 @@ def _authorised(tx: Transaction, id: str, by: str) -> Request:
 
 
 def _still_entitled(tx: Transaction, request: Request, by: str) -> bool:
-    """A card outlives a change to team.yml; the right to answer it does not."""
+    """Whether today's team.yml still lets this person answer. It may have changed since the card was sent."""
     org = tx.org
     if request.action and (action := org.team.actions.get(request.action.name)):
         return among(by, action.approvers or org.owners)

@@ -1,4 +1,4 @@
-"""A message under a card. It settles the card if its meaning is plain; otherwise it is kept, and its writer asked."""
+"""Replies to cards. A clear one settles the card; any other is kept, and its writer is asked what they mean."""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
@@ -18,7 +18,7 @@ from retinue.operations.tickets.requests import unanswered_requests
 
 
 def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: list[Ticket]) -> Decision | None:
-    """Nothing if the message is an ordinary follow-up."""
+    """Handle a message that replies to a card. Returns None if it is an ordinary follow-up."""
     request = tx.requests.get(card) if card else _implied(tx, trigger, tickets)
     if request is None or request.state != "open" or not request.names(trigger.sender):
         return None
@@ -48,7 +48,10 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
 
 
 def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Request | None:
-    """People in a hurry do not quote. "No, stop" is for the sender's one card here, if nothing else could be meant."""
+    """The card that a message answers without quoting it, if any.
+
+    People in a hurry do not quote. "No, stop" is for the sender's one card here, if nothing else could be meant.
+    """
     if not trigger.addressed or trigger.aside or trigger.replies_to not in (None, trigger.address.topic):
         return None
     here = chat_commands.awaited_here(tx, trigger) if may_be_an_answer(trigger.text) else []
@@ -64,7 +67,7 @@ def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Reques
 
 
 def _keep_for_task(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
-    """Whoever asked for the work reads it."""
+    """Keep an unclear reply to a task as a remark, and forward it to whoever asked for the work."""
     follow_up(tx, ticket.id, trigger.sender, trigger.text, trigger)
     # At once: were the task settled with this unread, it would be handed out again.
     human_tasks.forward(tx, ticket)
@@ -74,7 +77,10 @@ def _keep_for_task(tx: Transaction, trigger: Trigger, request: Request, ticket: 
 
 
 def _keep_for_decision(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
-    """As a note, which the agent reads if the work goes on, and which cannot itself make it go on."""
+    """Keep an unclear reply to a decision as a note.
+
+    The agent reads it if the work goes on, but a note cannot make the work go on.
+    """
     if not ticket.ended:
         entry = Input(kind="message", sender=trigger.sender, text=trigger.text, attachments=trigger.attachments)
         entry = entry.but(address=trigger.address)

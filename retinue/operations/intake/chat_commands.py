@@ -109,7 +109,10 @@ def _offer_room(tx: Transaction, trigger: Trigger) -> None:
 
 
 def _stop(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | None) -> str | None:
-    """The Ticket itself reports the stop, once it is true, in the conversation that asked for it."""
+    """Handle `/stop`, and return the reply.
+
+    There is none in the conversation that asked for the Ticket: it reports there itself, once it has stopped.
+    """
     id = command.words.lower() or (referent.id if referent and not referent.ended else None)
     if id is None:
         return tx.phrase("nothing open")

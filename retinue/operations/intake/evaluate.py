@@ -39,7 +39,7 @@ def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = No
 
 
 def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
-    """An Eval that raised changed nothing. The sender is told why, and the Thread moves on."""
+    """Record that a Trigger's Eval raised, which changed nothing. The sender is told why, and the Thread moves on."""
     tx.triggers.decide(trigger.id, Decision("refused", reason), tx.teams.version())
     if trigger.addressed and trigger.human:
         respond(tx, trigger, reason)
@@ -86,7 +86,10 @@ def _referents(tx: Transaction, trigger: Trigger) -> tuple[list[Ticket], str | N
 
 
 def _card_in_thread(tx: Transaction, tickets: list[Ticket]) -> str | None:
-    """Some threads have no replies to single messages. There, writing is how to answer a card that asks for words."""
+    """The thread's only open card, if it takes instructions.
+
+    Some threads have no replies to single messages, so writing there is how to answer it.
+    """
     requests = unanswered_requests(tx, *(ticket for ticket in tickets if not ticket.ended))
     return requests[0].id if len(requests) == 1 and requests[0].form.free_text == "retry" else None
 
@@ -113,7 +116,7 @@ def _answer_or_command(
 
 
 def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: str | None) -> bool:
-    """Whether this sender, in this chat as it is routed today, still speaks with the Ticket's Mandate."""
+    """Whether the Ticket's Mandate still covers this sender, in this chat as it is routed today."""
     mandate = ticket.mandate
     its_own = mandate.strength == "explicit" and among(trigger.sender, [mandate.sender]) and not lapsed(tx, ticket)
     if not trigger.human or not (admitted or its_own) or (trigger.pull and trigger.pull.state != "open"):
@@ -137,7 +140,7 @@ def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: 
 def _follow_up_one(
     tx: Transaction, trigger: Trigger, candidates: list[Ticket], judgement: Judgement | None
 ) -> Decision | Question | None:
-    """Nothing if the model finds that it is other work."""
+    """Pass the message to one of the candidate Tickets. Returns None if the model finds that it is other work."""
     ticket, reason = candidates[0], "an admitted sender wrote to the Ticket"
     if len(candidates) > 1:
         if judgement is None:
@@ -178,7 +181,7 @@ def _assess(tx: Transaction, trigger: Trigger, rule: str, judgement: Judgement |
 
 
 def _keep_as_context(tx: Transaction, trigger: Trigger, why: str, tickets: list[Ticket]) -> Decision:
-    """Text from anyone else is context only: it wakes nothing and answers nothing."""
+    """Keep a message that may not start work as context. It wakes nothing and answers nothing."""
     if trigger.addressed and trigger.human:
         request_admission(tx, trigger)
     if not tickets or not trigger.text:

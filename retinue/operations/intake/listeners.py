@@ -25,7 +25,7 @@ ROUND_SECONDS = 2
 FOLLOW_SECONDS = 14 * 24 * 3600
 MAX_BACKOFF_SECONDS = 60
 RECONNECT_SECONDS = 60
-"""Platforms end connections as a matter of routine. One that is back so soon after it last answered is no gap."""
+"""A reconnection within this time of the last answer is not reported as a gap. Platforms end connections routinely."""
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +94,10 @@ class ChannelInlet:
 
 
 def _storable(trigger: Trigger) -> Trigger:
-    """Half an emoji, as a cut leaves it, would fail in the store each time that the platform offered it again."""
+    """The Trigger with its text made valid UTF-8.
+
+    Half an emoji, left by a cut, would fail in the store each time that the platform offered it again.
+    """
     return trigger.but(
         **{field: encodable(getattr(trigger, field)) for field in ("text", "quoted", "sender_name")},
         attachments=tuple(file.but(name=encodable(file.name)) for file in trigger.attachments),
@@ -102,7 +105,10 @@ def _storable(trigger: Trigger) -> Trigger:
 
 
 async def listen(runtime: Runtime, holder: str) -> None:
-    """Follows retinue.yml, so a channel added by `retinue connect` is heard without a restart."""
+    """Listen on each channel whose lease this process holds.
+
+    It rereads retinue.yml, so a channel added by `retinue connect` needs no restart.
+    """
     listeners: dict[str, tuple[Channel, asyncio.Task[None]]] = {}
     told: set[str] = set()
     try:

@@ -1,4 +1,4 @@
-"""Some platforms drop what nobody is there to take. The owners are told when that may have happened."""
+"""Warning the owners that messages may be lost. Some platforms drop them while no listener is connected."""
 
 import logging
 from datetime import timedelta
@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def heard(tx: Transaction, channel: str, keeps_seconds: float) -> None:
+    """Record that the platform has answered, and warn the owners if the gap was longer than it keeps messages."""
     silent = tx.channels.health(channel).silent_seconds
     tx.channels.heard(channel)
     if silent is None or silent <= keeps_seconds:

@@ -50,7 +50,10 @@ def receive(tx: Transaction, trigger: Trigger) -> None:
 
 
 def ask(tx: Transaction, asked: Ask) -> Ticket:
-    """The operator is an owner and names the position, so nothing is left for a Thread to evaluate."""
+    """Open a Ticket for `retinue ask`.
+
+    The operator is an owner and names the position, so no Thread has to evaluate it.
+    """
     require_text(asked.text)
     id = f"local:{asked.key or new_id('k', 16)}"
     trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=asked.text, at=tx.now)

@@ -14,6 +14,7 @@ MAX_OPEN_ADMISSIONS = 20
 
 
 def request_admission(tx: Transaction, trigger: Trigger) -> None:
+    """Tell a stranger whom to ask, and ask the owners whether to admit them."""
     if tx.requests.latest("admission", trigger.sender) or len(tx.requests.open_without_ticket()) >= MAX_OPEN_ADMISSIONS:
         return
     owners, address = tx.org.owners, trigger.address

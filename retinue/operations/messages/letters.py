@@ -29,7 +29,10 @@ def send(
 
 
 def alert_superior(tx: Transaction, ticket: Ticket, what: str, notified: Sequence[str] = ()) -> None:
-    """It rises at once, past any heartbeat, to the nearest superior, unless they are among those `notified`."""
+    """Mail the nearest superior about a failed or blocked Ticket, unless they are among those `notified`.
+
+    It is sent at once, without waiting for a heartbeat.
+    """
     lead = next(iter(tx.org.superiors(ticket.position)), None)
     if lead and lead != ticket.delegator and not any(among(who, notified) for who in people_at(tx.org, lead)):
         reader = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead))

@@ -1,4 +1,4 @@
-"""Saying things: a message is stored with the change that it tells of, and delivered after the commit."""
+"""The outbox: a message is stored with the change that it reports, and delivered after the commit."""
 
 from collections.abc import Iterable
 
@@ -56,7 +56,7 @@ def say(
     to: Iterable[Address] | None = None,
     through: WorkflowRef | None = None,
 ) -> None:
-    """Speak for a Ticket, by default where its present work was asked for."""
+    """Post a message for a Ticket, by default where its present work was asked for."""
     for address in filter(None, [ticket.chats.current]) if to is None else to:
         post(tx, through or WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
 
@@ -68,6 +68,6 @@ def respond(tx: Transaction, trigger: Trigger, words: str) -> None:
 
 
 def direct_chats(identities: Iterable[str]) -> list[Address]:
-    """The operator has no chat, and reads the inbox and the timeline instead."""
+    """The direct chats of these people. The operator has none, and reads the inbox and the timeline instead."""
     accounts = (identity.split(":", 1) for identity in identities if identity != OPERATOR)
     return [Address(channel=channel, peer=user, direct=True) for channel, user in accounts]

@@ -1,4 +1,4 @@
-"""What became of each message: sent, put off, held for someone out of reach, or given up and told of."""
+"""Recording each message's outcome: sent, postponed, held for someone unreachable, or given up and reported."""
 
 import logging
 from datetime import timedelta
@@ -36,7 +36,7 @@ def confirmed(tx: Transaction, effect: Effect) -> str | None:
 
 
 def confirm(tx: Transaction, channel: str, key: str, message_id: str, failure: ChannelError | None) -> None:
-    """A platform may take a message and say only later what became of it."""
+    """Record a platform's late report on a message. Some accept a message, and say only later if it arrived."""
     name, _, part = key.rpartition(":")
     effect = tx.effects.get(name)
     if not (effect and (address := effect.address) and address.channel == channel and part.isdecimal()):
@@ -93,7 +93,10 @@ def postpone(tx: Transaction, effect: Effect, seconds: float | None) -> Effect:
 
 
 def no_direct_chat(tx: Transaction, effect: Effect) -> Effect:
-    """That is no fault, unless this was the last copy of a card that could have reached anyone."""
+    """Record that a platform has no direct chats.
+
+    It is reported only if this was the last copy of a card that could have reached anyone.
+    """
     effect = tx.effects.save(effect)
     return give_up(tx, effect) if effect.request and not effect.replaces and not _card_is_out(tx, effect) else effect
 
@@ -103,7 +106,7 @@ def _card_is_out(tx: Transaction, effect: Effect) -> bool:
 
 
 def give_up(tx: Transaction, effect: Effect) -> Effect:
-    """An undeliverable message shows on its Ticket and is told to the owners."""
+    """Record that a message cannot be delivered, show that on its Ticket, and tell the owners."""
     effect = tx.effects.save(effect)
     where, reason = effect.address.thread if effect.address else "", effect.error or "Retinue stopped while sending."
     logger.warning("A message to %s was not delivered: %s", where, reason)

@@ -24,7 +24,10 @@ async def deliver(runtime: Runtime, workflow: str) -> float | None:
 
 
 def _due(tx: Transaction, workflow: str) -> tuple[list[Effect], dict[str, datetime]]:
-    """Also until when each conversation waits: a Ticket must not overtake its Thread's acknowledgement."""
+    """A workflow's pending messages, and until when each conversation must wait.
+
+    A Ticket's messages must not overtake its Thread's acknowledgement.
+    """
     pending = [] if tx.paused else tx.effects.having("pending", workflow)
     threads = {effect.address.thread for effect in pending if effect.address and effect.ticket == workflow}
     return pending, {
@@ -36,7 +39,7 @@ def _due(tx: Transaction, workflow: str) -> tuple[list[Effect], dict[str, dateti
 
 
 async def deliver_on_socket(runtime: Runtime, name: str, listening: Channel) -> None:
-    """For the process that holds a channel's one socket: send what any workflow has pending there.
+    """Send what any workflow has pending on a channel, from the process that holds its one socket.
 
     It is given the channel that listens, since one opened after a change to retinue.yml would connect a second time.
     """
@@ -103,7 +106,10 @@ async def _attempt(
 
 
 async def _leave_to_listener(runtime: Runtime, effect: Effect) -> Effect:
-    """Its workflow only watches, so that a message which no listener takes is still given up and told of."""
+    """Wait for the listener to send the message.
+
+    The workflow keeps watching, so that a message which no listener takes is still given up and reported.
+    """
     now = datetime.now(UTC)
     if (age := now - effect.created_at) > GIVE_UP_AFTER:
         return await runtime.write(
@@ -113,7 +119,7 @@ async def _leave_to_listener(runtime: Runtime, effect: Effect) -> Effect:
 
 
 async def _rewrite(runtime: Runtime, channel: Channel, key: str, address: Address, outcome: Message) -> Message | None:
-    """Where a card cannot be edited, returns the message to send after it."""
+    """Edit a sent card to show its outcome. Where it cannot be edited, return the message to send after it."""
     card = await runtime.read(lambda tx: tx.effects.get(key))
     if not (card and card.state == "sent" and card.message):
         return None

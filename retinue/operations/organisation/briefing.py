@@ -13,7 +13,10 @@ MEMORIES, SEARCHED = 5, 50
 
 
 def brief_on_organisation(tx: Transaction, id: str) -> str:
-    """Mail joins the conversation. Memory is returned for the instructions, so that deleting one counts."""
+    """Add unread mail to the Ticket's Inputs, and return the memories for its instructions.
+
+    Memories stay out of the conversation, so that deleting one takes effect.
+    """
     ticket = tx.tickets.get(id)
     if ticket.mandate.strength == "inferred":
         return ""

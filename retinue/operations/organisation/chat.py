@@ -1,4 +1,4 @@
-"""The organisation's chat commands. Each only reads its words into an Act."""
+"""The organisation's chat commands. Each only parses its words into an Act."""
 
 from typing import Any
 

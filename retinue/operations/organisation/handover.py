@@ -41,7 +41,7 @@ class Replace(Act):
     occupant: str = Field(description="A preset, or a person as channel:userId.", pattern=r"^\S+$", max_length=200)
 
     def prepare(self, tx: Transaction, caller: Caller) -> tuple[Position, Occupant, str]:
-        """Everything that can refuse, before anything changes. Returns the new text of team.yml too."""
+        """Run every check that can refuse, before anything changes. Returns the new text of team.yml too."""
         position = tx.org.position(self.position)
         if position is None:
             raise Refused("TARGET_NOT_FOUND", f"{self.position} is not a position; use an id from team.yml.")
@@ -96,7 +96,7 @@ class Replace(Act):
         )
 
     def _as(self, caller: Caller) -> Caller:
-        """The note holds nothing from the conversation, so it is shared wherever that is."""
+        """The caller, outside any direct chat. The note holds nothing from the conversation, so it can be shared."""
         return replace(caller, private_to=None)
 
 

@@ -1,4 +1,4 @@
-"""The heartbeat: each level folds what is below it once, with no model. With no change, nothing is sent."""
+"""The heartbeat: each lead gets one summary of the levels below, made with no model. With no change, none is sent."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -36,7 +36,7 @@ def beat(tx: Transaction) -> None:
 
 
 def _of_ticket(tx: Transaction, ticket: Ticket, lead: str) -> Digest:
-    """Its words climb every level, so they go only if the nearest reader may have them."""
+    """A Ticket's digest. Its text is passed up every level, so it is included only if the nearest lead may read it."""
     state = " ".join(filter(None, [ticket.state, ticket.waiting_on]))
     readable = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead)).reads(ticket.position, ticket.private_to)
     reported = digest(ticket.result) if readable and ticket.state == "completed" and ticket.result else None

@@ -95,7 +95,10 @@ def recall(tx: Transaction, caller: Caller, query: str, limit: int) -> list[Memo
 
 
 def _changeable(tx: Transaction, caller: Caller, id: str) -> Memory:
-    """A person may change what they can read; an agent only its own words, or a person's at their own request."""
+    """The memory, if the caller may change it.
+
+    A person may change what they can read. An agent may change only its own words, or a person's at their own request.
+    """
     memory = tx.memories.find(id)
     if memory is None or not may_read(caller, memory.shelf):
         raise Refused("MEMORY_NOT_FOUND", f"There is no memory {id} in your scope; recall to find its id.")

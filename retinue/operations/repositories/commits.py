@@ -1,4 +1,4 @@
-"""A Ticket's commits on this machine, restored from the store when they were made elsewhere.
+"""A Ticket's commits on this machine, loaded from the store when they were made elsewhere.
 
 Work in progress has a private history. A delivery puts its files in one new commit, which then becomes the head.
 """
@@ -32,7 +32,7 @@ class Commits:
     work: Work
     branch: str
     branches: Branches | None = None
-    """The source's, once they have been fetched in this step."""
+    """The source's branches, once they have been fetched in this step."""
 
     @property
     def mirror(self) -> Mirror:
@@ -43,18 +43,18 @@ class Commits:
         return self.branches.base_tip if self.branches else self.work.base
 
     async def bundle(self) -> bytes | None:
-        """Its commits, for the store. It brings the work's preview up to date, which is stored with them."""
+        """A git bundle of the commits, for the store. It also updates the work's preview, which is stored with them."""
         work = self.work
         preview = await self.mirror.preview(work.start, work.head, PREVIEW_CHARACTERS) if work.changed else ""
         self.work = work.but(preview=preview)
         return await self.mirror.bundle(self.work.base, self.work.head) if self.work.head != self.work.base else None
 
     async def files(self) -> list[str]:
-        """Those that this Ticket has changed."""
+        """The files that this Ticket has changed."""
         return await self.mirror.changed(self.work.start, self.work.head)
 
     async def own_among(self, files: Iterable[str]) -> list[str]:
-        """Those that are not just as someone has pushed them to the branch."""
+        """Which of these files differ from what has been pushed to the branch."""
         changed = set(map(printable, await self.mirror.changed(self.work.public, self.work.head)))
         return [file for file in files if file in changed]
 
@@ -67,7 +67,10 @@ class Commits:
         self.work = work.but(base_branch=self.branches.base)
 
     async def try_fetch(self) -> None:
-        """Work can go on while the source is out of reach. The push will say what is wrong."""
+        """Fetch the source once, and ignore a failure.
+
+        Work can go on without it, and the push will say what is wrong.
+        """
         if self.branches is None:
             with suppress(Blocked):
                 await self.fetch()
@@ -90,7 +93,7 @@ class Commits:
         self.work = self.work.but(warnings=tuple(dict.fromkeys(warnings)))
 
     async def merge(self, commit: str, message: str) -> tuple[str, ...]:
-        """Returns the files that now hold conflict markers."""
+        """Merge a commit into the head, and return the files that now hold conflict markers."""
         merged = await self.mirror.merge(self.work.head, commit, message)
         await self.move_to(merged)
         return merged.conflicts
@@ -134,7 +137,10 @@ class Commits:
 
 
 async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
-    """A Ticket that has none yet starts at the tip of its base, or at that of the pull request it was asked on."""
+    """Load a Ticket's commits into the mirror.
+
+    A Ticket that has none yet starts at the tip of its base, or of the pull request where it was asked for.
+    """
     if ticket.repository is None:
         return None
     source = await locate_source(runtime, ticket.repository)
@@ -151,7 +157,7 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
 
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
-    """Take in what people have done to the branch. Returns what the agent must be told of that."""
+    """Take in what people have done to the branch. Returns what the agent must be told about that."""
     await commits.try_fetch()
     on = ticket.started_on
     if commits.branches is None or ticket.work is None or (on and ticket.parent):
@@ -171,7 +177,10 @@ async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
 
 
 async def move_if_rewritten(ticket: Ticket, commits: Commits) -> str | None:
-    """A branch that people already have keeps its history, as does a pull request of theirs."""
+    """Move the work to the new base if the old one was rewritten, and return what to tell the agent.
+
+    A branch that people already have keeps its history, as does a pull request of theirs.
+    """
     public = ticket.started_on or (commits.branches and commits.branch in commits.branches.tips)
     if public or await commits.mirror.descends(commits.base_tip, commits.work.base):
         return None
@@ -202,7 +211,7 @@ async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str
 
 
 async def _continue_after_merge(commits: Commits, *, branch_is_gone: bool) -> str | None:
-    """If the base has the delivered work, perhaps squashed, go on from the base. The next change would conflict."""
+    """Go on from the base if it has the delivered work, perhaps squashed. The next change would otherwise conflict."""
     work, mirror, tip = commits.work, commits.mirror, commits.base_tip
     if not work.published or tip == work.base or work.onto not in (None, work.published):
         return None
@@ -223,7 +232,10 @@ async def _continue_after_merge(commits: Commits, *, branch_is_gone: bool) -> st
 
 
 async def trusted_commit(ticket: Ticket | None, commits: Commits) -> str:
-    """One of the base's, so that neither an agent nor a pull request's author can write the set-up or the rules."""
+    """The commit from which set-up and rules are read.
+
+    It is one of the base's, so that neither an agent nor a pull request's author can write them.
+    """
     commit = commits.base_tip if ticket and ticket.started_on else commits.work.base
     if (commits.work.base_branch or "").startswith("retinue/"):
         by_people = await commits.mirror.log("%H %ce", "-1000", "--first-parent", commit)

@@ -1,4 +1,4 @@
-"""Reaching a Ticket's work, finished or not."""
+"""Showing and checking out a Ticket's work, finished or not."""
 
 import asyncio
 from pathlib import Path
@@ -15,7 +15,7 @@ from retinue.operations.runtime import Runtime
 
 
 async def latest(runtime: Runtime, ticket: Ticket) -> Commits | None:
-    """Its commits with the edits of a turn that is under way, or was stopped. Nothing is stored."""
+    """The Ticket's commits, with the edits of a turn that is running or was stopped. Nothing is stored."""
     if not (ticket.work and (commits := await load_commits(runtime, ticket))):
         return None
     stored = await runtime.read(lambda tx: tx.edits.from_another_workspace(ticket.id, ""))
@@ -30,7 +30,7 @@ async def diff(runtime: Runtime, id: str) -> bytes:
 
 
 async def check_out(runtime: Runtime, id: str, folder: Path | None) -> Path:
-    """Make a clone of its own, on the Ticket's branch. What is not delivered yet is one commit on top."""
+    """Make a separate clone, on the Ticket's branch. What is not delivered yet is one commit on top."""
     ticket = await _in_a_repository(runtime, id)
     if not (commits := await latest(runtime, ticket)):
         raise Refused("NO_COMMIT", f"{id} has not started yet, so it has no files.")

@@ -38,6 +38,8 @@ _found: dict[str, Found] = {}
 
 @dataclass(frozen=True)
 class Environment:
+    """A repository at a Ticket's commits, with the commands that prepare and check it."""
+
     runtime: Runtime
     commits: Commits
     commands: Commands
@@ -53,7 +55,7 @@ class Environment:
 
     @classmethod
     async def of_base(cls, runtime: Runtime, name: str) -> "Environment":
-        """As a new Ticket would find it."""
+        """The environment that a new Ticket would get."""
         source = await locate_source(runtime, name)
         branches = await source.mirror.fetch(source.repository.base)
         tip = branches.base_tip
@@ -69,7 +71,7 @@ class Environment:
 
     @property
     def project(self) -> Project:
-        """Raises `Blocked` for a secret that is missing."""
+        """What a workspace needs to know about the repository. Raises `Blocked` if a secret is missing."""
         commits, commands, home = self.commits, self.commands, self.runtime.home
         # A command of the agent's could print them.
         names = () if commands.prepare_is_proposed or not commands.prepare else commands.repository.secrets.prepare
@@ -110,7 +112,10 @@ class Environment:
     async def check(
         self, commands: tuple[str, ...], commit: str, *, reuse: Reuse = "none", files: str | None = None
     ) -> Checked:
-        """Run them on a commit, unless their results are known. With `files`, on that one's once this is prepared."""
+        """Run the commands on a commit, unless their results are known.
+
+        With `files`, `commit` is prepared, and the commands then run on the files of that other commit.
+        """
         known = await self.known(commands, commit, reuse=reuse, files=files)
         # A check may rely on what an earlier one has built, so only those at the end are skipped.
         due = commands[: max((number for number, each in enumerate(commands, 1) if each not in known), default=0)]
@@ -148,7 +153,7 @@ class Environment:
         return {command: run for command, run in found if run and (reuse == "any" or run.result.passed)}
 
     async def _keys(self, commands: tuple[str, ...], commit: str, files: str | None) -> list[str]:
-        """A digest of all that each one's result depends on."""
+        """A cache key for each command: a digest of everything that its result depends on."""
         trees = [await self.commits.mirror.tree(each) for each in dict.fromkeys([commit, files or commit])]
         place = [sorted(self._secrets()), self.ticket.grants.domains if self.ticket else ()]
         setting = [trees, place, self.commands.prepare, self.commands.repository.model_dump_json()]
@@ -177,7 +182,7 @@ class Environment:
         )
 
     async def prove(self, *, anew: bool = False) -> Proved:
-        """Run the repository's commands on its base, unless that is remembered of these same commands."""
+        """Run the repository's commands on its base, unless a result for these same commands is stored."""
         commands = self.commands
         command = commands.repository.verify or commands.found_check
         proved = (await self.runtime.read(lambda tx: tx.repositories.of(self.url))).proved

@@ -6,13 +6,13 @@ from retinue.adapters.git import Mirror
 from retinue.domain.text import prompts
 
 NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
-"""In order of preference. The others are usually copies of the first, or point to it."""
+"""The instruction files, in order of preference. The others are usually copies of the first, or point to it."""
 MAX_CHARACTERS = 32_000
 MAX_POINTERS = 30
 
 
 async def repository_instructions(mirror: Mirror, commit: str) -> str:
-    """The main file's text, and where the others are."""
+    """The text of the main instruction file, and the paths of the others."""
     paths = (await mirror.files(commit)).paths
     main = next((name for name in NAMES if name in paths), None)
     text = await mirror.read(commit, main, MAX_CHARACTERS + 1) if main else None

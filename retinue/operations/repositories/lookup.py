@@ -16,7 +16,7 @@ def location(home: Home, url: str) -> str:
 
 
 def repository(tx: Transaction, name: str) -> Repository:
-    """As team.yml has it now, so that mending `prepare` or `verify` there frees a blocked Ticket."""
+    """A repository's settings as team.yml has them now, so that fixing them there frees a blocked Ticket."""
     if found := tx.org.team.repositories.get(name):
         return found.but(url=location(tx.home, found.url))
     if Path(name).is_absolute() or REMOTE.match(name):

@@ -1,4 +1,4 @@
-"""Whether a Ticket's work holds, with the proof; and if not, whose fault that is."""
+"""Checking a Ticket's work: whether it passes, the proof of that, and whose fault a failure is."""
 
 import hashlib
 from collections.abc import Sequence
@@ -25,15 +25,17 @@ OLD_FAILURE_ATTEMPTS = 2
 
 @dataclass(frozen=True)
 class Examined:
+    """The result of checking a Ticket's work: the evidence, and the fault if there is one."""
+
     evidence: Evidence
     fault: str | None = None
     for_a_person: bool = False
-    """Another attempt is not what the fault calls for."""
+    """Whether a person must decide, because another attempt would not help."""
     is_change: bool = False
 
 
 async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> Examined:
-    """Raises `Blocked` if a check fails for a reason that no agent can fix."""
+    """Check a Ticket's work. Raises `Blocked` if a check fails for a reason that no agent can fix."""
     if commits is None:
         return await _in_an_empty_folder(runtime, ticket)
     work, mirror = commits.work, commits.mirror
@@ -89,7 +91,7 @@ async def _fault_in_files(ticket: Ticket, commits: Commits, files: Sequence[str]
 
 
 class Examination:
-    """Runs the checks on the work, and then only what it takes to know what their results mean."""
+    """Runs the checks on the work, and then only the extra runs that are needed to explain their results."""
 
     def __init__(
         self,
@@ -143,7 +145,10 @@ class Examination:
         return work | await self._passing_again(work, self._head)
 
     async def _base_was_flaky(self) -> bool:
-        """Asked only before a person would be, as most bases that fail are why there is a Ticket."""
+        """Rerun the base's failing checks, and say whether any now passes.
+
+        This is done only before asking a person, since a failing base is usually why there is a Ticket.
+        """
         passed = await self._passing_again(self._base, self._start)
         self._base |= passed
         return any(run.flaky for run in passed.values())
@@ -186,13 +191,13 @@ class Examination:
             self._base = await self._environment.known(self._commands, self._start, reuse="any")
 
     def _is_unusable(self, command: str, run: Run, checked: Checked) -> bool:
-        """Nobody asked for a check that Retinue found, so one that never could run must not stop the work."""
+        """Whether a detected check could never run. Nobody asked for it, so it must not stop the work."""
         before = self._base.get(command)
         cannot_run = not run.result.passed and (checked.setup or run.result.tests_nothing)
         return bool(cannot_run and (before is None or before.result.tests_nothing))
 
     def _is_old(self, command: str, run: Run) -> bool:
-        """Whether it fails only as the base does. A check of the Brief's must pass all the same."""
+        """Whether the check fails only as it does on the base. A check of the Brief's must pass all the same."""
         before = self._base.get(command)
         return command not in self._ticket.brief.verification and bool(before and run.failures <= before.failures)
 
@@ -222,7 +227,7 @@ class Examination:
         return Examined(evidence, f"{heading}\n{fault}", self._ticket.attempt.retries + 1 >= OLD_FAILURE_ATTEMPTS)
 
     async def _against_the_tests(self, work: dict[str, Run], touched: list[str]) -> Examined:
-        """The checks hold. Do they hold because the code was fixed, or because the tests were?"""
+        """Find out whether the checks pass because the code was fixed, or because the tests were changed."""
         # Tests that were only added take nothing away, and a check that is of them alone had nothing to fail before.
         added = all(self._changes[path] == "A" and not suite_files.RUNNER_FILE.search(path) for path in touched)
         red = {
@@ -270,7 +275,7 @@ class Examination:
         return dict(zip(work, checked.runs, strict=False))
 
     async def _broken(self, checked: Checked) -> Examined:
-        """If setting up works where the Ticket began, it is the work that broke it."""
+        """Decide whose fault a failed set-up is. If it works where the Ticket began, the work broke it."""
         setup = checked.setup
         assert setup
         if checked.failed_before or (await self._environment.try_on_base(None)).setup_failure:
@@ -310,7 +315,10 @@ def _after(checked: Checked) -> str:
 
 
 def _cannot_start(ticket: Ticket, evidence: Evidence, command: str, run: Run, hint: str = "") -> Examined:
-    """A set-up problem, which uses no attempt: the agent that wrote the check corrects it, or else the owners do."""
+    """Handle a check that cannot start.
+
+    It uses no attempt: the agent that wrote the check corrects it, or else the owners do.
+    """
     cause = f"The check `{run.result.command}` cannot start ({run.result.output.strip()[-300:]})"
     if ticket.agent_checks.may_correct(command, ticket.decider):
         return Examined(evidence, f"{cause}. It was written by {ticket.decider}, who may correct it.{hint}")

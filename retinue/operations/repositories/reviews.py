@@ -15,7 +15,10 @@ def with_reviews(tx: Transaction, ticket: Ticket) -> Ticket:
 
 
 def reviews(tx: Transaction, ticket: Ticket, commit: str | None) -> tuple[Review, ...]:
-    """Each position's latest, in this Ticket or under it, since it was last woken or of this very commit."""
+    """Each position's latest review, in this Ticket or under it.
+
+    A review counts if it is of this commit, or was made since the Ticket was last woken.
+    """
 
     def stands(review: Ticket) -> bool:
         of_commit = review.work is not None and review.work.head == commit

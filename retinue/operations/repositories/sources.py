@@ -1,4 +1,4 @@
-"""Reaching a repository: through the forge that hosts it if a channel is one, else as git can by itself."""
+"""Connecting to a repository: through the forge that hosts it if that is a channel, or else with git alone."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -33,7 +33,7 @@ async def locate_source(runtime: Runtime, name: str) -> RepositorySource:
 
 
 async def open_mirror(runtime: Runtime, root: Path, url: str) -> Mirror:
-    """For a submodule, which a forge may host as well."""
+    """The mirror of a submodule, which a forge may host as well."""
     return (await _locate(runtime, root, Repository.model_construct(url=url), {})).mirror
 
 
@@ -58,7 +58,7 @@ async def _hosted(found: Repository, mirrors: Path, forge: Forge, peer: str) -> 
 
 
 async def with_retries(call: Callable[[], Awaitable[Result]]) -> Result:
-    """For a call that is safe to repeat: wait out limits and outages, and then leave it to the owners."""
+    """Retry a forge call through rate limits and outages, then raise `Blocked`. The call must be safe to repeat."""
     pauses = iter(BACKOFF_SECONDS)
     while True:
         try:

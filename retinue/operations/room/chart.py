@@ -39,7 +39,7 @@ class Unit:
     """Everyone in its subtree."""
     folded: bool = True
     more: int = 0
-    """Members and children that are left for its own page."""
+    """How many members and children are shown only on the node's own page."""
 
     @property
     def load(self) -> Counter[str]:
@@ -61,7 +61,7 @@ class Unit:
 
 
 def seats(tx: Transaction, caller: Caller) -> dict[str, Seat]:
-    """Those in view, with their load and what they have spent this month."""
+    """The positions in the caller's view, with their load and what they have spent this month."""
     found = {position.id: Seat(position) for position in tx.org.team.positions if caller.sees(position.id)}
     for position, state, count in tx.browsing.open_counts():
         if position in found:
@@ -96,7 +96,7 @@ def chart(tx: Transaction, caller: Caller, focus: str, page: int) -> tuple[list[
 
 
 def _unfold(top: Unit) -> None:
-    """Level by level, and each level whole or not at all, so that equals look equal."""
+    """Unfold the chart level by level. A level opens whole or not at all, so that equal nodes look equal."""
     drawn, level = len(top.members) + len(top.children), top.children
     while level:
         drawn += sum(len(unit.members[:MEMBERS]) + len(unit.children[:MEMBERS]) for unit in level)

@@ -21,7 +21,7 @@ class Remark(NamedTuple):
 
 
 def say(tx: Transaction, caller: Caller, key: str, text: str) -> None:
-    """The key comes with the form, so a form that is sent twice is heard once."""
+    """Store a message from the chat box. The key comes with the form, so a form that is sent twice counts once."""
     require_text(text)
     id = f"{ROOM}:{caller.name}:{key}"
     address = _address(caller).but(reply_to=key)

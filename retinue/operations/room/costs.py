@@ -16,7 +16,7 @@ SERIES = 5
 @dataclass(frozen=True)
 class Spending:
     priced: bool
-    """If no model has a price, the chart is of tokens."""
+    """Whether any model has a price. If none has, the chart shows tokens."""
     total: Usage
     series: list[str]
     """The costliest positions. Each day has one amount more, for the rest."""

@@ -43,18 +43,18 @@ def cards(tx: Transaction, caller: Caller, requests: Iterable[Request]) -> list[
 
 
 def count(tx: Transaction, caller: Caller) -> str:
-    """Every page shows it, so it stops early."""
+    """The number of Requests for this person, as text. Every page shows it, so counting stops early."""
     found = len(list(islice(_answerable(tx, caller, named=True), COUNTED + 1)))
     return f"{COUNTED}+" if found > COUNTED else str(found or "")
 
 
 def own(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
-    """Those put to this person, the soonest to run out first."""
+    """The Requests for this person, the soonest to expire first."""
     return _page(tx, caller, _answerable(tx, caller, named=True), page)
 
 
 def others(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
-    """Those put to others, for whom the operator may stand in."""
+    """The Requests for other people, which the operator may answer for them."""
     return _page(tx, caller, _answerable(tx, caller, named=False), page) if caller.name == OPERATOR else Page([])
 
 

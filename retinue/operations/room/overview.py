@@ -30,7 +30,7 @@ def counts(tx: Transaction, caller: Caller) -> Counter[str]:
 
 
 def set_up(tx: Transaction) -> dict[str, bool]:
-    """Each step, and whether it is done."""
+    """Each step of setting Retinue up, and whether it is done."""
     try:
         model = bool(model_name(tx.home, "pro"))
     except Blocked:

@@ -44,7 +44,7 @@ def unjudged(tx: Transaction) -> bool:
 
 
 def review(tx: Transaction, caller: Caller, id: str, *, again: bool) -> None:
-    """Have a message evaluated under today's policy, or leave it be."""
+    """Evaluate a message again under today's policy, or dismiss it."""
     require_owner(tx, caller)
     trigger = tx.triggers.get(id)
     if trigger is None or not tx.triggers.reopen(id, OPEN_TO_REVIEW):
@@ -56,7 +56,7 @@ def review(tx: Transaction, caller: Caller, id: str, *, again: bool) -> None:
 
 
 def require_version(tx: Transaction, caller: Caller, version: int) -> None:
-    """An edit made from an older text would undo what came since."""
+    """Refuse an edit that was made from an older team.yml, since it would undo later changes."""
     require_owner(tx, caller)
     if tx.teams.text(version) != tx.teams.text(tx.teams.version()):
         raise Refused("STALE_REVISION", tx.phrase("stale"))

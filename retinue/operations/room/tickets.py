@@ -47,7 +47,7 @@ def listing(
 
 
 def search(tx: Transaction, caller: Caller, text: str, before: str = "") -> Page[Seen]:
-    """A private Ticket is not found by its words, since that would give them away."""
+    """Find Tickets by id or by words. A private one is not found by its words, since that would reveal them."""
     if named := [ticket for id in TICKET_ID.findall(text.lower())[:PAGE] if (ticket := tx.tickets.find(id))]:
         return _page(tx, caller, named, PAGE, Sight.EXISTS)
     # A link to an issue or a pull request comes down to its repository and its number.
@@ -71,7 +71,7 @@ def _page(tx: Transaction, caller: Caller, found: list[Ticket], size: int, at_le
 
 
 def tree(tx: Transaction, caller: Caller, ticket: Ticket, page: int) -> Page[Seen]:
-    """Its whole delegation tree, depth first."""
+    """The Ticket's whole delegation tree, depth first."""
     found: list[Seen] = []
     stack = [(tx.tickets.get(ticket.root), 0)]
     while stack and len(found) <= page * PAGE:
@@ -89,12 +89,12 @@ def timeline(tx: Transaction, caller: Caller, ticket: Ticket, before: int | None
 
 
 def awaited(tx: Transaction, caller: Caller, ticket: Ticket) -> list[Request]:
-    """What it waits on. A card may be another Ticket's, shared for one cause, and so out of view."""
+    """The Requests that the Ticket waits on and the caller may read. A shared one may be another Ticket's."""
     return [request for request in unanswered_requests(tx, ticket) if _may_read(tx, caller, request)]
 
 
 def settled(tx: Transaction, caller: Caller, ticket: Ticket, page: int) -> Page[Request]:
-    """The latest first."""
+    """The settled Requests of the Ticket and its descendants, the latest first."""
     asked = (request for member in tx.tickets.family(ticket) for request in tx.requests.of_ticket(member.id))
     found = [request for request in asked if request.state != "open" and _may_read(tx, caller, request)]
     return numbered(sorted(found, key=lambda request: request.settled_at or tx.now, reverse=True), page, ANSWERS)

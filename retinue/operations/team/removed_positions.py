@@ -6,7 +6,7 @@ from retinue.domain.signals import WorkflowRef
 
 
 def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
-    """What would happen to the work of positions that `after` lacks."""
+    """Describe what would happen to the work of the positions that are missing from `after`."""
     lines = []
     for position in tx.tickets.load():
         for ticket in tx.tickets.open_at(position) if after.position(position) is None else ():

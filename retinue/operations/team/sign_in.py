@@ -1,4 +1,4 @@
-"""Getting in: a link that works once, for a session that lasts while its person is admitted."""
+"""Signing in to the room: a link that works once, for a session that lasts while its person is admitted."""
 
 import secrets
 
@@ -27,7 +27,7 @@ def offer_link(tx: Transaction, identity: str, minutes: float = LINK_MINUTES) ->
 
 
 def enter(tx: Transaction, code: str) -> str | None:
-    """The secret of a new session."""
+    """Exchange a link's code for the secret of a new session. None if the code is not valid."""
     if (identity := tx.passes.holder("link", code)) is None:
         return None
     tx.passes.remove("link", code)

@@ -33,7 +33,10 @@ def apply(tx: Transaction, text: str, by: str = OPERATOR, undoes_to: int | None 
 
 
 def sync_members(tx: Transaction, channel: str, users: Collection[str]) -> None:
-    """Whom a platform vouches for is part of the policy, so a change is a new version; the file stays as it is."""
+    """Store the users whom a platform vouches for.
+
+    They are part of the policy, so a change is a new version. The file stays as it is.
+    """
     version, identities = tx.teams.version(), sorted(f"{channel}:{user}" for user in users)
     members = tx.teams.members(version)
     if identities != members.get(channel, []):
@@ -58,13 +61,19 @@ def adopt_file(tx: Transaction) -> int:
 
 
 def adopt_first_file(tx: Transaction) -> None:
-    """For a command that is not about configuration, and so must not put an edit in force."""
+    """Adopt team.yml only if no version is stored.
+
+    A command that is not about configuration must not put an edit in force.
+    """
     if not tx.teams.version():
         adopt_file(tx)
 
 
 def adopt_own_file(tx: Transaction) -> None:
-    """Machines that share a database each have a file, possibly stale; there only `apply` changes the team."""
+    """Adopt team.yml, unless a shared database already has a version.
+
+    Machines that share one each have a file, possibly stale, so there only `apply` changes the team.
+    """
     if not tx.home.settings().database.url_env or not tx.teams.version():
         adopt_file(tx)
 
@@ -80,7 +89,7 @@ class Version(Value):
     by: str
     at: datetime
     diff: str
-    """Against the version before."""
+    """The changes from the version before."""
 
 
 def replace(tx: Transaction, text: str, by: str = OPERATOR) -> Applied:
@@ -108,7 +117,7 @@ def _keep_file(tx: Transaction) -> None:
 
 
 def initialise(tx: Transaction, name: str) -> int:
-    """The owners stay, so that `retinue connect` may come first."""
+    """Write team.yml from a template. The owners are kept, so that `retinue connect` may come first."""
     solo, chosen = template("solo"), template(name)
     for owner in tx.org.team.policy.owners:
         solo, chosen = with_identity(solo, "owners", owner), with_identity(chosen, "owners", owner)
@@ -118,7 +127,7 @@ def initialise(tx: Transaction, name: str) -> int:
 
 
 def rollback(tx: Transaction, to: int | None = None, by: str = OPERATOR) -> Applied:
-    """By default one version further back each time. Gives the version whose text is restored."""
+    """Put an earlier version in force, and return its number. By default each call goes one version further back."""
     _keep_file(tx)
     earlier = tx.teams.undoes_to(tx.teams.version()) if to is None else to
     if not 0 < earlier <= tx.teams.version():
@@ -142,7 +151,7 @@ def offer_pairing(tx: Transaction, channel: str) -> str:
 
 
 def pair(tx: Transaction, trigger: Trigger) -> bool:
-    """Whoever sends the code from `retinue connect` in a direct chat becomes an owner."""
+    """Make the sender an owner, if this is a direct message with the code from `retinue connect`."""
     *_, code = ["", *trigger.text.split()]
     channel = trigger.address.channel
     if not (trigger.address.direct and trigger.human and tx.channels.pair(channel, _digest(code), trigger.sender)):
@@ -161,7 +170,11 @@ def add_owner(tx: Transaction, identity: str) -> None:
 
 
 def editable(tx: Transaction) -> str:
-    """The file may hold an edit that is not in force yet, which writing the stored version would destroy."""
+    """The text of team.yml that an edit should start from.
+
+    That is the file, since it may hold an edit that is not in force yet, which writing the stored version would
+    destroy.
+    """
     # With a shared database it is the other way round: this machine's file may be stale.
     own = tx.home.team_file.exists() and not tx.home.settings().database.url_env
     return read_text(tx.home.team_file) if own else tx.teams.text(tx.teams.version())

@@ -28,7 +28,7 @@ def started(tx: Transaction, wait: Wait) -> bool:
 
 
 def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bool:
-    """Whether the action may start now."""
+    """Store that the action starts. Returns False if it must not start now."""
     if wait not in tx.waits.of(ticket.id):
         return False
     if started(tx, wait):

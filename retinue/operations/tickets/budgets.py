@@ -1,4 +1,4 @@
-"""One budget covers a whole tree, and another the whole day."""
+"""Checking and charging the budgets: one for each tree of Tickets, one for the day, and a position's monthly one."""
 
 import math
 from datetime import datetime, time, timedelta
@@ -12,7 +12,7 @@ from retinue.operations.tickets.requests import open_request
 
 
 def check(tx: Transaction, ticket: Ticket | None, position: str = "") -> None:
-    """With no Ticket, as for an assessment, only the day's budget applies."""
+    """Raise `OverBudget` if a budget is used up. With no Ticket, as for an assessment, no tree's budget applies."""
     if ticket:
         tree, own = tree_account(ticket.root), ticket.mandate.budget
         check_spending(tree, tx.ledger.spent(tree), own.usd, own.tokens)

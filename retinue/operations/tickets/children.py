@@ -57,7 +57,10 @@ def rounds_with(tx: Transaction, parent: Ticket, position: str) -> list[Ticket]:
 
 
 def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: bytes) -> None:
-    """A conflict is the child's to resolve. `work` is its branch with the parent's merged in, markers and all."""
+    """Send a merge conflict back to the child to resolve.
+
+    `work` is its branch with the parent's merged in, including the conflict markers.
+    """
     files = ", ".join(work.conflicts)
     log(tx, child, "conflict", files, by=RETINUE)
     tx.inputs.mark_read([seq])
@@ -73,7 +76,7 @@ def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: byte
 
 
 def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) -> Ticket:
-    """The parent hears each child's final outcome. One that was given up fails the parent's attempt."""
+    """Give the parent each child's final outcome. A child that was given up fails the parent's attempt."""
     tx.inputs.mark_read(receipts)
     for child in receipts.values():
         tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))

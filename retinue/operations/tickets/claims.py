@@ -17,7 +17,7 @@ QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
 
 
 def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
-    """For a report that ends the work: done, answered, dropped or plain text."""
+    """Store a report that ends the work (done, answered, dropped or plain text), and decide what it claims."""
     tools, outside_files = _tools(tx, ticket), _children_did_work(tx, ticket)
     can_change = _can_change(tx, ticket, tools)
     acted = report.state == "done" and _ran_an_action(tx, ticket)
@@ -47,7 +47,7 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
 
 
 def is_review(tx: Transaction, ticket: Ticket, report: Report) -> bool:
-    """A reviewer that reports `failed` with a verdict speaks of the work, not of its own attempt."""
+    """Whether the report is a reviewer's verdict. Then `failed` is about the reviewed work, not its own attempt."""
     return report.verdict is not None and not _can_change(tx, ticket, _tools(tx, ticket))
 
 
@@ -64,7 +64,7 @@ def _tools(tx: Transaction, ticket: Ticket) -> str:
 
 
 def _children_did_work(tx: Transaction, ticket: Ticket) -> bool:
-    """Of a kind that does not show in this Ticket's files."""
+    """Whether a child has done work that does not show in this Ticket's files."""
     children = (child for child in tx.tickets.children(ticket.id) if child.changed_at >= ticket.round_began)
     return any(
         c.outcome == "changed" and (c.report.outside_files or c.repository != ticket.repository) for c in children

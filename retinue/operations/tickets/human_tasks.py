@@ -26,6 +26,7 @@ from retinue.operations.tickets.requests import open_request, show, withdraw
 
 
 def hand_over(tx: Transaction, ticket: Ticket) -> Ticket:
+    """Send a person the card for this Ticket: a task, or a review of what they delegated."""
     unread = tx.inputs.unread(ticket.id, *Input.FOR_THE_OCCUPANT)
     tx.inputs.mark_read(unread)
     children = {child.id for child in tx.tickets.children(ticket.id)}
@@ -58,7 +59,7 @@ def _send_card(tx: Transaction, ticket: Ticket, subject: Subject, body: tuple[Bl
 
 
 def forward(tx: Transaction, ticket: Ticket) -> None:
-    """A person reads a follow-up in their own chat. What they write themselves goes to whoever asked."""
+    """Forward unread follow-ups to the person's own chat. What they wrote themselves goes to whoever asked."""
     unread, occupant = tx.inputs.unread(ticket.id, "message"), people_at(tx.org, ticket.position)
     tx.inputs.mark_read(unread)
     for entry in unread.values():
@@ -68,7 +69,7 @@ def forward(tx: Transaction, ticket: Ticket) -> None:
 
 
 def with_files(tx: Transaction, text: str, attachments: tuple[Attachment, ...]) -> str:
-    """Retinue sends no files, so it says which ones the reader has not got."""
+    """The text, with a line that names its attachments. Retinue does not forward the files themselves."""
     names = ", ".join(file.name for file in attachments)
     return f"{text}\n{tx.phrase('files stay', names=names)}" if names else text
 
@@ -85,7 +86,10 @@ def replaced(tx: Transaction, ticket: Ticket, wait: Wait) -> bool:
 
 
 def start_over(tx: Transaction, ticket: Ticket) -> Ticket:
-    """The position has another occupant now, or none. No attempt is used."""
+    """Withdraw the Ticket's Requests and go on, because its position has another occupant or none.
+
+    No attempt is used.
+    """
     withdraw(tx, ticket)
     if ticket.stage == "decide":
         return move(tx, ticket, Resumed(), RETINUE)
@@ -94,7 +98,10 @@ def start_over(tx: Transaction, ticket: Ticket) -> Ticket:
 
 
 def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
-    """First a reminder, then their lead. Each step counts from when the last was taken, so downtime skips none."""
+    """Remind the person if that is due, and the next time tell their lead.
+
+    Each step counts from when the last was taken, so downtime skips none.
+    """
     if request.state != "open" or request.chase_at is None or request.chase_at > tx.now:
         return request
     policy, about = tx.org.team.policy, {"ticket": ticket.id, "title": ticket.title, "position": ticket.position}
@@ -142,7 +149,7 @@ def answered(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
 
 
 def _reassign(tx: Transaction, ticket: Ticket) -> Ticket:
-    """To the least loaded colleague who has not had it yet; with none left, the decider is asked."""
+    """Give the Ticket to the least loaded colleague who has not had it. With none left, the attempt fails."""
     org, unresponsive = tx.org, (*ticket.unresponsive, ticket.position)
     lead = ticket.delegator or next(iter(org.superiors(ticket.position)), None)
     able = [

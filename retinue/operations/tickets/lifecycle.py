@@ -117,6 +117,7 @@ def renew(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
 
 
 def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
+    """Post the Ticket's result to its chats."""
     # Woken by a message that it only handed back, it has nothing new to say.
     if not (ticket.replies.handed_back and ticket.result == ticket.replies.last_result):
         message = cards.result(tx.language, ticket, tx.tickets.usage(ticket.id))
@@ -128,12 +129,12 @@ def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
 
 
 def note(tx: Transaction, ticket: Ticket, text: str) -> None:
-    """Retinue's own word to the occupant, read at its next turn."""
+    """Add a note from Retinue, which the occupant reads at its next turn."""
     tx.inputs.add(ticket.id, Input(kind="note", sender=RETINUE, text=text))
 
 
 def tell_agent(tx: Transaction, ticket: Ticket, wait: Wait, text: str) -> None:
-    """Give the agent what became of a Request: as the result of the call that opened it, if one did."""
+    """Tell the agent a Request's outcome: as the result of the call that opened it, or else as a note."""
     if wait.call:
         tx.calls.put(ticket.id, wait.call, json.dumps(text))
     else:
@@ -153,7 +154,7 @@ def wake_queue(tx: Transaction, position: str, besides: str = "") -> None:
 
 
 def stop_children(tx: Transaction, ticket: Ticket, by: str) -> list[Ticket]:
-    """Returns those that have yet to stop."""
+    """Ask every open child to stop, and return those children."""
     running = tx.tickets.open_children(ticket.id)
     for child in running:
         request_stop(tx, child, by)

@@ -25,7 +25,10 @@ def show_wait(tx: Transaction, ticket: Ticket, wait: ModelWait) -> None:
 
 
 def _told(tx: Transaction, root: str) -> bool:
-    """Since the request was made or last woken. A slow model would otherwise cause a message for every step."""
+    """Whether the requester has heard of a long wait since the root was opened or last woken.
+
+    A slow model would otherwise cause a message for every step.
+    """
     for event in reversed(tx.events.of_tree(root)):
         if event.kind == LONG_WAIT or (event.kind == "woken" and event.ticket == root):
             return event.kind == LONG_WAIT

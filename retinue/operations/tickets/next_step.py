@@ -1,4 +1,4 @@
-"""Looking at a Ticket: make every move that needs only the store, then say what the workflow does next."""
+"""Choosing a Ticket's next step: make every move that needs only the store, then tell the workflow what to do."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from retinue.operations.tickets.lifecycle import move, next_in_queue, note, stop
 from retinue.operations.tickets.requests import expire_if_due, withdraw
 
 Moved = Ticket | Next
-"""A Ticket means that it moved, and is to be looked at again."""
+"""The next step, or else a Ticket that has just moved and must be examined again."""
 
 
 def advance(tx: Transaction, id: str, *, anywhere: bool = False) -> Plan:
@@ -95,7 +95,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
 
 
 def finish(tx: Transaction, ticket: Ticket) -> Ticket:
-    """A Ticket does not complete while something is unread, or a person is still to be heard."""
+    """Complete the Ticket, or put it up for review. It goes on instead if it has unread Inputs or a Request."""
     if waits := tx.waits.of(ticket.id):
         return move(tx, ticket, Paused(waits[0].request.form.waiting_on))
     if tx.inputs.unread(ticket.id, "message", "note"):
@@ -144,7 +144,7 @@ def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
 
 
 def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
-    """A stop is reported once it is true: the cards are withdrawn and every child has stopped."""
+    """Carry out a stop. It is reported only after the cards are withdrawn and every child has stopped."""
     withdraw(tx, ticket)
     if stop_children(tx, ticket, stop.sender):
         return "wait for children" if ticket.waiting_on == "children" else move(tx, ticket, Paused("children"))

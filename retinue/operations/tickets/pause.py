@@ -1,4 +1,7 @@
-"""Pause holds Evals, new turns, checks, actions and messages. Requests are still stored, and running turns finish."""
+"""Pausing the installation: no new Evals, turns, checks, actions or messages.
+
+Requests are still stored, and running turns finish.
+"""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.signals import WorkflowRef

@@ -1,4 +1,7 @@
-"""A change of policy stops no work. Open Tickets are told of it, and resting ones must pass it to wake."""
+"""What a change of policy does to Tickets.
+
+It stops no work: open Tickets are told of it, and ended ones or those in review must meet it to be woken.
+"""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.gate import lapse
@@ -16,6 +19,7 @@ from retinue.operations.tickets.requests import settle
 
 
 def lapsed(tx: Transaction, ticket: Ticket, org: Org | None = None) -> str | None:
+    """Why the policy no longer grants this Ticket's Mandate. None if it still does."""
     trigger = tx.triggers.get(ticket.mandate.trigger)
     return lapse(org or tx.org, ticket.mandate, trigger) if trigger else None
 
@@ -43,7 +47,7 @@ def announce_change(tx: Transaction, before: Org) -> None:
 
 
 def withdraw_outdated_budget_requests(tx: Transaction, before: Org) -> None:
-    """A card about a cap that has changed is moot. Its Tickets meet the new one at their next call."""
+    """Withdraw the cards about budgets that have changed. Their Tickets meet the new limit at their next call."""
     for request in tx.requests.open():
         match request.subject:
             case BudgetLimit(scope="month", position=str(id)) if before.position(id) != tx.org.position(id):

@@ -1,4 +1,4 @@
-"""Following a pull request through: reviews and failing checks come back to its Ticket, and its fate ends it."""
+"""Following a pull request: reviews and failing checks go back to its Ticket, and a merge or close ends it."""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
@@ -29,7 +29,7 @@ def owners(tx: Transaction, trigger: Trigger) -> list[Ticket]:
 
 
 def handle_event(tx: Transaction, trigger: Trigger) -> Decision | None:
-    """What a machine says about a pull request. Nothing if it is not that."""
+    """Handle a pull request's event, or a bot's message on it. Returns None for any other Trigger."""
     if trigger.pull is None or (trigger.human and trigger.kind == "message"):
         return None
     tickets = owners(tx, trigger)
@@ -77,13 +77,16 @@ def _handle_state_change(tx: Transaction, ticket: Ticket, trigger: Trigger, pull
 
 
 def stop_on_merge_or_close(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:
-    """A merge or close ends the Ticket the way a stop does: once everything under it has stopped."""
+    """End a Ticket whose pull request was merged or closed. As with a stop, its children stop first."""
     tx.inputs.add(ticket.id, Input(kind="stop", sender=by, pull=pull))
     tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
 
 
 def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
-    """A branch of the repository runs its CI with its secrets, which a fork's commits must not get unseen."""
+    """Ask the owners before a fork's commits are pushed, and return whether they were asked.
+
+    A branch of the repository runs CI with its secrets, which a fork's code must not get without a review.
+    """
     if not (ticket.on_fork and ticket.work and ticket.work.changed and ticket.grants.fork_commit != ticket.work.public):
         return False
     commit = ticket.work.public
@@ -94,12 +97,12 @@ def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
 
 
 def propose(tx: Transaction, ticket: Ticket) -> Ticket:
-    """The work is checked and in its pull request; now it is for the reviewers."""
+    """Put checked work that is in its pull request up for review, and post the result."""
     return tell_result(tx, move(tx, ticket, Proposed(), RETINUE))
 
 
 def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
-    """Returns nothing while there is nothing to do."""
+    """Send a Ticket in review back to work if it has new messages or feedback. None means keep waiting."""
     if heard := list(tx.inputs.unread(ticket.id, "message", "note").values()):
         return move(tx, renew(tx, ticket, heard[-1]).but(feedback_rounds=0), Revisited(), heard[-1].sender)
     if feedback := tx.inputs.unread(ticket.id, "feedback"):
@@ -108,7 +111,10 @@ def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
 
 
 def _handle_feedback(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
-    """Machines renew no budget, and get only so many rounds before a person must speak."""
+    """Send the Ticket back to work on feedback from checks or bots.
+
+    That renews no budget, and after `policy.rounds` rounds a person must write.
+    """
     limit, last = tx.org.team.policy.rounds, list(feedback.values())[-1]
     rounds = ticket.feedback_rounds + 1
     if rounds <= limit:

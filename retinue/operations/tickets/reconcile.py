@@ -1,4 +1,4 @@
-"""The reconciler: whatever a crash left between storing and signalling is woken here."""
+"""The reconciler: it wakes the workflows that missed a signal, as when a crash came between storing and signalling."""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.signals import WorkflowRef

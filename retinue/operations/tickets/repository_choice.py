@@ -36,7 +36,7 @@ def needs_repository(tx: Transaction, position: str) -> bool:
 
 
 def ask_which_repository(tx: Transaction, ticket: Ticket, mistyped: str | None = None) -> None:
-    """Ask if a name was mistyped, or if there are several and the position needs one."""
+    """Ask for the repository if its name was mistyped, or if there are several and the position needs one."""
     names = ticket.mandate.repositories
     if not (names and (mistyped or (ticket.repository is None and needs_repository(tx, ticket.position)))):
         return

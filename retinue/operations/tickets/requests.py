@@ -1,4 +1,4 @@
-"""Opening and settling Requests, and keeping their cards true."""
+"""Opening and settling Requests, and keeping their cards up to date."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -96,7 +96,7 @@ def open_request(
 
 
 def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:
-    """A card that can deliver the work as it is shows that work. With none, it does not offer to."""
+    """Add the state of the work to a card that can deliver it. With no work to deliver, remove that button."""
     shown = () if private else cards.state_of_work(tx.language, ticket)
     deliverable = ticket.work and ticket.work.undelivered and ticket.work.head not in ticket.setup.waived
     *offers, last = (offer for offer in request.offers if offer.choice != "deliver")
@@ -105,7 +105,10 @@ def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private
 
 
 def _title(ticket: Ticket, purpose: Purpose, responders: Sequence[str]) -> str:
-    """A direct chat's words are not for whoever approves or decides. Whoever gets a task gets its whole Brief."""
+    """The Ticket's title as these responders may see it.
+
+    A direct chat's words are hidden from whoever approves or decides. Whoever gets a task gets its whole Brief.
+    """
     if ticket.private_to is None or FORMS[purpose].kind == "task":
         return ticket.title
     return ticket.title if all(among(who, [ticket.private_to, OPERATOR]) for who in responders) else PRIVATE
@@ -126,7 +129,10 @@ def show(
 
 
 def _addresses(ticket: Ticket, request: Request) -> list[Address]:
-    """The Ticket's conversations where a responder could answer, and directly to those not known to be there."""
+    """Where to send a card: the Ticket's conversations where a responder could answer, and direct chats.
+
+    Those are for the responders who are not known to be in such a conversation.
+    """
     if request.form.kind == "task":
         return direct_chats(request.responders)
 
@@ -147,7 +153,7 @@ def settle(
     answer: Answer | None = None,
     answered_by: str | None = None,
 ) -> Request:
-    """Close an open Request. Whoever comes second gets the first one's outcome back."""
+    """Close an open Request. If it is already closed, return it with that earlier outcome."""
     settled = request.but(state=state, answer=answer, answered_by=answered_by, settled_at=tx.now)
     if not tx.requests.swap(settled, was="open"):
         return tx.requests.get(request.id)
@@ -175,14 +181,14 @@ def expire_if_due(tx: Transaction, request: Request) -> Request:
 
 
 def unanswered_requests(tx: Transaction, *tickets: Ticket) -> list[Request]:
-    """Those that these Tickets or their descendants wait on."""
+    """The open Requests that these Tickets or their descendants wait on."""
     family = (member for ticket in tickets for member in tx.tickets.family(ticket))
     waited_on = {wait.request.id: wait.request for member in family for wait in tx.waits.of(member.id)}
     return [request for request in waited_on.values() if request.state == "open"]
 
 
 def withdraw(tx: Transaction, ticket: Ticket) -> None:
-    """Stop waiting. A shared card stays up for the other Tickets."""
+    """End all of a Ticket's waits, and withdraw their Requests. A shared one stays open for the other Tickets."""
     for wait in tx.waits.of(ticket.id):
         if wait.request.state == "open" and tx.waits.on(wait.request.id) == [ticket.id]:
             settle(tx, wait.request, state="withdrawn")

@@ -28,7 +28,7 @@ FOLLOW_THE_MESSAGE = "A message has come since; follow it."
 
 
 def request_decision(tx: Transaction, ticket: Ticket) -> Ticket | None:
-    """Put the failure to whoever decides. Returns nothing when that is an agent, which takes a model call."""
+    """Ask whoever decides on the failure. Returns None if that is an agent, which takes a model call."""
     # A tree asks the owners once each time that it is opened or woken.
     key = f"owners:{ticket.root}:{tx.tickets.get(ticket.root).times_woken}"
     owners = tx.requests.latest("failure", key)
@@ -124,7 +124,10 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
 
 
 def ask_if_unproven(tx: Transaction, ticket: Ticket, fault: str) -> None:
-    """Whether the tests or the code were wrong, or whether an old failure matters, is not for an agent to say."""
+    """Ask people about work that the checks cannot prove.
+
+    An agent may not decide whether the tests or the code were wrong, or whether an old failure matters.
+    """
     ticket = tx.tickets.save(ticket.with_attempt(failure=fault))
     responders = (*ticket.requesters, *tx.org.owners)
     open_request(tx, ticket, TheWork(purpose="unproven"), responders, cards.code(clip_middle(fault, 2000)))
@@ -138,7 +141,7 @@ def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticke
 
 
 def with_persons_check(ticket: Ticket, note: str) -> Ticket:
-    """A person's `verify:` line also replaces the repository's check, and any that an agent proposed."""
+    """Apply a person's `verify:` line, which also replaces the repository's check and any that an agent proposed."""
     if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
         return ticket
     setup = ticket.setup.but(own_check=True, only_own_check=True, proposed_checks=())
@@ -153,9 +156,10 @@ def give_up(tx: Transaction, ticket: Ticket, request: Request, reason: str) -> T
 
 
 def _take_unread_messages(tx: Transaction, ticket: Ticket) -> bool:
-    """No machine ends a Ticket over an unread message. Each buys one attempt, so it is handed on as a note.
+    """Turn unread messages into notes, and return whether they earn one more attempt.
 
-    Words that may call the work off buy none.
+    Only a person ends a Ticket that has an unread message. As a note, each earns an attempt only once. Words that may
+    ask to stop earn none.
     """
     unread = tx.inputs.unread(ticket.id, "message")
     if any(may_mean_stop(entry.text) for entry in unread.values()):

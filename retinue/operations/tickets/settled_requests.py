@@ -29,7 +29,7 @@ from retinue.operations.tickets.waivers import deliver_anyway
 
 
 def act_on(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:  # noqa: C901 - one case for each purpose
-    """Every outcome but an allowed action, which takes a step of its own."""
+    """Act on a settled Request's outcome. An allowed action does not come here: it takes a step of its own."""
     request, subject, allowed = wait.request, wait.request.subject, wait.request.choice == "allow"
     tx.waits.remove(ticket.id, request.id)
     match subject:
@@ -100,7 +100,10 @@ def _unblocked(tx: Transaction, ticket: Ticket, request: Request, blocker: Block
 
 
 def _limit_decided(tx: Transaction, ticket: Ticket, request: Request, limit: BudgetLimit | RoundLimit) -> Ticket:
-    """The call that met the limit has no result, so it simply runs again."""
+    """Go on or stop, after a Request about a budget or a limit on rounds.
+
+    To go on, nothing needs restarting: the call that met the limit has no result, so it runs again.
+    """
     new_day = isinstance(limit, BudgetLimit) and limit.scope != "tree" and not request.answer
     if request.choice == "go on" or new_day:
         return tx.tickets.save(ticket.with_rounds(counted_from=ticket.rounds.current))

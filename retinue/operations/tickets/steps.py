@@ -49,7 +49,7 @@ def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | No
 
 
 def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
-    """No report means that a tool call waits for a person."""
+    """Move the Ticket according to how its turn ended. No report means that a tool call waits for a person."""
     waits = tx.waits.of(ticket.id)
     match report:
         case Report(state="failed", summary=reason) if not is_review(tx, ticket, report):
@@ -83,6 +83,7 @@ def checked(tx: Transaction, ticket: Ticket, fault: str | None = None, for_a_per
 
 
 def handle_obstacle(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None:
+    """Handle what stopped a step: a used-up budget, a set-up problem, or a failure that no retry can fix."""
     match obstacle:
         case OverBudget() if order := earlier_deliver_answer(tx, ticket, obstacle.account):
             deliver_anyway(tx, ticket, order)
@@ -98,7 +99,7 @@ def handle_obstacle(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None
 
 
 def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:
-    """The Ticket, unless another process has taken it over since the step began."""
+    """The Ticket as it is now. Raises `Superseded` if another process has taken it over since the step began."""
     ticket = tx.tickets.get(began.id)
     if lease:
         tx.slots.fence(ticket.id, lease)
@@ -118,7 +119,10 @@ def conclude(tx: Transaction, began: Ticket, ending: Ending, lease: str | None =
 
 
 def crashed(tx: Transaction, crash: Crash) -> Plan:
-    """A step that keeps crashing fails the attempt, or blocks if the fault is Retinue's, so it frees its slot."""
+    """Count a step's crash, and plan the next step.
+
+    Too many fail the attempt, or block the Ticket if the fault is Retinue's. Either way its slot is freed.
+    """
     ticket = tx.tickets.get(crash.ticket)
     if ticket.ended or crash.type == BLAMELESS or tx.inputs.unread(ticket.id, "stop"):
         pass
@@ -160,7 +164,7 @@ def _own_fault(crash: Crash) -> Blocked:
 
 
 def renew_lease(tx: Transaction, id: str, lease: str, ran: float) -> float:
-    """Returns how long this attempt's turns have run."""
+    """Renew a turn's lease, and return how many seconds this attempt's turns have run."""
     tx.slots.renew(id, lease, LEASE_SECONDS, ran)
     return tx.slots.ran(id)
 

@@ -23,6 +23,7 @@ LONG_QUEUE_TIMEOUT = timedelta(minutes=10)
 
 
 def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
+    """The task queue for the Ticket's next turn or check."""
     label = _label(tx, ticket)
     able = _able(tx, label) if label or ticket.placement.worker else []
     if (
@@ -39,12 +40,14 @@ def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQue
 
 
 def block_if_no_worker(tx: Transaction, ticket: Ticket) -> None:
+    """Block the Ticket and tell the owners, if no live worker has its position's label."""
     if (label := _label(tx, ticket)) and not _able(tx, label):
         cause = tx.phrase("no worker", label=label)
         open_request(tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(cause), shared_key=label_queue(label))
 
 
 def register_worker(tx: Transaction, worker: str, labels: Sequence[str]) -> None:
+    """Record that a worker is alive, and unblock the Tickets that waited for one of its labels."""
     tx.workers.renew(worker, labels, ALIVE_SECONDS)
     for label in labels:
         if (request := tx.requests.latest("blocked", label_queue(label))) and request.state == "open":
@@ -52,7 +55,7 @@ def register_worker(tx: Transaction, worker: str, labels: Sequence[str]) -> None
 
 
 def assign_worker(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
-    """The Ticket as its turn on this worker finds it, for the caller to save."""
+    """The Ticket placed on this worker, with a new workspace if it was on another. The caller saves it."""
     if ticket.placement.worker not in (None, worker):
         ticket = abandon_workspace(tx, ticket)
     return ticket.with_placement(worker=worker)
@@ -68,7 +71,10 @@ def is_unused_folder(tx: Transaction, worker: str, folder: str, keep: timedelta)
 
 
 def abandon_workspace(tx: Transaction, ticket: Ticket) -> Ticket:
-    """The next has another name, so whatever is left or still running in this one can never count."""
+    """Give the Ticket a new workspace.
+
+    It has another name, so nothing left or still running in the old one can count.
+    """
     tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=prompts.MOVED))
     if ticket.placement.pinned and not ticket.ended:
         log(tx, ticket, "files lost", "Its worker is gone, with the edits that could not be stored.", by=RETINUE)

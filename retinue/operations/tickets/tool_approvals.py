@@ -28,7 +28,7 @@ def use(tx: Transaction, id: str, call: str | None, shown: str) -> bool:
 
 
 def _visible(text: str) -> str:
-    """What an approver could not see is spelt out, as JSON would."""
+    """Escape the characters that an approver could not see, as JSON would."""
     return "".join(
         each if each == "\n" or (each.isprintable() and not UNSEEN.match(each)) else json.dumps(each)[1:-1]
         for each in text

@@ -1,4 +1,4 @@
-"""Deliver anyway: unchecked work leaves on a person's word, and is marked so."""
+"""Deliver anyway: a person can have unchecked work delivered, and it is marked as unchecked."""
 
 from contextlib import suppress
 
@@ -36,7 +36,10 @@ def deliver_anyway(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
 
 
 def earlier_deliver_answer(tx: Transaction, ticket: Ticket, account: str) -> Request | None:
-    """An owner's `deliver` on the tree's budget card holds for the rest of the tree, until someone writes again."""
+    """The tree's budget Request, if an owner answered it with `deliver`.
+
+    That answer holds for the rest of the tree, until someone writes again.
+    """
     holds = account == tree_account(ticket.root) and not tx.inputs.unread(ticket.id, "message")
     request = tx.requests.latest("budget", account) if holds else None
     began = tx.tickets.get(ticket.root).round_began

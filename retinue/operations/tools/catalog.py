@@ -47,7 +47,7 @@ HOST = re.compile(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*")
 
 
 class Tool(Arguments):
-    """One that only an agent has, because it concerns the agent's own Ticket."""
+    """An act that only an agent can call, because it concerns the agent's own Ticket."""
 
     needs_commit: ClassVar[bool] = False
 
@@ -263,7 +263,10 @@ Offered = type[Arguments]
 
 
 def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, commands: Commands | None) -> list[Offered]:
-    """The tool scope. Every tool costs tokens in every call, so none is offered that could only be refused."""
+    """The tools that this agent gets.
+
+    Each costs tokens in every call, so none is offered that could only be refused.
+    """
     leads, asked = org.leads(ticket.position), ticket.mandate.strength == "explicit"
     # Alone with the operator, there is nobody to mail or plan with.
     company = asked and len(org.team.positions) > 2
@@ -299,7 +302,7 @@ def useful_after(tx: Transaction, ticket: Ticket) -> dict[Offered, str]:
 
 @cache
 def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
-    """Only what a model needs in order to call it, since every call pays for this. `parse` enforces the rest."""
+    """A tool's JSON schema, cut to what a model needs, since every call pays for it. `parse` enforces the rest."""
     properties = (full := tool.model_json_schema()).get("properties", {})
     lean = {name: _lean(field) for name, field in properties.items() if name != "verdict" or reviews}
     return {"type": "object", "properties": lean, "required": full.get("required", [])}
@@ -315,7 +318,7 @@ def _lean(field: dict[str, Any]) -> dict[str, Any]:
 
 
 def use(tx: Transaction, id: str, tool: type[Tool] | type[Act], call: str, arguments: dict[str, Any]) -> str | None:
-    """The result is stored with the tool's own changes, so a crash can never repeat them."""
+    """Run a tool call, and store its result in the same transaction, so that a crash can never repeat it."""
     if any(wait.call == call for wait in tx.waits.of(id)):
         return None
     if len(json.dumps(arguments)) > MAX_ARGUMENTS:

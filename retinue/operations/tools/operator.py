@@ -15,7 +15,7 @@ ALL: dict[str, type[Act] | type[RemoteAct]] = {act.name: act for act in ACTS} | 
 
 
 async def as_operator(runtime: Runtime, act: Act | RemoteAct, position: str | None) -> Outcome:
-    """With a position, the operator gives up its own scope for that one's."""
+    """Perform an Act as the operator. With a position, it has that position's scope instead of the operator's."""
     if isinstance(act, RemoteAct):
         return await act.run(runtime, await runtime.read(_caller, position))
     return await runtime.write(lambda tx: act.run(tx, _caller(tx, position)))

@@ -34,7 +34,7 @@ class WebSearch(RemoteAct):
 
 
 async def check_search(runtime: Runtime) -> str:
-    """Makes one real query, since nothing less proves the key."""
+    """Check the search service with one real query, since nothing less proves that the key works."""
     found = await _search(runtime, "wikipedia", 1)
     return "a test query was answered" + ("" if found else ", with no results")
 
