@@ -1,4 +1,4 @@
-"""Done means checked: Retinue runs the verification itself, on the commit alone, and then delivers the branch."""
+"""The check step: Retinue runs the checks itself, on the commit alone, and then delivers the branch."""
 
 from functools import partial
 
@@ -51,7 +51,10 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
 
 
 async def _delivers(runtime: Runtime, ticket: Ticket) -> bool:
-    """A child's commits go to its parent, unless the parent works elsewhere."""
+    """Whether this Ticket pushes a branch itself.
+
+    A child's commits go to its parent, unless that is in another repository.
+    """
     parent = await runtime.read(lambda tx: tx.tickets.find(ticket.parent or ""))
     return parent is None or parent.repository != ticket.repository
 

@@ -29,13 +29,17 @@ class EditKeeper:
     commits: Commits | None
     in_fleet: bool
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Hold it while committing, so that no older edits are stored afterwards."""
+    """The lock to hold while committing, so that no older edits are stored afterwards."""
     _stored: StoredEdits | str | None = "unknown"
     _due: bool = False
     _saving: asyncio.Task[None] | None = None
 
     async def after_step(self) -> None:
-        """A fleet must store the files before the step counts. One machine has them anyway, and need not wait."""
+        """Store the files after an agent's step.
+
+        A fleet must wait for that before the step counts. One machine has the files anyway, and stores them in the
+        background.
+        """
         if not self.workspace.started:
             return
         if self.in_fleet:
@@ -54,6 +58,7 @@ class EditKeeper:
         self._stored = "unknown"
 
     async def load_scratch_files(self) -> None:
+        """Unpack the scratch files that were stored from the Ticket's last workspace, if it has no repository."""
         ticket = self.lease.ticket
         if self.commits or not ticket.placement.suffix:
             return

@@ -1,4 +1,4 @@
-"""Where a turn keeps its place, and how it gets what it has to read."""
+"""A turn's journal: it stores the checkpoints and tool results, and loads the unread Inputs."""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -31,7 +31,7 @@ class StoredJournal:
     worker: WorkerState
     save_files: Callable[[], Awaitable[None]]
     records_calls: bool
-    """The executor records each call that touches files. If not, only its checkpoints say that a step is over."""
+    """Whether the executor records each call that touches files. If not, only a checkpoint marks a step's end."""
 
     async def load(self) -> tuple[list[str], dict[str, str | None]]:
         id = self.lease.ticket.id
@@ -92,7 +92,7 @@ class StoredJournal:
 
 
 def _picture_type(data: bytes) -> str | None:
-    """From the bytes, since not every platform says, and providers refuse a picture under the wrong label."""
+    """A picture's media type, read from its bytes. Not every platform gives it, and providers refuse a wrong one."""
     try:
         return Image.open(BytesIO(data), formats=PICTURES).get_format_mimetype()
     except (OSError, Image.DecompressionBombError):

@@ -1,4 +1,4 @@
-"""A turn's hold on the store. The lease fences every write."""
+"""A turn's lease. Every write checks it first, so a turn that has lost it can change nothing."""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.ticket import Ticket

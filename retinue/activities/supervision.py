@@ -1,4 +1,4 @@
-"""Running a long step: heartbeat, look up once a second, and store how it ended."""
+"""Running a long step: send activity heartbeats, poll the store each second, and store how the step ended."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 
 class Interrupted(Exception):
-    """The step is to end now, in this way."""
+    """Raised to end a step at once, with the given ending."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending = ending
@@ -46,7 +46,7 @@ async def blameless(work: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def with_activity_heartbeat(work: Coroutine[Any, Any, Result]) -> Result:
-    """Heartbeat for the whole of an activity, its cleaning up included."""
+    """Send activity heartbeats for the whole of an activity, including its cleanup."""
 
     async def beat() -> None:
         activity.heartbeat()
@@ -59,7 +59,7 @@ async def with_activity_heartbeat(work: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def unless_frozen(work: Coroutine[Any, Any, Result]) -> Result:
-    """Drop the work on waking from a silence so long that Temporal may have given it to another worker."""
+    """Run the work, but cancel it if this process was frozen for so long that Temporal may have given it away."""
     # The last heartbeat that reached Temporal is older than the silence.
     longest = 0.7 * (activity.info().heartbeat_timeout or SILENCE_LIMIT).total_seconds()
 
@@ -82,7 +82,10 @@ async def unless_frozen(work: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def supervise(work: Coroutine[Any, Any, Ending], poll: Callable[[], Awaitable[None]] | None) -> Ending:
-    """If `poll` raises, the work is cancelled and has cleaned up before this returns."""
+    """Run the work, call `poll` each second, and return the step's ending.
+
+    If `poll` raises, the work is cancelled and has cleaned up before this returns.
+    """
     task = asyncio.create_task(work)
     tasks = [task, asyncio.create_task(_each_second(poll))] if poll else [task]
     try:
@@ -113,7 +116,7 @@ async def run_step(
     *,
     stoppable: bool = True,
 ) -> Plan:
-    """Asks the store whether the step is still due, since Temporal also retries one whose reply was lost."""
+    """Run a step if the store says that it is still due. Temporal also retries a step whose reply was lost."""
     plan, ticket = await runtime.write(lambda tx: (advance(tx, id), tx.tickets.get(id)))
     if plan.step != step:
         return plan

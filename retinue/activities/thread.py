@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 async def evaluate_thread(runtime: Runtime, workflow: str) -> Pending:
-    """Stops at the first Trigger that needs a model."""
+    """Evaluate the pending Triggers, up to the first that needs a model."""
     while True:
         if done := await _guarded(runtime, workflow, partial(_evaluate_next, workflow=workflow)):
             return done
@@ -64,7 +64,7 @@ async def _judge(runtime: Runtime, question: Question) -> Judgement:
 
 
 async def _guarded(runtime: Runtime, workflow: str, operation: Callable[[Transaction], Result]) -> Result | None:
-    """One message that cannot be evaluated must not hold up those after it."""
+    """Run an Eval operation, and refuse the Trigger if that raises. One bad message must not hold up the rest."""
     try:
         return await runtime.write(operation)
     except Outage:

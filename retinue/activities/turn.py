@@ -1,4 +1,4 @@
-"""An agent's turn: one heartbeating activity that returns only to wait or to end."""
+"""An agent's turn: one long activity that returns only to wait or to end."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ class RunningTurn:
         self._polled_at = time.monotonic()
 
     async def poll(self) -> None:
-        """Keep the lease, and end the turn if it was stopped, replaced or is out of time."""
+        """Renew the lease, and end the turn if it was stopped, its occupant was replaced, or it is out of time."""
         # A longer gap is an outage or a frozen machine, and not the attempt's time.
         elapsed, self._polled_at = min(time.monotonic() - self._polled_at, 5), time.monotonic()
         id = self._ticket.id
@@ -138,7 +138,10 @@ class RunningTurn:
         )
 
     async def _run_agent(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:
-        """An agent whose files are not delivered as it left them gets to answer that before its report counts."""
+        """Run the agent until it waits or reports, and commit its files.
+
+        If some cannot be delivered as it left them, it gets to respond before its report counts.
+        """
         told = False
         while True:
             report = await executor(turn)
@@ -177,7 +180,7 @@ class RunningTurn:
         return TeamTool(tool.name, tool.__doc__ or "", catalog.schema(tool, reviews=reviews), run, after)
 
     async def _act_on_repository(self, asked: Arguments, edits: EditKeeper) -> str:
-        """These tools are safe to repeat, so none stores its result."""
+        """Run `view_diff`, `propose_setup` or `merge_base`. They are safe to repeat, so none stores its result."""
         repository, files = self._repository, edits.workspace.repository
         assert repository
         assert files
@@ -204,7 +207,7 @@ class RunningTurn:
 
 
 async def _try_to_keep(edits: EditKeeper) -> str | None:
-    """Commit what has changed, and store the commits. Files that cannot be stay as they are, and this says why."""
+    """Commit the changed files and store the commits. If that fails, leave the files and return the reason."""
     if files := edits.workspace.repository:
         await edits.stop()
         try:

@@ -1,4 +1,4 @@
-"""A turn's hold on its repository: gathering the commits, storing new ones, and the tools that act on them."""
+"""A turn's repository: loading the commits, storing new ones, and the tools that act on them."""
 
 from dataclasses import replace
 
@@ -33,11 +33,11 @@ class TurnRepository:
         self.environment = environment
         self.commits = environment.commits
         self.warned = False
-        """The agent has been given a warning to read since this was last cleared."""
+        """Whether the agent has been given a warning to read since this was last cleared."""
 
     @classmethod
     async def gather(cls, lease: Lease) -> "TurnRepository | None":
-        """The Ticket's own commits, what another machine left unfinished, and what people have pushed."""
+        """Load the Ticket's own commits, what another machine left unfinished, and what people have pushed."""
         runtime, ticket = lease.runtime, lease.ticket
         if not (commits := await load_commits(runtime, ticket)):
             return None
@@ -103,7 +103,10 @@ class TurnRepository:
         return news
 
     async def propose(self, files: InRepository, proposal: ProposeSetup) -> str:
-        """A proposal adds to what works. It replaces only a `prepare` that Retinue found and has seen fail."""
+        """Try an agent's `prepare` or `verify` on the base, and use it for this Ticket if it runs.
+
+        A proposal adds to what works. It replaces only a `prepare` that Retinue found and has seen fail.
+        """
         environment, prepare, check = (
             self.environment,
             (proposal.prepare or "").strip(),
@@ -136,7 +139,7 @@ class TurnRepository:
         return f"Taken, for this Ticket. On the base commit, {_told(proved)}"
 
     async def _current(self) -> Project:
-        """A newer base may be prepared in another way."""
+        """Rebuild the environment and return its project, since a newer base may be prepared in another way."""
         environment = await Environment.of(self._lease.runtime, self._lease.ticket, self.commits)
         self.environment = environment
         return self.project

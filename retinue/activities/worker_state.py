@@ -25,7 +25,10 @@ class WorkerState:
         self._capacity = asyncio.Semaphore(self.settings.max_turns)
 
     async def with_capacity(self, step: Callable[[], Awaitable[Plan]]) -> Plan:
-        """Temporal limits each queue, and a worker has several. A step that finds no room goes back."""
+        """Run a sandboxed step once this worker has capacity, or else send it back to the queue.
+
+        Temporal limits each queue separately, and a worker has several.
+        """
         try:
             await asyncio.wait_for(self._capacity.acquire(), SHORT_QUEUE_TIMEOUT.total_seconds())
         except TimeoutError:
