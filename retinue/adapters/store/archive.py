@@ -43,9 +43,9 @@ class Manifest(Value):
     paused: bool
     channels: tuple[str, ...]
     tables: dict[str, int]
-    """How many rows each has."""
+    """The number of rows in each table."""
     files: dict[Annotated[str, AfterValidator(_in_home)], bool]
-    """Whether each is executable."""
+    """Each file's name, and whether it is executable."""
 
 
 def is_backup(path: Path) -> bool:
@@ -85,7 +85,7 @@ def _write_table(archive: ZipFile, sql: Connection, table: Table) -> int:
 
 
 def unpack(path: Path, sql: Connection, folder: Path) -> Manifest:
-    """Check all of it, into an empty database, which ends at today's schema, and an empty folder."""
+    """Validate a backup, and unpack it into an empty database and folder. The database ends at today's schema."""
     try:
         with ZipFile(path) as archive:
             with archive.open(MANIFEST) as text:

@@ -33,14 +33,18 @@ BATCH = 25
 
 @dataclass(frozen=True)
 class Reach:
-    """The Tickets of these positions, and those that this person asked for."""
+    """A filter for Tickets: those of these positions, and those that this person asked for."""
 
     positions: Collection[str]
     sender: str | None = None
 
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
-        """A few are each read from an index of their own; many cover so much that one walk soon fills a page."""
+        """The filter as SQL conditions, any of which may match.
+
+        A few positions each get their own, to use an index. Many share one: they cover so much that one scan soon fills
+        a page.
+        """
         few = len(self.positions) <= FEW
         held = [tickets.c.position == id for id in self.positions] if few else [tickets.c.position.in_(self.positions)]
         return [*held, *([(tickets.c.sender == self.sender) & tickets.c.parent.is_(None)] if self.sender else [])]
@@ -64,7 +68,7 @@ class Browsing(Rows):
         return self._in_order([id for _, id in sorted(set(found), reverse=True)[:limit]])
 
     def search(self, reach: Reach | None, text: str, before: Ticket | None, limit: int) -> list[Ticket]:
-        """Those that hold every word. The rarest leads."""
+        """The Tickets that have every word of the text. The query starts from the rarest word."""
         if not (words := sorted(terms(text, query=True)[:MAX_WORDS], key=self._frequency)):
             return []
         other = ticket_terms.alias()
@@ -85,20 +89,23 @@ class Browsing(Rows):
         return [found[id] for id in ids]
 
     def open_counts(self, reach: Reach | None = None) -> list[tuple[str, str, int]]:
-        """By position and state."""
+        """Count the open Tickets by position and state."""
         keys = (tickets.c.state, tickets.c.position)
         rows = self.sql.execute(select(*keys, _count(reach)).where(tickets.c.state.in_(OPEN)).group_by(*keys))
         return [(position, state, count) for state, position, count in rows]
 
     def ended_counts(self, reach: Reach | None, seconds: float) -> list[tuple[str, str, int]]:
-        """By position and state, within so long."""
+        """Count the Tickets that ended in the last `seconds`, by position and state."""
         # Grouped by bare columns, SQLite would walk every Ticket to save a sort.
         keys = (tickets.c.position + "", tickets.c.state + "")
         lately = select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds).group_by(*keys)
         return [(position, state, count) for position, state, count in self.sql.execute(lately) if state not in OPEN]
 
     def unanswered_requests(self, identity: str, *, named: bool) -> Iterator[Request]:
-        """Those with time left that have this responder, or that do not. The soonest to run out comes first."""
+        """The open, unexpired Requests that name this responder, or with `named` false those that do not.
+
+        The soonest to expire comes first.
+        """
         expires, names = self._field("expiresAt"), self._names(identity)
         now = _as_stored(datetime.fromtimestamp(self.now, UTC))
         live = select(requests.c.seq).where(
@@ -111,7 +118,7 @@ class Browsing(Rows):
         return self._requests(select(requests.c.seq).where(*lately).order_by(requests.c.seq.desc()))
 
     def _requests(self, query: Select[int]) -> Iterator[Request]:
-        """Only as many are loaded as are read."""
+        """Load the query's Requests in batches, only as far as the caller reads."""
         order = self.sql.scalars(query).all()
         for start in range(0, len(order), BATCH):
             batch = order[start : start + BATCH]
@@ -154,7 +161,7 @@ class Browsing(Rows):
         return [(seq, data) for seq, data in self.sql.execute(query.order_by(table.c.seq.desc()).limit(limit))]
 
     def change_marker(self, ticket: str) -> tuple[object, ...]:
-        """It differs once something has happened that a page may show."""
+        """A value that changes whenever something happens that a page may show."""
         newest = [select(func.max(table.c.seq)) for table in (events, effects, triggers, audit)]
         newest += [select(func.max(teams.c.version)), select(func.max(checkpoints.c.seq)).filter_by(ticket=ticket)]
         return tuple(self.sql.execute(select(*(each.scalar_subquery() for each in newest))).one())
@@ -166,7 +173,7 @@ def _count(reach: Reach | None) -> ColumnElement[int]:
 
 
 def _as_stored(at: datetime) -> str:
-    """Times in UTC sort as text."""
+    """A UTC time as the JSON has it. In this form, times sort as text."""
     return f"{at:%Y-%m-%dT%H:%M:%S.%f}Z"
 
 

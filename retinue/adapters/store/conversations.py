@@ -12,7 +12,10 @@ _current = select(checkpoints.c.data).where(_mine, checkpoints.c.seq >= _last_wh
 
 
 class Checkpoints(Rows):
-    """Each adds to the conversation, or after a compaction holds the whole of it. The executor owns the format."""
+    """An agent's stored conversation, in the executor's own format.
+
+    Each checkpoint adds to it, or after a compaction holds all of it.
+    """
 
     def add(self, ticket: str, data: str, *, whole: bool) -> None:
         last = self.sql.scalar(_last, {"ticket": ticket}) or 0
@@ -23,7 +26,10 @@ class Checkpoints(Rows):
 
 
 class Calls(Rows):
-    """The tool calls of the latest model reply, until a checkpoint holds their results. No result means begun."""
+    """The tool calls of the latest model reply, until a checkpoint holds their results.
+
+    A call with no result has begun but not finished.
+    """
 
     def put(self, ticket: str, call: str, result: str | None) -> None:
         self._put(calls, {"ticket": ticket, "call": call}, result=result)

@@ -18,7 +18,7 @@ TABLES = [table for table in schema.metadata.sorted_tables if table.name != "wor
 
 
 def extend_idle_timeout(sql: Connection) -> None:
-    """Packing a large file leaves the transaction idle for longer than PostgreSQL is otherwise told to bear."""
+    """Raise PostgreSQL's idle timeout for this transaction, which stays idle while a large file is packed."""
     if sql.dialect.name == "postgresql":
         sql.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
 
@@ -53,7 +53,7 @@ def scratch(folder: Path) -> Iterator[Connection]:
 
 
 def migrate(sql: Connection, revision: str) -> dict[str, Table]:
-    """Returns the tables as they are at that revision."""
+    """Migrate a database to a revision, and return its tables."""
     migrations.upgrade(sql, revision)
     found = MetaData()
     found.reflect(sql, only=lambda name, _: name not in ("alembic_version", "workers"))
@@ -61,7 +61,7 @@ def migrate(sql: Connection, revision: str) -> dict[str, Table]:
 
 
 def holds_work(sql: Connection) -> bool:
-    """Running idle fills some tables too, but with nothing that anyone would miss."""
+    """Whether the database has data that someone would miss. An idle installation also fills some tables."""
     kept = (
         select(schema.tickets),
         select(schema.tasks),
@@ -73,7 +73,10 @@ def holds_work(sql: Connection) -> bool:
 
 
 def replace(target: Connection, source: Connection) -> None:
-    """Rows change and tables stay, so processes that are reading the target see all of it happen at the commit."""
+    """Replace all the target's rows with the source's.
+
+    The tables stay, so processes that are reading the target see the whole change at the commit.
+    """
     extend_idle_timeout(target)
     for table in TABLES:
         target.execute(delete(table))

@@ -35,13 +35,13 @@ TRANSIENT_ERRORS = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOE
 
 
 class Outage(Exception):
-    """The database cannot be used just now. It is no `RetinueError`, which would count as an answer."""
+    """The database is unavailable for now. It is no `RetinueError`, which would count as an answer."""
 
     def __init__(self, cause: str, *, undone: bool) -> None:
         super().__init__(f"The database is unavailable ({cause}); work continues when it is back.")
         self.cause = cause
         self.undone = undone
-        """Nothing of the transaction was stored. Otherwise nobody knows."""
+        """Whether it is certain that nothing of the transaction was stored."""
 
 
 class Store:
@@ -128,7 +128,10 @@ def _cause(error: DBAPIError) -> str:
 
 
 def _replace_nul(_: Connection, __: object, statement: str, parameters: Any, *___: object) -> tuple[str, Any]:
-    """PostgreSQL's text cannot hold NUL, so its symbol is stored and looked for. JSON has it escaped, and keeps it."""
+    """Replace NUL with its symbol in parameters, since PostgreSQL's text cannot hold it.
+
+    JSON has it escaped, and keeps it.
+    """
 
     def spelled(row: dict[str, Any]) -> dict[str, Any]:
         return {name: value.replace("\0", "␀") if isinstance(value, str) else value for name, value in row.items()}

@@ -21,7 +21,10 @@ class Effects(Rows):
         )
 
     def save(self, effect: Effect) -> Effect:
-        """Compare and swap, or a frozen worker that wakes could make a sent message pending again."""
+        """Save an Effect if its revision is unchanged.
+
+        A frozen worker could otherwise make a sent message pending again.
+        """
         forgotten = effect.secret and effect.state != "pending"
         saved = effect.but(revision=effect.revision + 1, message=None if forgotten else effect.message)
         unchanged = {"key": effect.key, "revision": effect.revision}

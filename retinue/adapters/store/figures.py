@@ -14,7 +14,7 @@ UNSENT = ("pending", "failed", "unknown")
 
 class Figures(Rows):
     def open_tickets(self) -> dict[str, tuple[int, float]]:
-        """By state: how many, and the seconds since the one that has stood longest changed."""
+        """For each open state: how many Tickets, and the longest time in seconds that one has been unchanged."""
         query = select(tickets.c.state, func.count(), func.min(tickets.c.changed_at)).where(tickets.c.state.in_(OPEN))
         rows = self.sql.execute(query.group_by(tickets.c.state))
         return dict.fromkeys(OPEN, (0, 0.0)) | {state: (count, self.now - at) for state, count, at in rows}

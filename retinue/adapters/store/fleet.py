@@ -26,7 +26,7 @@ class Workers(Rows):
 
 class StoredEdits(NamedTuple):
     workspace: str
-    """The one that it was taken from."""
+    """The workspace that the edits were taken from."""
     data: bytes
     """A bundle of `commit`, or with no repository an archive."""
     parent: str | None = None
@@ -41,7 +41,7 @@ class TurnEdits(Rows):
             self._delete(edits, ticket=ticket)
 
     def expire(self, seconds: float) -> None:
-        """The scratch files of Tickets that ended so long ago. Edits to a repository are work, and are kept."""
+        """Delete the scratch files of Tickets that ended over `seconds` ago. Edits to a repository are kept."""
         over = tickets.c.state.in_(ENDED) & (tickets.c.changed_at < self.now - seconds)
         self.sql.execute(
             delete(edits).where(edits.c.commit.is_(None), exists().where(tickets.c.id == edits.c.ticket, over))

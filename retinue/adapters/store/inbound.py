@@ -28,7 +28,7 @@ _children = _wakes.filter_by(starter=bindparam("starter"))
 
 class Triggers(Rows):
     def add(self, trigger: Trigger) -> bool:
-        """False for a duplicate."""
+        """Store a Trigger. Returns False for a duplicate."""
         if self._value(triggers.c.seq, id=trigger.id):
             return False
         self._insert(triggers, id=trigger.id, thread=trigger.address.thread, data=trigger.model_dump_json())
@@ -63,7 +63,7 @@ class Triggers(Rows):
     def decisions(
         self, limit: int, kind: str | None, thread: str = "", before: str = ""
     ) -> list[tuple[Trigger, Decision, int]]:
-        """The latest, oldest first, each with the policy version that it was made under."""
+        """The latest Decisions, oldest first, each with its Trigger and the policy version that it was made under."""
         # Written so that the walk is along the Triggers, and not through the index of every Decision.
         wanted = triggers.c.decision == kind if kind else triggers.c.decision + "" != ""
         if thread:
@@ -116,7 +116,7 @@ class Inputs(Rows):
 
 
 class Files(Rows):
-    """Those that a platform does not give for long enough."""
+    """Stored attachments, for platforms whose downloads expire too soon."""
 
     def keep(self, data: bytes, seconds: float) -> str:
         self.sql.execute(delete(files).where(files.c.until < self.now))
@@ -129,7 +129,10 @@ class Files(Rows):
 
 
 class Wakes(Rows):
-    """A wake-up is stored with its cause, signalled after the commit, and deleted when the workflow looks."""
+    """Pending wake-ups of workflows.
+
+    Each is stored with its cause, signalled after the commit, and deleted when the workflow reads the store.
+    """
 
     def __init__(self, connection: Connection, now: datetime) -> None:
         super().__init__(connection, now)
@@ -137,7 +140,10 @@ class Wakes(Rows):
         self._children: set[str] = set()
 
     def add(self, wake: WorkflowRef, signal: Signal) -> None:
-        """A transaction sends each workflow one signal: the first, unless that only says that a message is queued."""
+        """Store a wake-up, to signal after the commit.
+
+        A transaction sends each workflow one signal: the first, unless that only says that a message is queued.
+        """
         if wake.workflow in self._children:
             return
         if wake.workflow not in self.to_signal:
@@ -147,7 +153,7 @@ class Wakes(Rows):
         self.to_signal[wake.workflow] = wake, signal
 
     def add_child(self, wake: WorkflowRef, starter: WorkflowRef) -> None:
-        """Leave the start to another workflow, so that the new one hangs under it in Temporal."""
+        """Store a workflow for `starter` to start, so that it shows as that one's child in Temporal."""
         self._insert(wakes, workflow=wake.workflow, summary=wake.summary, starter=starter.workflow, at=self.now)
         self._children.add(wake.workflow)
         self.add(starter, "child_opened")
@@ -160,6 +166,7 @@ class Wakes(Rows):
         self._delete(wakes, workflow=workflow)
 
     def unread(self, seconds: float) -> list[WorkflowRef]:
+        """The workflows with a wake-up at least `seconds` old that they have not read."""
         return self._listed(_wakes.where(wakes.c.at <= self.now - seconds))
 
     def unstarted(self) -> set[str]:

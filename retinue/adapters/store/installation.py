@@ -15,14 +15,14 @@ _version = select(func.max(teams.c.version))
 
 class Teams(Rows):
     def version(self) -> int:
-        """The one in force; 0 before the first."""
+        """The version of team.yml that is in force; 0 before the first."""
         return self.sql.scalar(_version) or 0
 
     def text(self, version: int) -> str:
         return self._value(teams.c.text, version=version) or ""
 
     def undoes_to(self, version: int) -> int:
-        """The version that rolling this one back restores."""
+        """The version that a rollback of this one returns to."""
         return self._value(teams.c.undoes_to, version=version) or 0
 
     def history(self, limit: int, before: int) -> list[tuple[int, str, float]]:
@@ -80,6 +80,7 @@ class ChannelHealth(NamedTuple):
 
     @property
     def unresponsive(self) -> bool:
+        """Whether a listener holds the channel but has heard nothing from the platform for too long."""
         return self.listening and (self.silent_seconds or 0) > UNRESPONSIVE_AFTER_SECONDS
 
 
@@ -113,6 +114,6 @@ class Channels(Rows):
         self._put(channels, {"name": name}, pairing=digest, pairing_until=self.now + seconds, paired=None)
 
     def pair(self, name: str, digest: str, identity: str) -> bool:
-        """A code works once."""
+        """Use up a pairing code. Returns False if it is wrong, expired or already used."""
         until = self._value(channels.c.pairing_until, name=name, pairing=digest) or 0
         return until > self.now and self._set(channels, {"name": name}, pairing=None, paired=identity)

@@ -29,7 +29,7 @@ class Ledger(Rows):
             self._increase(tickets, {"id": id}, tokens=usage.tokens, usd=usage.usd)
 
     def daily(self, since: date) -> list[DailyCost]:
-        """By UTC day."""
+        """The costs of each position and model, by UTC day."""
         rows = self.sql.execute(select(costs).where(costs.c.day >= since.isoformat()))
         return [DailyCost(date.fromisoformat(day), *rest) for day, *rest in rows]
 

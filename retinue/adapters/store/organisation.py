@@ -19,7 +19,10 @@ class Mail(Rows):
         self._insert(mail, **columns, read=read, data=letter.model_dump_json())
 
     def unread(self, recipient: str, limit: int, *, mark: bool) -> list[Letter]:
-        """Oldest first. A reader who does not mark them gets the latest, or would see the same ones for ever."""
+        """A position's unread mail, oldest first.
+
+        Without `mark` it is the latest, or the reader would see the same letters for ever.
+        """
         unread = select(mail.c.data).where(mail.c.recipient == recipient, ~mail.c.read).limit(limit)
         if not mark:
             return self._all(Letter, unread.order_by(mail.c.seq.desc()))[::-1]
@@ -51,7 +54,7 @@ class Tasks(Rows):
         self._insert(tasks, **task.model_dump(include={"id", "status", "revision"}), data=task.model_dump_json())
 
     def swap(self, task: Task) -> bool:
-        """Compare and swap on the revision before this one."""
+        """Save a task if the stored revision is the one before it. Returns whether it was saved."""
         unchanged = {"id": task.id, "revision": task.revision - 1}
         return self._set(tasks, unchanged, status=task.status, revision=task.revision, data=task.model_dump_json())
 
@@ -62,7 +65,10 @@ class Tasks(Rows):
 
 
 class Memories(Rows):
-    """Full-text search over an index of our own, since no one engine's serves both databases and Chinese."""
+    """Stored memories, with full-text search.
+
+    The index is our own, since no built-in one serves both databases and Chinese.
+    """
 
     def find(self, id: str) -> Memory | None:
         return self._one(Memory, memories, id=id)
@@ -88,7 +94,7 @@ class Memories(Rows):
         return self._all(Memory, query.order_by(memories.c.seq.desc()).limit(limit))
 
     def search(self, shelves: Sequence[str], text: str, limit: int) -> list[Memory]:
-        """Rarer terms weigh more; of equals, the newer comes first."""
+        """The memories that best match the text. Rarer terms weigh more; of equals, the newer comes first."""
         query = select(memories.c.seq, memory_terms.c.term).join(memory_terms, memory_terms.c.memory == memories.c.id)
         wanted = memory_terms.c.term.in_(terms(text, query=True))
         hits = self.sql.execute(query.where(memories.c.shelf.in_(shelves), wanted)).all()

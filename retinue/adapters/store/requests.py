@@ -28,7 +28,7 @@ class Requests(Rows):
         self._insert(requests, **columns, shared_key=request.shared_key, data=request.model_dump_json())
 
     def swap(self, request: Request, was: str) -> bool:
-        """The conditional update by which exactly one of an answer, the timer and a withdrawal wins."""
+        """Save a Request if its state is still `was`, so that exactly one of answer, timer and withdrawal wins."""
         still = {"id": request.id, "state": was}
         return self._set(requests, still, state=request.state, data=request.model_dump_json())
 

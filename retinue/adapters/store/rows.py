@@ -70,7 +70,7 @@ class Rows:
 
 
 def _bound(values: Key) -> dict[str, Any]:
-    """An update keeps its columns' own names for their new values."""
+    """Prefix the parameters' names, since an UPDATE reserves the column names for the new values."""
     return {f"given_{name}": value for name, value in values.items()}
 
 

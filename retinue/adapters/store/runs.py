@@ -13,7 +13,7 @@ KEPT_SECONDS = 7 * 86_400
 
 class Runs(Rows):
     def get(self, key: str, root: str | None) -> Run | None:
-        """With a `root`, only one that its tree of Tickets made."""
+        """The stored run with this key. With a `root`, only if that tree of Tickets made it."""
         return self._one(Run, runs, key=key, **({} if root is None else {"root": root}))
 
     def put(self, found: Mapping[str, Run], root: str) -> None:

@@ -61,14 +61,14 @@ class Tickets(Rows):
         )
 
     def index(self, ticket: Ticket, text: str) -> None:
-        """Let a search find it by these words."""
+        """Add these words to the Ticket's search index."""
         key = {"created_at": ticket.created_at.timestamp(), "id": ticket.id}
         words = list(terms(text[:INDEXED]))
         if new := set(words) - set(self.sql.scalars(_indexed, {**key, "words": words})):
             self.sql.execute(insert(ticket_terms), [{"term": term, **key} for term in new])
 
     def save(self, ticket: Ticket) -> Ticket:
-        """Compare and swap on the revision."""
+        """Save a Ticket with its next revision. Raises `Superseded` if the stored revision has changed."""
         saved = ticket.but(revision=ticket.revision + 1)
         if not self._set(tickets, {"id": ticket.id, "revision": ticket.revision}, **self._columns(saved)):
             raise Superseded(ticket.id)
@@ -110,7 +110,7 @@ class Tickets(Rows):
         return self._all(Ticket, _data.where(tickets.c.pull_thread == thread).order_by(*_newest_first))
 
     def alive_on(self, channel: str, seconds: float) -> list[Ticket]:
-        """Those with a Thread on this channel that are open, or ended within so long."""
+        """The Tickets with a Thread on this channel that are open, or ended in the last `seconds`."""
         here = (
             column.startswith(f"{channel}:", autoescape=True) for column in (tickets.c.thread, tickets.c.pull_thread)
         )
@@ -126,18 +126,18 @@ class Tickets(Rows):
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
 
     def load(self) -> dict[str, int]:
-        """Open Tickets by position."""
+        """The number of open Tickets at each position."""
         counts = select(tickets.c.position, func.count()).where(_open).group_by(tickets.c.position)
         return dict(self.sql.execute(counts).all())
 
     def usage(self, id: str) -> Usage:
-        """The Ticket's own and all its descendants'."""
+        """What the Ticket and all its descendants have used."""
         tokens, usd = self.sql.execute(_usage, {"id": id}).one()
         return Usage(tokens=tokens, usd=usd)
 
 
 class Slots(Rows):
-    """A slot is reserved at dispatch and then leased for as long as the turn keeps renewing it."""
+    """Each position's slots for turns. One is reserved at dispatch, then leased while the turn keeps renewing it."""
 
     def taken(self, position: str, besides: str = "") -> int:
         return self.sql.scalar(_holding, {"position": position, "besides": besides, "now": self.now}) or 0
