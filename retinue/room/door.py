@@ -1,4 +1,4 @@
-"""Signing in and out, and turning away what comes from elsewhere."""
+"""Signing in and out, refusing requests from other sites, and error pages."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
@@ -29,7 +29,10 @@ router = APIRouter()
 
 
 async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-    """A foreign name that resolves to us would make another site's scripts our own."""
+    """Refuse an unknown Host or a foreign Origin, and add the security headers.
+
+    A foreign name that resolves to this server would let another site's scripts act as ours.
+    """
     public = urlsplit(request.app.state.runtime.home.settings().room.url or "")
     host, (bound, _) = request.headers.get("host", "").lower(), request.scope["server"]
     name = (host.rpartition(":")[0] if host.rpartition(":")[2].isdigit() else host).strip("[]")

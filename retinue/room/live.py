@@ -1,4 +1,4 @@
-"""Telling a page that it should look again. Like a workflow's signal, the event carries nothing."""
+"""Server-sent events that tell a page to reload its content. Like a workflow's signal, an event carries no data."""
 
 import asyncio
 import time
@@ -14,7 +14,10 @@ from retinue.room.visit import Short, Visit, Visiting
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 15
-"""A channel's health changes with no trace in the pulse, and a proxy closes a silent stream."""
+"""The longest time between events.
+
+A channel's health changes without a trace in the store's change marker, and a proxy closes a silent stream.
+"""
 
 router = APIRouter()
 

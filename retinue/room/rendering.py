@@ -26,7 +26,10 @@ _markdown.disable(["link", "image", "autolink", "reference"])
 
 
 def render(request: Request, name: str, usual: Language | None = None, **values: Any) -> str:
-    """A person's own choice of language comes first, then their browser's if that is Chinese, then the team's."""
+    """Render a template.
+
+    Its language is the person's own choice, else their browser's if that is Chinese, else the team's.
+    """
     asked = "zh" if request.headers.get("accept-language", "").startswith("zh") else usual or "en"
     language: Language = "zh" if request.cookies.get("language", asked) == "zh" else "en"
     theme = request.cookies.get("theme")
@@ -50,7 +53,7 @@ def _translate(language: Language, words: str, **values: object) -> str:
 
 
 def _link(request: Request, **changes: object) -> str:
-    """This page, with other parameters."""
+    """The URL of this page, with some query parameters changed."""
     query = urlencode({name: value for name, value in {**request.query_params, **changes}.items() if value})
     return f"{request.url.path}?{query}" if query else request.url.path
 

@@ -45,7 +45,7 @@ class Visit:
 
     @property
     def proof(self) -> str:
-        """What each form carries, to show that it came from one of our pages."""
+        """The CSRF token, which each form carries to show that it came from one of our pages."""
         return hashlib.sha256(f"form:{self.session}".encode()).hexdigest()
 
     def caller(self, tx: Transaction) -> Caller:
@@ -66,7 +66,7 @@ class Visit:
 
 
 def go_to(place: str) -> Response:
-    """Only ever somewhere in the room, whatever a form says."""
+    """Redirect to a page of the room, and never anywhere else, whatever a form says."""
     return RedirectResponse(place if place.startswith(f"{ROOT}/") else f"{ROOT}/", 303)
 
 

@@ -1,4 +1,4 @@
-"""What needs you, asking, and search."""
+"""The home page, answers to Requests, the chat box, and search."""
 
 from typing import Annotated, Any
 
@@ -43,7 +43,7 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
 async def answer(
     visit: Visiting, id: str, back: Field = "", button: Field = "", text: Typed = "", position: Field = ""
 ) -> Response:
-    """With no button, the words are read as they would be in a chat."""
+    """Answer a Request. With no button, the words are read as they would be in a chat."""
     words = text.strip()
 
     def settle(tx: Transaction, caller: Caller) -> object:

@@ -64,7 +64,7 @@ async def costs(visit: Visiting, days: Annotated[int, Query(ge=1, le=366)] = 30,
 
 @router.post("/acts/{name}")
 async def act(visit: Visiting, name: str, back: Field = "") -> Response:
-    """The same Acts as the agents' tools and the chat commands."""
+    """Perform an Act from a form. They are the same Acts as the agents' tools and the chat commands."""
     if name not in ACTS:
         raise HTTPException(404)
     form = await visit.request.form()

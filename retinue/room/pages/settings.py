@@ -73,7 +73,7 @@ async def settings(visit: Visiting, before: Serial = None) -> Response:
 
 @router.post("/settings")
 async def configure(visit: Visiting, version: Version, text: Typed = "", apply: Field = "") -> Response:
-    """What was typed stays on the page unless it was put in force."""
+    """Validate team.yml, and apply it if asked to. What was typed stays on the page unless it was applied."""
 
     def check(tx: Transaction) -> Checked:
         owners.require_owner(tx, visit.caller(tx))
