@@ -9,7 +9,7 @@ from retinue.adapters.workspace import Checks, Project, Workspace, verify
 from retinue.domain.config.repository import Repository
 from retinue.domain.work import Work
 from retinue.operations.repositories.commits import Commits
-from retinue.operations.repositories.sources import Source
+from retinue.operations.repositories.sources import RepositorySource
 from tests.adapters.machine import commit
 
 FILES = {"a.txt": "one\n", "b.txt": "two\n"}
@@ -91,7 +91,9 @@ class Site:
         branches = await mirror.fetch(repository.base)
         tip, self._count = branches.base_tip, self._count + 1
         work = Work(base=tip, base_branch=branches.base, start=tip, head=tip)
-        return Ticket(self.home, f"t{self._count}", Commits(Source(repository, mirror), work, "retinue/fix", branches))
+        return Ticket(
+            self.home, f"t{self._count}", Commits(RepositorySource(repository, mirror), work, "retinue/fix", branches)
+        )
 
     @property
     def snapshots(self):
