@@ -20,8 +20,8 @@ from retinue.domain.values import OPERATOR
 from retinue.operations.intake import schedules
 from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import follow_ups, next_step, reconcile, steps
-from retinue.workflows.interface import Activities
+from retinue.operations.tickets import faults, follow_ups, next_step, reconcile, steps
+from retinue.workflows.interface import ALREADY_STOPPED, Activities
 
 
 class WorkerActivities(Activities):
@@ -75,8 +75,8 @@ class WorkerActivities(Activities):
         return await blameless(self._runtime.write(steps.crashed, crash))
 
     @activity.defn
-    async def record_fault(self, crash: Crash) -> Plan:
-        return await blameless(self._runtime.write(steps.faulted, crash))
+    async def record_fault(self, crash: Crash) -> Plan | None:
+        return await blameless(faults.record_fault(self._runtime, crash))
 
     @activity.defn
     async def stop_ticket(self, ticket: str) -> None:
@@ -102,7 +102,8 @@ class WorkerActivities(Activities):
 
     @activity.defn
     async def cancel_run(self, workflow: str) -> None:
-        await activity.client().get_workflow_handle(workflow, run_id=activity.info().workflow_run_id).cancel()
+        run = activity.client().get_workflow_handle(workflow, run_id=activity.info().workflow_run_id)
+        await run.cancel(reason=ALREADY_STOPPED)
 
     @activity.defn
     async def reconcile(self) -> None:

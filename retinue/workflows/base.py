@@ -36,15 +36,9 @@ class BaseWorkflow:
         names, self._unread = ", ".join(dict.fromkeys(self._unread)), []
         return await call_store(activity, self.id, f"{what}, after {names}" if names else what)
 
-    async def wait_until(
-        self, condition: Callable[[], bool], timeout: timedelta | None = None, summary: str | None = None
-    ) -> None:
-        """Where a workflow spends its time, and so where a request to cancel it arrives."""
-        await workflow.wait_condition(condition, timeout=timeout, timeout_summary=summary)
-
     async def wait_for_signal(self, timeout: timedelta | None = None, summary: str | None = None) -> None:
         with suppress(TimeoutError):
-            await self.wait_until(lambda: bool(self._unread), timeout, summary)
+            await workflow.wait_condition(lambda: bool(self._unread), timeout=timeout, timeout_summary=summary)
 
     async def signals_until(self, done: Callable[[], bool]) -> AsyncIterator[None]:
         """Yield on each signal until `done()`. The signals stay unread, so the next wait returns at once."""
@@ -54,7 +48,7 @@ class BaseWorkflow:
             return done() or len(self._unread) != seen
 
         while True:
-            await self.wait_until(changed)
+            await workflow.wait_condition(changed)
             if done():
                 return
             seen = len(self._unread)

@@ -6,6 +6,9 @@ from temporalio import activity
 
 from retinue.domain.plan import Crash, Due, Pending, Plan
 
+ALREADY_STOPPED = "The Ticket was stopped."
+"""The reason with which `cancel_run` cancels."""
+
 
 class Activities(ABC):
     # A Ticket's steps. Each stores how it ended, and returns what comes next.
@@ -59,8 +62,8 @@ class Activities(ABC):
 
     @activity.defn
     @abstractmethod
-    async def record_fault(self, crash: Crash) -> Plan:
-        """Block a Ticket whose next step cannot be worked out, and ask the owners."""
+    async def record_fault(self, crash: Crash) -> Plan | None:
+        """Block a Ticket whose next step cannot be worked out, and ask the owners. No Plan if even that fails."""
 
     @activity.defn
     @abstractmethod

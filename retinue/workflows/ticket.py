@@ -6,18 +6,22 @@ an upgrade and a lost Temporal database.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import timedelta
+from typing import Literal
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
 from retinue.domain.plan import QUEUE, Crash, Next, Plan, Status, Step
 from retinue.workflows import display
 from retinue.workflows.base import BaseWorkflow
 from retinue.workflows.calls import ONCE, SILENCE_LIMIT, Activity, call_store, cause_of, type_of
+from retinue.workflows.cancellation import cancel_this_run, stop_on_cancel
 from retinue.workflows.interface import Activities
+
+AFTER_A_FAULT = timedelta(minutes=10)
 
 
 @workflow.defn(name="Ticket")
@@ -27,6 +31,7 @@ class TicketWorkflow(BaseWorkflow):
         self._plan: Plan | None = None
 
     @workflow.run
+    @stop_on_cancel
     async def run(self, id: str) -> str:
         await self._read_ticket()
         while not await self._has_ended():
@@ -106,35 +111,16 @@ class TicketWorkflow(BaseWorkflow):
 
     # The ending
 
-    async def wait_until(
-        self, condition: Callable[[], bool], timeout: timedelta | None = None, summary: str | None = None
-    ) -> None:
-        """Cancelling the workflow, as the Temporal UI's button does, stops the Ticket in the usual way."""
-        try:
-            await super().wait_until(condition, timeout, summary)
-        except asyncio.CancelledError:
-            if workflow.cancellation_reason() is None:
-                raise
-            await call_store(Activities.stop_ticket, self.id, "cancelled in Temporal: stop the Ticket")
-
     async def _has_ended(self) -> bool:
         """Whether the Ticket has ended and its result is sent. Until then a follow-up can wake it in this run."""
         while self._due("end"):
             if await self.all_sent():
                 if self._status.state != "cancelled" or workflow.cancellation_reason() is not None:
                     return True
-                await self._have_this_run_cancelled()
+                await cancel_this_run()
             else:
                 await self._read_ticket()
         return False
-
-    async def _have_this_run_cancelled(self) -> None:
-        """Temporal shows a run as Canceled only if it was asked to cancel it."""
-        with suppress(asyncio.CancelledError, FailureError):
-            await call_store(Activities.cancel_run, self.id, "stopped: close as Canceled")
-            await workflow.wait_condition(lambda: False)
-        if workflow.cancellation_reason() is None:
-            raise ApplicationError("The Ticket was stopped.", type="Stopped")
 
     def _outcome(self) -> str:
         if self._status.state == "failed":
@@ -163,12 +149,17 @@ class TicketWorkflow(BaseWorkflow):
         self._plan = plan
         await self.start_pending(plan.pending)
 
-    async def _read_ticket(self) -> None:
-        try:
-            plan = await self.read_store(Activities.next_step, "read the Ticket")
-        except FailureError as error:
-            plan = await self._block(error)
-        await self._follow(plan)
+    async def _read_ticket(self, instead: Awaitable[Plan] | None = None) -> None:
+        """Follow the store's next Plan, or the one that `instead` gives."""
+        while True:
+            try:
+                return await self._follow(await (instead or self.read_store(Activities.next_step, "read the Ticket")))
+            except FailureError as error:
+                # Retinue cannot work out the next step. Trying for ever would tell nobody, so the owners are asked.
+                fault, instead = self._crash("next step", error), None
+            if plan := await call_store(Activities.record_fault, fault, "tell the owners of an error in Retinue"):
+                return await self._follow(plan)
+            await self.wait_for_signal(AFTER_A_FAULT, "try again after an error in Retinue")
 
     async def _run_step(self, step: Step, activity: Activity[str, Plan], summary: str) -> None:
         """Run one step. Meanwhile children start and messages go out as soon as they are stored."""
@@ -187,28 +178,21 @@ class TicketWorkflow(BaseWorkflow):
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
         async for _ in self.signals_until(running.done):
-            pending = await call_store(Activities.read_pending, self.id, "look for new children and messages")
-            await self.start_pending(pending)
-            # A step that is running sees the stop for itself. This reaches one that still waits for a worker.
-            if pending.stop and queue.name != QUEUE:
-                running.cancel()
+            # If this fails, the step's own Plan brings the same.
+            with suppress(FailureError):
+                pending = await call_store(Activities.read_pending, self.id, "look for new children and messages")
+                await self.start_pending(pending)
+                # A step that is running sees the stop for itself. This reaches one that still waits for a worker.
+                if pending.stop and queue.name != QUEUE:
+                    running.cancel()
         try:
             plan = await running
         except (ActivityError, asyncio.CancelledError) as error:
-            plan = await self._recover(step, error)
-        await self._follow(plan)
+            await workflow.sleep(1, summary=f"pause after the {step} was cut off")
+            crash = self._crash(step, error)
+            await self._read_ticket(call_store(Activities.record_crash, crash, f"record that the {step} was cut off"))
+        else:
+            await self._follow(plan)
 
-    async def _recover(self, step: Step, error: BaseException) -> Plan:
-        await workflow.sleep(1, summary=f"pause after the {step} was cut off")
-        crash = Crash(ticket=self.id, step=step, reason=str(cause_of(error))[:500], type=type_of(error))
-        try:
-            return await call_store(Activities.record_crash, crash, f"record that the {step} was cut off")
-        except FailureError as fault:
-            return await self._block(fault)
-
-    async def _block(self, fault: FailureError) -> Plan:
-        """Retinue cannot work out the next step. Trying for ever would tell nobody, so the owners are asked."""
-        if is_cancelled_exception(fault):
-            raise fault
-        crash = Crash(ticket=self.id, step="next step", reason=str(cause_of(fault))[:500], type=type_of(fault))
-        return await call_store(Activities.record_fault, crash, "ask the owners about an error in Retinue")
+    def _crash(self, step: Step | Literal["next step"], error: BaseException) -> Crash:
+        return Crash(ticket=self.id, step=step, reason=str(cause_of(error))[:500], type=type_of(error))

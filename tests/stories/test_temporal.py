@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 from temporalio.api.sdk.v1 import WorkflowMetadata
@@ -9,6 +11,7 @@ from temporalio.client import Client
 
 from retinue.adapters.scripted_model import Call
 from tests.installation import agent, by_position, delegate, report, squad, steps, write
+from tests.standins.telegram import TelegramStandIn
 from tests.workflows.history import keep, summaries
 
 DEPLOY = Call("run_action", {"name": "deploy", "arguments": {"target": "staging"}})
@@ -83,3 +86,28 @@ async def test_histories_hold_nothing_of_a_direct_chat(
         await keep(await client.get_workflow_handle(workflow).fetch_history(), name, pytestconfig)
     told = summaries(await client.get_workflow_handle(workflows["child"]).fetch_history(), "activity_task_scheduled")
     assert told[1:] == ["lead revises the Brief", "coder, attempt 2 of 4", "check the work of coder, attempt 2 of 4"]
+
+
+def test_a_damaged_ticket_is_told_to_the_owners_and_holds_up_nothing(fresh, model):
+    with TelegramStandIn() as telegram:
+        fresh.connect(telegram)
+        fresh.environment["TELEGRAM_BOT_TOKEN"] = telegram.token
+        telegram.start(1)
+        fresh.start().configure(policy={"owners": ["telegram:1"]})
+        model.script = steps(Call("ask_person", {"question": "Which?"}), "That one.")
+        request = fresh.request(id := fresh.ask(), "question")
+        fresh.stop()
+        assert fresh.run("answer", request["id"], "This").returncode == 0
+        with closing(sqlite3.connect(fresh.home / "retinue.db", isolation_level=None)) as database:
+            [[whole]] = database.execute("SELECT data FROM tickets")
+            database.execute("UPDATE tickets SET data = '{}'")
+            fresh.start()
+
+            telegram.wait_for(f"{id} cannot go on", chat=1)
+
+            fresh.stop()
+            database.execute("UPDATE tickets SET data = ?", [whole])
+        fresh.start()
+        fresh.run("resume")
+        assert fresh.ended(id)["result"] == "That one."
+        fresh.stop()

@@ -148,6 +148,22 @@ async def test_cancelling_the_workflow_stops_the_ticket(rig, model, clock, reply
     assert (ticket.state, requests) == ("cancelled", [])
 
 
+async def test_cancelling_it_between_crashes_stops_it_too(rig, clock, monkeypatch):
+    async def crash(*arguments):
+        crashed.set()
+        raise RuntimeError("The disk was unplugged.")
+
+    clock.skipping, crashed = False, asyncio.Event()
+    monkeypatch.setattr("retinue.activities.turn", crash)
+    run = await rig.ask()
+    await crashed.wait()
+
+    await run.cancel()
+
+    assert await rig.closed(run) == "CANCELED"
+    assert (await rig.runtime.read(lambda tx: tx.tickets.get(run.id))).state == "cancelled"
+
+
 async def test_a_crashed_turn_is_taken_up_again_in_the_same_attempt(rig, monkeypatch, pytestconfig):
     async def crash(*arguments):
         monkeypatch.setattr("retinue.activities.turn", turn)
@@ -180,6 +196,20 @@ async def test_an_error_in_retinue_itself_is_put_to_the_owners(rig, clock, monke
         await (rig.runtime.write(follow_ups.stop, run.id, OPERATOR) if then == "stop" else rig.answer(request, then))
 
         assert await rig.closed(run) == status
+
+
+async def test_an_error_in_ending_a_ticket_is_put_to_the_owners_too(rig, model, clock, monkeypatch):
+    clock.skipping = False
+    model.script = steps(QUESTION)
+    await rig.waiting(run := await rig.ask(), "answer")
+    with monkeypatch.context() as broken:
+        broken.setattr("retinue.operations.tickets.lifecycle.tell_result", lambda *_: 1 / 0)
+        await rig.runtime.write(follow_ups.stop, run.id, OPERATOR)
+        await rig.waiting(run, "blocked")
+
+    await run.signal("reconciled")
+
+    assert await rig.closed(run) == "CANCELED"
 
 
 async def test_a_long_history_continues_as_new_and_keeps_its_deadline(rig, model, clock, pytestconfig):

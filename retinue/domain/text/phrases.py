@@ -170,6 +170,11 @@ PHRASES: dict[str, tuple[str, str]] = {
     "card rounds": ("The work has reached its limit of rounds. Go on?", "工作在反复往返，继续吗？"),
     "card unknown": ("Did the action {subject} run?", "操作 {subject} 执行了吗？"),
     "card admission": ("Admit {subject}?", "允许 {subject} 使用吗？"),
+    "cannot go on": (
+        "{ticket} cannot go on, because of an error in Retinue or in its stored data. Retinue's log has the cause. "
+        "It is tried again every ten minutes.",
+        "{ticket} 无法继续：Retinue 或其存储的数据出现错误，原因见 Retinue 的日志。每十分钟会重试一次。",
+    ),
     "no worker": (
         "No worker has the label {label}. Start one with `retinue worker --label {label}`, and the work goes on.",
         "没有带 {label} 标签的 worker。运行 `retinue worker --label {label}` 后工作会自动继续。",

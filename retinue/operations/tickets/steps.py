@@ -8,21 +8,20 @@ from retinue.domain.deciders import is_agent
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
 from retinue.domain.report import PermanentFailure, Report
-from retinue.domain.request import Request
 from retinue.domain.subjects import Blocker, TheWork
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started, Stopped
+from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started
 from retinue.domain.usage import OverBudget
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.work import Work
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
-from retinue.operations.tickets import budgets, retries, settled_requests, task_queues
+from retinue.operations.tickets import budgets, retries, task_queues
 from retinue.operations.tickets.claims import is_review, take_report
 from retinue.operations.tickets.lifecycle import move, note
-from retinue.operations.tickets.next_step import advance, finish, plan
-from retinue.operations.tickets.requests import expire_if_due, open_request, withdraw
+from retinue.operations.tickets.next_step import advance, finish
+from retinue.operations.tickets.requests import open_request, withdraw
 from retinue.operations.tickets.waivers import deliver_anyway, earlier_deliver_answer
 
 LEASE_SECONDS = 15
@@ -131,7 +130,7 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
     elif ticket.attempt.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.with_attempt(crashes=ticket.attempt.crashes + 1))
     elif crash.type not in MAY_BE_THE_AGENTS:
-        handle_obstacle(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), _own_fault(crash))
+        handle_obstacle(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), own_fault(crash))
     else:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"
@@ -139,27 +138,7 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
     return advance(tx, ticket.id, anywhere=crash.type == UNCLAIMED)
 
 
-def faulted(tx: Transaction, crash: Crash) -> Plan:
-    """Block a Ticket for which `advance` keeps raising. It can still be retried, stopped or given up."""
-    ticket = tx.tickets.get(crash.ticket)
-    for wait in tx.waits.of(ticket.id):
-        if wait.request.purpose == "blocked" and (request := expire_if_due(tx, wait.request)).state != "open":
-            ticket = settled_requests.act_on(tx, ticket, wait.but(request=request))
-    if not ticket.ended and (stop := next(iter(tx.inputs.unread(ticket.id, "stop").values()), None)):
-        ticket = move(tx, ticket, Stopped(tx.phrase("stopped by", who=stop.sender, reason=stop.text)), stop.sender)
-    if ticket.ended:
-        return plan(tx, ticket, "end", ())
-
-    def blocking() -> list[Request]:
-        return [wait.request for wait in tx.waits.of(ticket.id) if wait.request.purpose == "blocked"]
-
-    if not blocking():
-        handle_obstacle(tx, ticket, _own_fault(crash))
-        ticket = move(tx, ticket, Paused("blocked"), RETINUE)
-    return plan(tx, ticket, "wait for person", blocking())
-
-
-def _own_fault(crash: Crash) -> Blocked:
+def own_fault(crash: Crash) -> Blocked:
     return Blocked(f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}")
 
 

@@ -64,7 +64,8 @@ def upgrade() -> None:
     _rewrite("tickets", "id", _ticket)
     _rewrite("triggers", "seq", lambda trigger: _renamed(trigger, {"venue": "reportTo"}))
     _rewrite("audit", "seq", lambda row: _renamed(row, {"confidant": "privateTo"}))
-    _rewrite("effects", "seq", lambda effect: _renamed(effect, {"doubts": "uncertainSends"}))
+    _rewrite("effects", "seq", _effect)
+    op.execute("UPDATE wakes SET summary = workflow")
 
 
 def _rewrite(name: str, key: str, change: Callable[[Json], Json], **copied: str) -> None:
@@ -100,6 +101,14 @@ def _ticket(ticket: Json) -> Json:
     if ticket.get("work"):
         ticket["work"] = _renamed(ticket["work"], {"untold": "unreported"})
     return _renamed(ticket, TICKET_KEYS)
+
+
+def _effect(effect: Json) -> Json:
+    """A Ticket's summary is shown in the Temporal UI, and was its title even if that came from a direct chat."""
+    performer = effect["performer"]
+    if performer["workflow"].startswith("t-"):
+        performer["summary"] = performer["workflow"]
+    return _renamed(effect, {"doubts": "uncertainSends"})
 
 
 def _request(request: Json) -> Json:
