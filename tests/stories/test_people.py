@@ -28,6 +28,21 @@ def test_a_person_accepts_a_task_gets_follow_ups_and_reports(retinue, model, tel
     assert "Its report:\nI sent it to Bob." in model.prompts[-1].said("user")[-1]
 
 
+def test_a_refusal_in_words_is_not_done_and_stop_is_not_a_retry(retinue, telegram, people):
+    retinue.configure(
+        **squad(person("designer", people.other), lead=person("lead", people.requester)), policy=people.policy()
+    )
+    id = retinue.ask("Draw the logo", to="designer")
+
+    telegram.say("I can't do this", user=people.other, reply_to=telegram.wait_for("Draw the logo", chat=people.other))
+    telegram.say(
+        "no, stop", user=people.requester, reply_to=telegram.wait_for("rejected the task", chat=people.requester)
+    )
+
+    ticket = retinue.ended(id, "failed")
+    assert (ticket["attempt"], ticket["outcome"]) == (0, None)
+
+
 def test_silence_brings_a_reminder_then_the_lead_then_reassignment(retinue, model, telegram, people):
     team = squad(person("designer", people.other), agent("coder"), lead=person("lead", people.requester))
     retinue.configure(**team, policy=people.policy(chase=HURRIED))
