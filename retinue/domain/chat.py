@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from retinue.domain.forge import LineComments
 from retinue.domain.values import Value
 
 ROOM = "room"
@@ -19,6 +20,8 @@ class Address(Value):
     """The thread or topic inside the chat, where the chat has them."""
     reply_to: str | None = None
     """The message to answer under."""
+    review_thread: str | None = None
+    """The thread on a pull request's lines that `reply_to` is in."""
     direct: bool = False
 
     @property
@@ -49,6 +52,8 @@ class PullRequest(Value):
     fork: bool = False
     base: str | None = None
     """The branch that it is to be merged into."""
+    head: str | None = None
+    """Its latest commit, when the forge was last asked."""
     state: Literal["open", "merged", "closed"] = "open"
 
 
@@ -70,11 +75,12 @@ class Trigger(Value):
     sender: str
     sender_name: str = ""
     human: bool = True
-    kind: Literal["message", "checks", "pull request", "event"] = "message"
+    kind: Literal["message", "checks", "pull request", "base", "event"] = "message"
     """What happened.
 
-    `checks` means that checks failed. `pull request` means that one was merged, closed or reopened, as `pull` shows. An
-    `event` comes from a Source, and is `quoted` under the task that the owners set for it.
+    `checks` means that checks failed. `pull request` means that one was merged, closed or reopened, as `pull` shows, and
+    `base` that its base has moved, is gone, or is now another branch. An `event` comes from a Source, and is `quoted`
+    under the task that the owners set for it.
     """
     report_to: Address | None = None
     """Where an event's work is reported, since its sender cannot be answered."""
@@ -131,3 +137,22 @@ class Message(Value):
     buttons: tuple[Button, ...] = ()
     notify: tuple[str, ...] = ()
     """Identities whom it is for. A channel with no direct chats mentions those that are its own."""
+    review: LineComments | None = None
+    """With this, a forge posts the message as one review of the pull request, and never has it split."""
+
+
+class Proposal(Value):
+    """The pull request that a branch should have."""
+
+    branch: str
+    title: str
+    body: Message
+    base: str | None = None
+    """The branch to merge into. By default, the repository's own."""
+    closes: Address | None = None
+    """The conversation that asked. If that is an issue of the same repository, merging closes it."""
+    draft: bool = False
+    retitle: bool = False
+    """Whether a pull request that is already open takes `title`. Otherwise a person's choice stands."""
+    redraft: bool = False
+    """The same for `draft`."""

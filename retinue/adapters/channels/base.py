@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
-from retinue.domain.chat import Address, Attachment, Followed, Message, Press, PullRequest, Trigger
+from retinue.domain.chat import Address, Attachment, Followed, Message, Press, Proposal, PullRequest, Trigger
+from retinue.domain.forge import Author
 
 
 class ChannelError(Exception):
@@ -171,18 +172,11 @@ class Forge(Protocol):
     async def pull_from(self, peer: str, branch: str) -> PullRequest | None:
         """The branch's open pull request, or else its latest."""
 
-    async def propose(
-        self,
-        peer: str,
-        branch: str,
-        title: str,
-        body: Message,
-        closes: Address | None,
-        base: str | None = None,
-        draft: bool = False,
-    ) -> PullRequest:
-        """Opens a pull request from `branch`, or gives the open one the new body. Safe to repeat.
+    async def author(self) -> Author:
+        """The name and address under which the forge shows a commit as the bot's."""
 
-        With no `base` it goes to the default branch.
-        `closes` is the conversation that asked; if that is an issue of this peer, merging closes it.
-        """
+    async def propose(self, peer: str, proposal: Proposal) -> PullRequest:
+        """Opens the branch's pull request, or updates the open one if Retinue opened it. Safe to repeat."""
+
+    async def discussion(self, pull: PullRequest) -> str:
+        """What a reader of the pull request's page sees: its description, comments, reviews and failed checks."""
