@@ -16,12 +16,14 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from tests.standins import github_protection, github_reviews
 from tests.standins.github_access import APP_ID, APP_SLUG, LOGIN, TOKEN, Access, private_key
 from tests.standins.github_http import Served, Server, push
-from tests.standins.github_model import Comment, Issue, Repository, Review, closing
+from tests.standins.github_model import Comment, Files, Issue, Repository, Review, closing
 from tests.standins.github_site import WEBHOOK_SECRET, Delivery, Refusal, Site
+from tests.standins.github_site import user as account
 
-__all__ = ["Comment", "GitHubStandIn", "Issue"]
+__all__ = ["Comment", "GitHubStandIn", "Issue", "Review"]
 
 T = TypeVar("T")
 
@@ -106,24 +108,100 @@ class GitHubStandIn:
         user: str = PERSON,
         mention: bool = False,
         branch: str = "feature",
-        files: dict[str, str] | None = None,
+        files: Files | None = None,
         fork: bool = False,
+        base: str | None = None,
+        draft: bool = False,
         repo: str | None = None,
     ) -> int:
         with self._lock:
             home = self.repository(repo)
             ref = f"refs/pull/{len(home.issues) + 1}/head" if fork else f"refs/heads/{branch}"
-            parent = (not fork and home.tip(branch)) or home.tip(home.default_branch)
+            base = base or home.default_branch
+            parent = (not fork and home.tip(branch)) or home.tip(base)
             head = home.commit(ref, parent, files or {"feature.txt": title}, title)
-            where = {"branch": branch, "base": home.default_branch, "fork": fork, "head": head if fork else ""}
+            where = {"branch": branch, "base": base, "fork": fork, "draft": draft, "head": head if fork else ""}
             return self.site.open(home, user, title, _said(body, mention), **where).number
 
-    def push(self, branch: str, files: dict[str, str], message: str = "Change", repo: str | None = None) -> str:
+    def push(self, branch: str, files: Files, message: str = "Change", repo: str | None = None) -> str:
         with self._lock:
             home = self.repository(repo)
-            commit = home.commit(f"refs/heads/{branch}", home.tip(branch) or home.default_branch, files, message)
-            home.follow_pushes(self.site.stamp())
+            before = home.tip(branch)
+            commit = home.commit(f"refs/heads/{branch}", before or home.default_branch, files, message)
+            self.site.pushed(home, branch, before, PERSON)
             return commit
+
+    def force_push(
+        self, branch: str, files: Files, message: str = "Rewrite", onto: str | None = None, repo: str | None = None
+    ) -> str:
+        """Makes the branch one new commit on `onto`. By default that amends its last commit, keeping the files."""
+        with self._lock:
+            home = self.repository(repo)
+            before = home.tip(branch)
+            commit = home.rewrite(f"refs/heads/{branch}", onto, files, message)
+            self.site.pushed(home, branch, before, PERSON, forced=True)
+            return commit
+
+    def push_to_pull(
+        self, number: int, files: Files, message: str = "Change", force: bool = False, repo: str | None = None
+    ) -> str:
+        """Adds a commit, also in a fork. With `force` it amends the last one."""
+        with self._lock:
+            home, pull = self.repository(repo), self.issue(number, repo)
+            if not pull.fork:
+                return (self.force_push if force else self.push)(pull.branch, files, message, repo=repo)
+            ref, before = f"refs/pull/{number}/head", pull.head
+            pull.head = home.rewrite(ref, None, files, message) if force else home.commit(ref, before, files, message)
+            pull.updated_at = self.site.stamp()
+            moved = {"before": before, "after": pull.head, "sender": account(pull.user)}
+            self.site.announce(home, "pull_request", "synchronize", pull, **moved)
+            return pull.head
+
+    def delete_branch(self, branch: str, user: str = PERSON, repo: str | None = None) -> None:
+        """Closes the pull requests from it and into it. If it was merged, those into it follow it to its base."""
+        with self._lock:
+            home = self.repository(repo)
+            home.follow_pushes(self.site.stamp())
+            before, pulls = home.tip(branch), [pull for pull in home.issues.values() if pull.branch]
+            home.git("update-ref", "-d", f"refs/heads/{branch}")
+            self.site.pushed(home, branch, before, user)
+            own = [pull for pull in pulls if pull.branch == branch and not pull.fork]
+            merged_into = next((pull.base for pull in own if pull.state == "merged"), None)
+            for pull in pulls:
+                if pull.state == "open" and pull.base == branch and merged_into:
+                    self.retarget(pull.number, merged_into, repo)
+                elif pull.state == "open" and (pull.base == branch or pull in own):
+                    self.close(pull.number, user, repo)
+
+    def retarget(self, number: int, base: str, repo: str | None = None) -> None:
+        with self._lock:
+            self.site.amend(self.repository(repo), self.issue(number, repo), {"base": base})
+
+    def edit_pull(
+        self,
+        number: int,
+        title: str | None = None,
+        body: str | None = None,
+        draft: bool | None = None,
+        repo: str | None = None,
+    ) -> None:
+        with self._lock:
+            home, pull = self.repository(repo), self.issue(number, repo)
+            self.site.amend(home, pull, {"title": title, "body": body})
+            self.site.redraft(home, pull, pull.draft if draft is None else draft)
+
+    def protect(self, pattern: str, on: bool = True, repo: str | None = None) -> None:
+        """Refuses the bot's pushes to the branches that match, such as `main` or `retinue/*`."""
+        github_protection.set_rule(self.repository(repo).path, github_protection.PULL_REQUEST, pattern, on)
+
+    def require_signatures(
+        self, pattern: str = "*", on: bool = True, key: str | None = None, repo: str | None = None
+    ) -> None:
+        """Refuses the bot's unsigned commits. Given a public SSH `key`, it also refuses those signed by another."""
+        path = self.repository(repo).path
+        github_protection.set_rule(path, github_protection.SIGNATURES, pattern, on)
+        if key:
+            (path / "allowed_signers").write_text(f"* {key.strip()}\n")
 
     def comment(
         self, number: int, body: str, user: str = PERSON, mention: bool = False, repo: str | None = None
@@ -155,12 +233,28 @@ class GitHubStandIn:
                 self.site.submit(home, pull, user)
             return comment
 
+    def reply(
+        self, to: Comment, body: str, user: str = PERSON, mention: bool = False, repo: str | None = None
+    ) -> Comment:
+        """In the review thread that `to` is in."""
+        return self.review_comment(to.number, body, user, mention, to.path, to.line, to.hunk, to, repo=repo)
+
     def review(
-        self, number: int, body: str = "", state: str = "CHANGES_REQUESTED", user: str = PERSON, repo: str | None = None
+        self,
+        number: int,
+        body: str = "",
+        state: str = "CHANGES_REQUESTED",
+        user: str = PERSON,
+        comments: Iterable[tuple[str, int, str]] = (),
+        repo: str | None = None,
     ) -> Review:
-        """`state` may also be APPROVED or COMMENTED."""
+        """`state` may also be APPROVED or COMMENTED. Each comment is a path, a line of the real diff and a body."""
         with self._lock:
-            return self.site.submit(self.repository(repo), self.issue(number, repo), user, body, state)
+            home, pull = self.repository(repo), self.issue(number, repo)
+            home.follow_pushes(self.site.stamp())
+            if inline := [dict(zip(("path", "line", "body"), each, strict=True)) for each in comments]:
+                github_reviews.post(self.site, home, pull, user, {"comments": inline})
+            return self.site.submit(home, pull, user, body, state)
 
     def edit(self, written: Comment | Issue, body: str) -> None:
         with self._lock:
@@ -175,7 +269,9 @@ class GitHubStandIn:
             tree = home.git("merge-tree", "--write-tree", pull.base, pull.head)
             merged = home.git("commit-tree", tree, "-p", pull.base, "-p", pull.head, "-m", f"Merge #{number}")
             home.git("update-ref", f"refs/heads/{pull.base}", merged)
+            pull.merge_commit = merged
             self.site.turn(home, pull, user, "merged")
+            self.site.pushed(home, pull.base, pull.base_commit, user)
             for named in (*pull.closes, *closing(pull.title), *closing(messages)):
                 if named in home.issues and home.issues[named].state == "open":
                     self.close(named, user, repo)
@@ -246,6 +342,18 @@ class GitHubStandIn:
         with self._lock:
             return [c for c in self.repository(repo).comments if _is_bots(c) and number in (None, c.number)]
 
+    def reviews(self, number: int | None = None, repo: str | None = None) -> list[Review]:
+        """The bot's, without the empty one that GitHub makes for each reply in a thread."""
+        with self._lock:
+            every = [review for issue in self.repository(repo).issues.values() for review in issue.reviews]
+            whole = [r for r in every if r.body or not r.comments or not all(c.reply_to for c in r.comments)]
+            return [review for review in whole if _is_bots(review) and number in (None, review.number)]
+
+    def thread(self, comment: Comment, repo: str | None = None) -> list[Comment]:
+        """Everyone's comments in the review thread that this one is in, oldest first."""
+        with self._lock:
+            return [each for each in self.repository(repo).comments if each.path and each.thread == comment.thread]
+
     def calls(self, operation: str) -> list[Served]:
         """Refused ones included. The operations are the functions of github_api.py."""
         with self._lock:
@@ -256,13 +364,13 @@ class GitHubStandIn:
         fragment: str,
         number: int | None = None,
         timeout: float = 60,
-        after: Comment | None = None,
+        after: Comment | Review | None = None,
         repo: str | None = None,
-    ) -> Comment:
-        """The bot's first comment, later than `after`, that shows `fragment` or showed it before an edit."""
+    ) -> Comment | Review:
+        """The bot's first comment or review, later than `after`, that shows `fragment` or showed it before an edit."""
 
-        def find() -> Comment | None:
-            later = [comment for comment in self.comments(number, repo) if not after or comment.id > after.id]
+        def find() -> Comment | Review | None:
+            later = [each for each in self._posts(number, repo) if not after or each.id > after.id]
             return next((c for c in later if any(fragment in text for text in (c.text, c.body, *c.versions))), None)
 
         return self.wait_until(find, f"a comment with {fragment!r}" + (f" on #{number}" if number else ""), timeout)
@@ -288,13 +396,16 @@ class GitHubStandIn:
         with self._lock:
             if result := self._lock.wait_for(condition, timeout):
                 return result
-            said = [comment for name in self.site.repositories for comment in self.comments(repo=name)]
+            said = [comment for name in self.site.repositories for comment in self._posts(None, name)]
             transcript = "".join(f"\n  [#{comment.number}] {comment.text[:300]!r}" for comment in said)
             refused = [served for served in self.server.served if served.status >= 400][-5:]
             raise AssertionError(
                 f"Waited {timeout} s for {what}. The bot made {len(self.server.served)} calls, "
                 f"was last refused {refused} and wrote:{transcript or ' nothing'}"
             )
+
+    def _posts(self, number: int | None, repo: str | None) -> list[Comment | Review]:
+        return sorted([*self.comments(number, repo), *self.reviews(number, repo)], key=lambda post: post.id)
 
     # Webhooks
 
@@ -366,5 +477,5 @@ def _said(body: str, mention: bool) -> str:
     return f"@{LOGIN} {body}".rstrip() if mention else body
 
 
-def _is_bots(written: Comment | Issue) -> bool:
+def _is_bots(written: Comment | Issue | Review) -> bool:
     return written.user in (LOGIN, f"{APP_SLUG}[bot]")

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tests.standins import github_reviews
+from tests.standins.github_diff import changes
 from tests.standins.github_model import Comment, Issue, Json, Repository
-from tests.standins.github_site import Refusal, Site
+from tests.standins.github_site import Refusal, Site, invalid
 
 
 @dataclass
@@ -65,6 +67,10 @@ class Within(NamedTuple):
     items: list[Json]
 
 
+class Ok(dict[str, Any]):
+    """The answer to a POST that has the status 200, not 201."""
+
+
 class Route(NamedTuple):
     method: str
     path: re.Pattern[str]
@@ -87,7 +93,9 @@ def get_repository(call: Call) -> Json:
 
 @route("GET", "/git/ref/heads/(.+)", "contents")
 def get_branch(call: Call, branch: str) -> Json:
-    return {"object": {"sha": call.repo.tip(branch)}}
+    if not (tip := call.repo.tip(branch)):
+        raise Refusal(404, "Not Found")
+    return {"ref": f"refs/heads/{branch}", "object": {"type": "commit", "sha": tip}}
 
 
 @route("GET", "/issues", "issues")
@@ -131,6 +139,7 @@ def create_reply(call: Call, number: str, id: str) -> Json:
     if first.reply_to:
         raise Refusal(422, "Validation Failed", "Replies to replies are not supported")
     place = {"path": first.path, "line": first.line, "hunk": first.hunk, "reply_to": first.id}
+    place |= {"start_line": first.start_line, "side": first.side, "commit": first.commit}
     review = call.site.draft(pull, call.login)
     reply = call.site.comment(call.repo, pull, call.login, call.fields["body"], review=review.id, **place)
     call.site.submit(call.repo, pull, call.login)
@@ -163,14 +172,15 @@ def list_pulls(call: Call) -> list[Json]:
 @route("POST", "/pulls", "pull_requests")
 def create_pull(call: Call) -> Json:
     repo, branch, base = call.repo, call.fields["head"], call.fields["base"]
-    if not (repo.tip(branch) and repo.tip(base)):
-        raise Refusal(422, "Validation Failed", "head invalid")
+    for field in ("base", "head"):
+        if not repo.tip(call.fields[field]):
+            raise invalid(field)
     if any(p.branch == branch and p.state == "open" and not p.fork for p in repo.issues.values()):
         raise Refusal(422, "Validation Failed", f"A pull request already exists for {branch}.")
     if not repo.git("rev-list", "-1", f"{base}..{branch}", "--"):
         raise Refusal(422, "Validation Failed", f"No commits between {base} and {branch}")
-    pull = call.site.open(repo, call.login, call.fields["title"], call.fields["body"], branch=branch, base=base)
-    pull.draft = call.fields.get("draft", False)
+    where = {"branch": branch, "base": base, "draft": call.fields.get("draft", False)}
+    pull = call.site.open(repo, call.login, call.fields["title"], call.fields["body"], **where)
     return call.site.show_pull(repo, pull)
 
 
@@ -181,8 +191,25 @@ def get_pull(call: Call, number: str) -> Json:
 
 @route("PATCH", r"/pulls/(\d+)", "pull_requests")
 def edit_pull(call: Call, number: str) -> Json:
-    call.site.edit(pull := call.pull(number), call.fields["body"])
+    call.site.amend(call.repo, pull := call.pull(number), call.fields)
     return call.site.show_pull(call.repo, pull)
+
+
+@route("GET", r"/pulls/(\d+)/files", "pull_requests")
+def list_files(call: Call, number: str) -> list[Json]:
+    pull = call.pull(number)
+    return [
+        {"filename": path, "status": file.status}
+        | ({"previous_filename": file.old_path} if file.old_path != path else {})
+        | ({"patch": "\n".join(hunk.text for hunk in file.hunks)} if file.hunks else {})
+        for path, file in changes(call.repo, pull.base_commit, pull.head).items()
+    ]
+
+
+@route("POST", r"/pulls/(\d+)/reviews", "pull_requests")
+def create_review(call: Call, number: str) -> Ok:
+    pull = call.unlocked(call.pull(number))
+    return Ok(call.site.show_review(github_reviews.post(call.site, call.repo, pull, call.login, call.fields)))
 
 
 @route("GET", r"/pulls/(\d+)/reviews", "pull_requests")

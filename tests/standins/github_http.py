@@ -15,10 +15,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from tests.standins.github_access import APP_SLUG, Access
-from tests.standins.github_api import ROUTES, Call, Within
+from tests.standins import github_graphql
+from tests.standins.github_access import APP_SLUG, LOGIN, Access
+from tests.standins.github_api import ROUTES, Call, Ok, Within
 from tests.standins.github_model import GIT_ENVIRONMENT, Json, Repository
-from tests.standins.github_site import Delivery, Refusal, Site
+from tests.standins.github_site import Delivery, Refusal, Site, user
 
 
 class Answer(NamedTuple):
@@ -127,7 +128,7 @@ class Server(ThreadingHTTPServer):
         self, method: str, path: str, authorization: str, query: dict[str, str], fields: Json
     ) -> tuple[str, Callable[[], Any]]:
         inside = re.fullmatch(r"/repos/([^/]+/[^/]+)(.*)", path)
-        if path.startswith("/app") or (inside and inside[2] == "/installation"):
+        if path.split("/")[1] == "app" or (inside and inside[2] == "/installation"):
             self.access.require_app(authorization)
             if inside:
                 self._repository(inside[1])
@@ -135,9 +136,17 @@ class Server(ThreadingHTTPServer):
             if method == "POST":
                 return "create_token", lambda: self.access.issue(fields["repositories"])
             return "get_app", lambda: {"slug": APP_SLUG}
+        if path.startswith("/users/"):
+            if authorization:  # It is public, but an App's JSON Web Token is refused.
+                self.access.login(authorization)
+            return "get_profile", lambda: _profile(path.removeprefix("/users/"))
         login = self.access.login(authorization)
+        if path == "/user" and login != LOGIN:
+            raise Refusal(403, "Resource not accessible by integration")
         if path in ("/user", "/rate_limit"):
-            return f"get_{path[1:]}", lambda: {"login": login}
+            return f"get_{path[1:]}", lambda: _profile(login)
+        if (method, path) == ("POST", "/api/graphql"):
+            return "graphql", lambda: Ok(github_graphql.mutate(self.site, self.access, authorization, fields))
         for route in ROUTES:
             if inside and route.method == method and (found := route.path.fullmatch(inside[2])):
                 repo = self._repository(inside[1])
@@ -176,9 +185,13 @@ class Server(ThreadingHTTPServer):
             result = {"total_count": len(items), result.key: shown} if isinstance(result, Within) else shown
         body = json.dumps(result).encode()
         if method != "GET":
-            return Answer(201 if method == "POST" else 200, given, body)
+            return Answer(201 if method == "POST" and not isinstance(result, Ok) else 200, given, body)
         given["ETag"] = f'W/"{hashlib.sha256(body).hexdigest()}"'
         return Answer(304, given) if headers.get("If-None-Match") == given["ETag"] else Answer(200, given, body)
+
+
+def _profile(login: str) -> Json:
+    return user(login) | {"name": "Retinue Bot" if login == LOGIN else None, "email": None}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -188,7 +201,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if (body := self._body()) is None:
             return
-        serve = self.server.api if self.path.startswith("/api/v3/") else self.server.git
+        serve = self.server.api if self.path.startswith("/api/") else self.server.git
         if answer := serve(self.command, self.path, self.headers, body):
             self.send_response(answer.status)
             for name, value in {**answer.headers, "Content-Length": str(len(answer.body))}.items():

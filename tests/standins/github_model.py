@@ -4,6 +4,7 @@ import html
 import os
 import re
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 Json = dict[str, Any]
+Files = Mapping[str, str | None]
+"""Content by path. None deletes the file."""
 
 _MARKDOWN = MarkdownIt("js-default", {"html": True})
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@([A-Za-z0-9][\w-]*(?:/[\w-]+)?)")
@@ -37,6 +40,8 @@ class Written:
     body: str
     created_at: str
     updated_at: str
+    versions: list[str] = field(default_factory=list)
+    """What it said before each edit."""
 
     @property
     def html(self) -> str:
@@ -71,17 +76,27 @@ class Comment(Written):
     path: str | None = None
     """Set for an inline comment."""
     line: int | None = None
+    start_line: int | None = None
+    side: str = "RIGHT"
+    commit: str = ""
     hunk: str = ""
     reply_to: int | None = None
     review: int | None = None
-    versions: list[str] = field(default_factory=list)
-    """What it said before each edit."""
+
+    @property
+    def thread(self) -> int | None:
+        """The id of the first comment in its review thread, if it is inline."""
+        return (self.reply_to or self.id) if self.path else None
 
 
 @dataclass(kw_only=True)
 class Review(Written):
+    number: int
     state: str
+    """COMMENTED, APPROVED, CHANGES_REQUESTED or PENDING."""
     submitted_at: str | None
+    commit: str
+    comments: list[Comment] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -99,9 +114,16 @@ class Issue(Written):
     fork: bool = False
     draft: bool = False
     head: str = ""
+    base_commit: str = ""
+    """The tip of `base` when the pull request was last open and that branch existed."""
+    merge_commit: str | None = None
     url: str = ""
     reviews: list[Review] = field(default_factory=list)
     events: list[Json] = field(default_factory=list)
+
+    @property
+    def node_id(self) -> str:
+        return f"{'PR' if self.branch else 'I'}_{self.id}"
 
 
 @dataclass
@@ -123,30 +145,50 @@ class Repository:
     """Listed among the comments as it is."""
 
     def git(self, *arguments: str, input: str | None = None, **environment: str) -> str:
-        command = ["git", "--git-dir", str(self.path), *arguments]
-        done = subprocess.run(command, input=input, env=GIT_ENVIRONMENT | environment, capture_output=True, text=True)
-        assert done.returncode == 0, f"git {' '.join(arguments)}: {done.stdout}{done.stderr}"
-        return done.stdout.strip()
+        return self.output(*arguments, input=input, **environment).strip()
+
+    def output(self, *arguments: str, input: str | None = None, **environment: str) -> str:
+        """Every line as git wrote it."""
+        command, given = ["git", "--git-dir", str(self.path), *arguments], None if input is None else input.encode()
+        done = subprocess.run(command, input=given, env=GIT_ENVIRONMENT | environment, capture_output=True)
+        assert done.returncode == 0, f"git {' '.join(arguments)}: {(done.stdout + done.stderr).decode()}"
+        return done.stdout.decode(errors="replace")
 
     def tip(self, branch: str) -> str | None:
         """Read from the file, since every poll asks. Refs are never packed here."""
         file = self.path / "refs" / "heads" / branch
         return file.read_text().strip() if file.is_file() else None
 
-    def commit(self, ref: str, parent: str | None, files: dict[str, str], message: str) -> str:
+    def commit(self, ref: str, parent: str | None, files: Files, message: str) -> str:
+        commit = self.git("commit-tree", self._tree(parent, files), "-m", message, *(["-p", parent] if parent else []))
+        self.git("update-ref", ref, commit)
+        return commit
+
+    def _tree(self, parent: str | None, files: Files) -> str:
         index = {"GIT_INDEX_FILE": str(self.path / "stand-in-index")}
         self.git("read-tree", parent or "--empty", **index)
         for name, content in files.items():
+            if content is None:
+                self.git("update-index", "--index-info", input=f"0 {'0' * 40}\t{name}\n", **index)
+                continue
             blob = self.git("hash-object", "-w", "--stdin", input=content)
             mode = "100755" if content.startswith("#!") else "100644"
             self.git("update-index", "--add", "--cacheinfo", f"{mode},{blob},{name}", **index)
-        tree = self.git("write-tree", **index)
-        commit = self.git("commit-tree", tree, "-m", message, *(["-p", parent] if parent else []))
-        self.git("update-ref", ref, commit)
+        return self.git("write-tree", **index)
+
+    def rewrite(self, ref: str, onto: str | None, files: Files, message: str) -> str:
+        """Replaces the ref's history with one commit on `onto`, or with none amends its last commit."""
+        if onto:
+            return self.commit(ref, onto, files, message)
+        parents = [f"-p{parent}" for parent in self.git("rev-parse", f"{ref}^@").split()]
+        tree = self._tree(ref, files)
+        self.git("update-ref", ref, commit := self.git("commit-tree", tree, "-m", message, *parents))
         return commit
 
     def follow_pushes(self, now: str) -> None:
         for pull in self.issues.values():
+            if pull.branch and pull.state == "open":
+                pull.base_commit = self.tip(pull.base) or pull.base_commit
             tip = pull.branch and not pull.fork and pull.state == "open" and self.tip(pull.branch)
             if tip and tip != pull.head:
                 pull.head, pull.updated_at = tip, now

@@ -5,6 +5,7 @@ import itertools
 import json
 import threading
 import time
+import zlib
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -15,9 +16,17 @@ WEBHOOK_SECRET = "stand-in-webhook-secret"
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str, detail: str = "", headers: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        detail: str = "",
+        headers: dict[str, str] | None = None,
+        errors: list[Json | str] | None = None,
+    ) -> None:
         self.status = status
-        self.body = {"message": message, **({"errors": [{"code": "custom", "message": detail}]} if detail else {})}
+        errors = [{"code": "custom", "message": detail}] if detail else errors
+        self.body = {"message": message, **({"errors": errors} if errors else {})}
         self.headers = headers or {}
 
 
@@ -33,7 +42,7 @@ def signed(event: str, payload: Json | bytes, secret: str = WEBHOOK_SECRET) -> D
 
 
 def user(login: str) -> Json:
-    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+    return {"id": zlib.crc32(login.encode()), "login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
 class Site:
@@ -56,8 +65,7 @@ class Site:
     # Doing
 
     def open(self, repo: Repository, login: str, title: str, body: str, **pull: Any) -> Issue:
-        if len(title) > 256:
-            raise Refusal(422, "Validation Failed", "title is too long (maximum is 256 characters)")
+        _check_title(title)
         number = len(repo.issues) + 1
         issue = repo.issues[number] = Issue(**self._written(login, body), number=number, title=title, **pull)
         issue.url = f"{self.url}/{repo.name}/{'pull' if pull else 'issues'}/{number}"
@@ -68,23 +76,59 @@ class Site:
     def comment(self, repo: Repository, issue: Issue, login: str, body: str, **inline: Any) -> Comment:
         comment = Comment(**self._written(login, body), number=issue.number, **inline)
         repo.comments.append(comment)
-        if not inline:
+        if inline:
+            comment.commit = comment.commit or issue.head
+            next(review for review in issue.reviews if review.id == comment.review).comments.append(comment)
+        else:
             issue.updated_at = comment.created_at
             self.announce(repo, "issue_comment", "created", issue, comment=self.show_comment(repo, comment))
         return comment
 
     def edit(self, written: Written, body: str) -> None:
-        _check_size(body)
-        if isinstance(written, Comment):
-            written.versions.append(written.text)
+        check_size(body)
+        written.versions.append(written.text)
         written.body, written.updated_at = body, self.stamp()
         self.changed.notify_all()
+
+    def amend(self, repo: Repository, issue: Issue, fields: Json) -> None:
+        """Changes any of `title`, `body` and `base`, or on a refusal none."""
+        new = {key: fields[key] for key in ("title", "body", "base") if fields.get(key) is not None}
+        old = {key: {"from": getattr(issue, key)} for key in new if new[key] != getattr(issue, key)}
+        _check_title(new.get("title", ""))
+        check_size(new.get("body", ""))
+        if "base" in old:
+            _check_base(repo, issue, new["base"])
+            old["base"] = {"ref": old["base"], "sha": {"from": issue.base_commit}}
+            issue.base, issue.base_commit = new["base"], repo.tip(new["base"])
+        issue.title, issue.updated_at = new.get("title", issue.title), self.stamp()
+        if "body" in new:
+            self.edit(issue, new["body"])
+        if old:
+            self.announce(repo, "pull_request" if issue.branch else "issues", "edited", issue, changes=old)
+
+    def redraft(self, repo: Repository, pull: Issue, draft: bool) -> None:
+        if pull.draft != draft:
+            pull.draft, pull.updated_at = draft, self.stamp()
+            self.announce(repo, "pull_request", "converted_to_draft" if draft else "ready_for_review", pull)
+
+    def pushed(self, repo: Repository, branch: str, before: str | None, login: str, forced: bool = False) -> None:
+        """Announces that a person has moved, made or deleted a branch."""
+        after, nothing = repo.tip(branch), "0" * 40
+        repo.follow_pushes(self.stamp())
+        moved = {"before": before or nothing, "after": after or nothing, "sender": user(login)}
+        how = {"created": not before, "deleted": not after, "forced": forced}
+        self.announce(repo, "push", None, None, ref=f"refs/heads/{branch}", **moved, **how)
+        for pull in repo.issues.values():
+            if after and (pull.branch, pull.fork, pull.state) == (branch, False, "open"):
+                self.announce(repo, "pull_request", "synchronize", pull, **moved)
 
     def draft(self, pull: Issue, login: str) -> Review:
         """The user's pending review, which every inline comment belongs to."""
         pending = (review for review in pull.reviews if review.user == login and not review.submitted_at)
         if not (review := next(pending, None)):
-            pull.reviews.append(review := Review(**self._written(login, ""), state="PENDING", submitted_at=None))
+            where = {"number": pull.number, "commit": pull.head}
+            review = Review(**self._written(login, ""), **where, state="PENDING", submitted_at=None)
+            pull.reviews.append(review)
         return review
 
     def submit(self, repo: Repository, pull: Issue, login: str, body: str = "", state: str = "COMMENTED") -> Review:
@@ -118,7 +162,7 @@ class Site:
         self.changed.notify_all()
 
     def _written(self, login: str, body: str) -> Json:
-        _check_size(body)
+        check_size(body)
         return {
             "id": next(self.ids),
             "user": login,
@@ -142,6 +186,7 @@ class Site:
 
     def show_issue(self, issue: Issue) -> Json:
         return _show(issue) | {
+            "node_id": issue.node_id,
             "number": issue.number,
             "title": issue.title,
             "state": "open" if issue.state == "open" else "closed",
@@ -157,7 +202,9 @@ class Site:
         return shown | {
             "id": pull.id + 10**6,  # As a pull request it has another id than as an issue.
             "head": {"ref": pull.branch, "sha": pull.head, "repo": home | {"id": 0} if pull.fork else home},
-            "base": {"ref": pull.base, "repo": home},
+            "base": {"ref": pull.base, "sha": pull.base_commit, "repo": home},
+            "draft": pull.draft,
+            "merge_commit_sha": pull.merge_commit,
             "merged_at": shown["closed_at"] if merged else None,
             "merged_by": pull.events[-1]["actor"] if merged else None,
         }
@@ -171,12 +218,16 @@ class Site:
             "pull_request_review_id": comment.review,
             "path": comment.path,
             "line": comment.line,
+            "start_line": comment.start_line,
+            "side": comment.side,
+            "commit_id": comment.commit,
             "diff_hunk": comment.hunk,
             **({"in_reply_to_id": comment.reply_to} if comment.reply_to else {}),
         }
 
     def show_review(self, review: Review) -> Json:
         shown = {"id": review.id, "user": user(review.user), "body": review.body, "state": review.state}
+        shown |= {"commit_id": review.commit}
         return shown | ({"submitted_at": review.submitted_at} if review.submitted_at else {})
 
 
@@ -185,6 +236,24 @@ def _show(written: Written) -> Json:
     return {"id": written.id, "user": user(written.user), "body": written.body or None, **dates}
 
 
-def _check_size(body: str) -> None:
+def invalid(field: str) -> Refusal:
+    return Refusal(422, "Validation Failed", errors=[{"resource": "PullRequest", "field": field, "code": "invalid"}])
+
+
+def _check_base(repo: Repository, pull: Issue, base: str) -> None:
+    if pull.state != "open":
+        raise Refusal(422, "Validation Failed", "Cannot change the base branch of a closed pull request.")
+    if not repo.tip(base):
+        raise invalid("base")
+    if not repo.git("rev-list", "-1", f"{repo.tip(base)}..{pull.head}", "--"):
+        raise Refusal(422, "Validation Failed", f"There are no new commits between {base} and {pull.branch}")
+
+
+def _check_title(title: str) -> None:
+    if len(title) > 256:
+        raise Refusal(422, "Validation Failed", "title is too long (maximum is 256 characters)")
+
+
+def check_size(body: str) -> None:
     if len(body) > MAX_BODY:
         raise Refusal(422, "Validation Failed", f"body is too long (maximum is {MAX_BODY} characters)")
