@@ -5,7 +5,7 @@ from functools import partial
 from retinue.activities.supervision import interrupt_if_stopped, run_step
 from retinue.adapters.git import PushRejected, lfs
 from retinue.adapters.store import Transaction
-from retinue.domain.chat import PullRequest
+from retinue.domain.chat import Proposal, PullRequest
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import Plan
 from retinue.domain.setup import Setup
@@ -85,5 +85,12 @@ async def _deliver(runtime: Runtime, ticket: Ticket, commits: Commits) -> tuple[
     body = await runtime.read(
         lambda tx: cards.account(tx.language, with_reviews(tx, pushed), tx.tickets.usage(ticket.id))
     )
-    proposing = partial(forge.propose, peer, ticket.branch, ticket.title, body, ticket.chats.origin, work.base_branch)
-    return await with_retries(lambda: proposing(draft=pushed.unchecked)), setup
+    proposal = Proposal(
+        branch=ticket.branch,
+        title=ticket.title,
+        body=body,
+        base=work.base_branch,
+        closes=ticket.chats.origin,
+        draft=pushed.unchecked,
+    )
+    return await with_retries(lambda: forge.propose(peer, proposal)), setup

@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from retinue.adapters.channels.base import Inlet, Rejected, Remote, Traits
-from retinue.adapters.channels.github import permissions, proposing, rendering, webhooks
+from retinue.adapters.channels.github import discussion, permissions, proposing, rendering, reviewing, webhooks
 from retinue.adapters.channels.github.client import Client
 from retinue.adapters.channels.github.errors import Gone, Invalid
 from retinue.adapters.channels.github.inbound import inline_id, is_ours
 from retinue.adapters.channels.github.listening import Listener
 from retinue.adapters.channels.github.options import Options
-from retinue.domain.chat import Address, Attachment, Message, PullRequest
+from retinue.domain.chat import Address, Attachment, Message, Proposal, PullRequest
+from retinue.domain.forge import Author
 
 _GUIDE = """\
 1. Give Retinue a GitHub account of its own, with the Write role on each repository.
@@ -53,14 +54,16 @@ class GitHub:
         await webhooks.take(self._client, headers, body, inlet)
 
     def fits(self, message: Message) -> bool:
-        return rendering.fits(self._name, message)
+        return message.review is not None or rendering.fits(self._name, message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
         peer, number = self._conversation(address)
+        if message.review:
+            return await reviewing.post(self._client, peer, number, message, message.review, key, in_doubt)
         marker = rendering.marker(key)
         body = await self._body(message, marker)
         answered = _MESSAGE_ID.fullmatch(address.reply_to or "")
-        thread = answered["thread"] if answered else None
+        thread = address.review_thread or (answered["thread"] if answered else None)
         if in_doubt and (earlier := await self._read_back(peer, number, marker, inline=bool(thread))):
             return earlier
         if thread:
@@ -96,17 +99,14 @@ class GitHub:
     async def pull_from(self, peer: str, branch: str) -> PullRequest | None:
         return await proposing.latest(self._client, self._peer(peer), branch)
 
-    async def propose(
-        self,
-        peer: str,
-        branch: str,
-        title: str,
-        body: Message,
-        closes: Address | None,
-        base: str | None = None,
-        draft: bool = False,
-    ) -> PullRequest:
-        return await proposing.propose(self._client, self._peer(peer), branch, title, body, closes, base, draft)
+    async def author(self) -> Author:
+        return await self._client.author()
+
+    async def propose(self, peer: str, proposal: Proposal) -> PullRequest:
+        return await proposing.propose(self._client, self._peer(peer), proposal)
+
+    async def discussion(self, pull: PullRequest) -> str:
+        return await discussion.read(self._client, *self._conversation(pull.address))
 
     def _peer(self, name: str) -> str:
         if not (peer := self._options.peer(name)):
@@ -121,7 +121,7 @@ class GitHub:
         return self._peer(address.peer), int(address.topic or "")
 
     async def _body(self, message: Message, marker: str) -> str:
-        if not await asyncio.to_thread(self.fits, message):
+        if not await asyncio.to_thread(rendering.fits, self._name, message):
             raise Rejected("The message is too long for GitHub. Split it first.")
         return await asyncio.to_thread(rendering.body, self._name, message, marker)
 

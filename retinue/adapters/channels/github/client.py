@@ -7,14 +7,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from httpx import Response
 
 from retinue.adapters.channels.base import OutcomeUnknown, TryLater
-from retinue.adapters.channels.github.errors import MALFORMED, Forbidden, Gone, RateLimited, Unauthorized
+from retinue.adapters.channels.github.errors import (
+    MALFORMED,
+    Forbidden,
+    Gone,
+    Invalid,
+    RateLimited,
+    Unauthorized,
+    reading,
+)
 from retinue.adapters.channels.github.options import Options
 from retinue.adapters.channels.github.wire import Wire
+from retinue.domain.forge import Author
 
 Json = dict[str, Any]
 
@@ -69,6 +78,34 @@ class Client:
             self._account = Account(name + suffix, self.options.mention or name)
         return self._account
 
+    async def author(self) -> Author:
+        if self.options.app_id:  # The App's own signature does not open /users.
+            url = f"{self.options.api_url}/users/{quote((await self.account()).login)}"
+            user = _parsed((await self.request("GET", self.options.repositories[0], url)).content, TryLater)
+        else:
+            user = await self.get(None, "/user")
+        with reading("an account"):
+            email = f"{user['id']}+{user['login']}@users.noreply.{urlsplit(self.options.web_url).hostname}"
+            return Author(name=user.get("name") or user["login"], email=email)
+
+    async def tip(self, peer: str, branch: str) -> str | None:
+        """A branch's latest commit, or None if there is no such branch."""
+        with suppress(Gone), reading("a branch"):
+            return str((await self.get(peer, f"/git/ref/heads/{quote(branch)}"))["object"]["sha"])
+        return None
+
+    async def set_draft(self, peer: str, pull: Json, draft: bool) -> None:
+        """Makes a pull request a draft, or ready for review. Only GraphQL can."""
+        mutation = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
+        query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
+        url = f"{self.options.api_url.removesuffix('/v3')}/graphql"
+        response = await self.request("POST", peer, url, json={"query": query, "variables": {"id": pull["node_id"]}})
+        for error in _parsed(response.content, OutcomeUnknown).get("errors") or ():
+            if error.get("type") == "RATE_LIMITED":
+                raise RateLimited("GitHub's rate limit is reached.", 60)
+            refusal = Forbidden if error.get("type") == "FORBIDDEN" else Invalid
+            raise refusal(f"GitHub refused {mutation} ({error.get('message')}).")
+
     async def ping(self) -> None:
         """Checks that GitHub answers, using none of the rate limit.
 
@@ -120,7 +157,7 @@ class Client:
     ) -> Response:
         async def attempt() -> Response:
             signed = {**(headers or {}), "Authorization": f"Bearer {await self._token(peer)}"}
-            url = f"/repos/{peer}{path}" if peer else path
+            url = f"/repos/{peer}{path}" if peer and not path.startswith("http") else path
             return await (await self.wire()).send(
                 method, url, signed, repeatable=method == "GET" or not peer, **request
             )

@@ -48,7 +48,11 @@ class _Words(NamedTuple):
 
 def inline_id(comment: Json) -> str:
     """An inline comment's message id. It includes the thread's first comment, the only one that takes replies."""
-    return f"inline:{int(comment.get('in_reply_to_id') or comment['id'])}:{int(comment['id'])}"
+    return f"inline:{_thread(comment)}:{int(comment['id'])}"
+
+
+def _thread(comment: Json) -> str:
+    return str(int(comment.get("in_reply_to_id") or comment["id"]))
 
 
 def moment(timestamp: str) -> datetime:
@@ -76,12 +80,13 @@ def pull_request(address: Address, raw: Json) -> PullRequest:
     fork = (head.get("repo") or {}).get("id") != home["id"]
     pushable = not fork and head["ref"] != home["default_branch"]
     return PullRequest(
-        address=address.but(topic=str(raw["number"]), reply_to=None),
+        address=address.but(topic=str(raw["number"]), reply_to=None, review_thread=None),
         url=raw["html_url"],
         ref=f"refs/pull/{raw['number']}/head",
         branch=head["ref"] if pushable else None,
         fork=fork,
         base=raw["base"]["ref"],
+        head=head["sha"],
         state="merged" if raw.get("merged_at") else raw["state"],
     )
 
@@ -120,6 +125,8 @@ class Reader:
         opening = post.kind in ("issue", "pull")
         conversation = await self._conversation(post, post.raw if opening else conversation)
         address = self.address(post.number, post.message_id)
+        if post.kind == "inline":
+            address = address.but(review_thread=_thread(post.raw))
         parent = post.raw.get("in_reply_to_id")
         return self.trigger(
             post.key,
@@ -145,7 +152,10 @@ class Reader:
         if parent := post.raw.get("in_reply_to_id"):
             inline = await self.client.list(self.peer, f"/pulls/{post.number}/comments")
             comments += [each for each in inline if _in_thread(each, parent)]
-        earlier = [each for each in comments if _precedes(each, post) and not is_ours(me, each)]
+        # A finding of Retinue's that opens the thread is kept: it may be another Ticket's.
+        earlier = [
+            each for each in comments if _precedes(each, post) and (each["id"] == parent or not is_ours(me, each))
+        ]
         return await asyncio.to_thread(_transcript, conversation, earlier[-_RECENT_COMMENTS:])
 
 
@@ -163,17 +173,21 @@ def _words(post: Post, mention: str) -> _Words | None:
     if state not in _VERDICTS or not (text or addressed or state == "changes_requested"):
         return None
     if not (addressed and _COMMAND.match(text)):  # Anything added to a command would be taken for its argument.
-        lead = _place(post.raw) if post.kind == "inline" else _VERDICTS[state]
+        lead = _on_lines(post.raw) if post.kind == "inline" else _VERDICTS[state]
         text = "\n\n".join(filter(None, [lead, text]))
     return _Words(text, addressed, aside)
 
 
-def _place(comment: Json) -> str:
+def place(comment: Json) -> str:
+    """The path and lines of an inline comment."""
     last = comment.get("line") or comment.get("original_line")
     first = comment.get("start_line") or comment.get("original_start_line")
-    lines = (f":{first}-{last}" if first else f":{last}") if last else ""
+    return legible(comment["path"] + ((f":{first}-{last}" if first else f":{last}") if last else ""))
+
+
+def _on_lines(comment: Json) -> str:
     hunk = "\n".join(clip(line, 300) for line in (comment.get("diff_hunk") or "").splitlines()[-_HUNK_LINES:])
-    return legible(f"On {comment['path']}{lines}" + (f"\n{fenced(hunk, 'diff')}" if hunk else ""))
+    return legible(f"On {place(comment)}" + (f"\n{fenced(hunk, 'diff')}" if hunk else ""))
 
 
 def _in_thread(comment: Any, first: int) -> bool:
@@ -190,12 +204,23 @@ def _precedes(comment: Any, post: Post) -> bool:
 
 
 def _transcript(conversation: Json, comments: list[Json]) -> str:
-    def said(raw: Json, limit: int) -> str:
-        try:
-            text = clip_middle(visible(raw.get("body") or ""), limit)
-        except RecursionError:
-            text = "[unreadable]"
-        return f"{(raw.get('user') or _GHOST)['login']} wrote:\n{text}"
+    return "\n\n".join([heading(conversation), said(conversation, 20_000), *(said(each, 4000) for each in comments)])
 
-    heading = f"#{conversation['number']} {legible(conversation['title'])}"
-    return "\n\n".join([heading, said(conversation, 20_000), *(said(comment, 4000) for comment in comments)])
+
+def heading(conversation: Json) -> str:
+    """An issue's number and title. A pull request's also names its branches and commits."""
+    text = f"#{conversation['number']} {conversation['title']}"
+    if head := conversation.get("head"):
+        text += f"\nA pull request from {head['ref']} into {conversation['base']['ref']}, at commit {head['sha']}."
+        if conversation.get("merged_at") and (merge := conversation.get("merge_commit_sha")):
+            text += f" It was merged as commit {merge}."
+    return legible(text)
+
+
+def said(raw: Json, limit: int, did: str = "wrote") -> str:
+    """A post's author and visible text."""
+    try:
+        text = clip_middle(visible((raw.get("body") or "").replace(rendering.DISCLOSURE, "")), limit)
+    except RecursionError:
+        text = "[unreadable]"
+    return f"{(raw.get('user') or _GHOST)['login']} {did}:\n{text}"

@@ -39,6 +39,9 @@ class Writer(ABC):
     @abstractmethod
     def image(self, label: str, url: str) -> str: ...
 
+    def language(self, name: str) -> str:
+        return name
+
     def paragraph(self, written: str) -> str:
         return written
 
@@ -61,7 +64,9 @@ class Writer(ABC):
                 return f"{'#' * int(node.tag[1])} {self._line(node)}"
             case "fence" | "code_block":
                 language = _LANGUAGE.match(node.info.strip())
-                return self.code(fenced(node.content.removesuffix("\n"), language[0] if language else ""))
+                return self.code(
+                    fenced(node.content.removesuffix("\n"), self.language(language[0]) if language else "")
+                )
             case "blockquote":
                 return self.quote(self._blocks(node.children))
             case "bullet_list" | "ordered_list":

@@ -2,41 +2,48 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
-from retinue.adapters.channels.base import OutcomeUnknown
-from retinue.adapters.channels.github import rendering
+from retinue.adapters.channels.base import ChannelError, OutcomeUnknown, Rejected
+from retinue.adapters.channels.github import description, rendering
 from retinue.adapters.channels.github.client import Client, Json
-from retinue.adapters.channels.github.errors import Gone, Invalid, reading
+from retinue.adapters.channels.github.errors import Forbidden, Gone, Invalid, reading
 from retinue.adapters.channels.github.inbound import is_ours, pull_request
-from retinue.domain.chat import Address, Message, PullRequest
+from retinue.domain.chat import Address, Proposal, PullRequest
 
 
-async def propose(
-    client: Client,
-    peer: str,
-    branch: str,
-    title: str,
-    message: Message,
-    closes: Address | None,
-    base: str | None,
-    draft: bool,
-) -> PullRequest:
+async def propose(client: Client, peer: str, proposal: Proposal) -> PullRequest:
     channel, me = client.options.channel, await client.account()
-    message = await asyncio.to_thread(rendering.shortened, channel, message)
-    issue = await _issue(client, peer, closes)
-    body = await asyncio.to_thread(rendering.body, channel, message, rendering.marker(branch), issue)
+    issue, title = await _issue(client, peer, proposal.closes), rendering.title(proposal.title)
+    describe = partial(description.write, channel, proposal.body, rendering.marker(proposal.branch), issue)
     with reading("a pull request"):
         repository = await client.get(peer)
-        if not (pull := await _find(client, peer, repository, branch)):
-            fields = {"title": rendering.title(title), "head": branch, "base": base or repository["default_branch"]}
+        if not (pull := await _find(client, peer, repository, proposal.branch)):
+            base = proposal.base or repository["default_branch"]
+            fields = {"title": title, "head": proposal.branch, "base": base, "body": await asyncio.to_thread(describe)}
             try:
-                pull = await _open(client, peer, {**fields, "body": body}, draft)
-            except (Invalid, OutcomeUnknown):
-                if not (pull := await _find(client, peer, repository, branch)):
-                    raise
-        if is_ours(me, pull) and pull["body"] != body:
-            await client.write("PATCH", peer, f"/pulls/{pull['number']}", body=body)
+                pull = await _open(client, peer, fields, proposal.draft)
+            except (Invalid, Forbidden, Gone, OutcomeUnknown) as error:
+                if not (pull := await _find(client, peer, repository, proposal.branch)):
+                    raise await _explained(client, peer, base, error) from None
+        if is_ours(me, pull):
+            wanted = {"body": await asyncio.to_thread(describe, pull["body"] or "")}
+            wanted |= {"title": title} if proposal.retitle else {}
+            if changes := {name: value for name, value in wanted.items() if pull[name] != value}:
+                await client.write("PATCH", peer, f"/pulls/{pull['number']}", **changes)
+            if proposal.redraft and bool(pull.get("draft")) != proposal.draft:
+                with suppress(Invalid):  # Not every plan has drafts.
+                    await client.set_draft(peer, pull, proposal.draft)
         return pull_request(Address(channel=channel, peer=peer), pull)
+
+
+async def _explained(client: Client, peer: str, base: str, error: ChannelError) -> ChannelError:
+    """Why a pull request was not opened, and the fix."""
+    if isinstance(error, Invalid | Gone) and not await client.tip(peer, base):
+        return Rejected(f"{peer} has no branch {base} to merge into. Restore it, or name another base.")
+    if isinstance(error, Forbidden | Gone):
+        return Rejected(f"Retinue may not open pull requests in {peer}, and needs write access to them. {error}")
+    return error
 
 
 async def _open(client: Client, peer: str, fields: Json, draft: bool) -> Json:

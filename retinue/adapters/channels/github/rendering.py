@@ -8,12 +8,13 @@ from retinue.adapters.channels.dialect import units
 from retinue.adapters.channels.github.markdown import Parser, Writer, fenced
 from retinue.adapters.channels.github.options import LOGIN
 from retinue.domain.chat import Block, Message
+from retinue.domain.forge import LineComment
 from retinue.domain.values import clip, clip_middle
 
 MAX_BODY = 65_536
+DISCLOSURE = "<sub>Automated by Retinue</sub>"
 
 _MAX_TITLE = 256
-_DISCLOSURE = "<sub>Automated by Retinue</sub>"
 _MARKER = re.compile(r"<!-- retinue:[0-9a-f]{32} -->")
 
 # GitHub looks for mentions and keywords after rendering, so an escape does not stop it. A zero-width space does.
@@ -54,23 +55,49 @@ def marker_of(body: object) -> str | None:
 def body(channel: str, message: Message, marker: str, closes: int | None = None) -> str:
     logins = [who.removeprefix(f"{channel}:") for who in message.notify if who.startswith(f"{channel}:")]
     mentions = " ".join(f"@{login}" for login in dict.fromkeys(logins) if re.fullmatch(LOGIN, login))
-    blocks = _disarmed("\n\n".join(filter(None, map(_block, message.blocks))))
-    return "\n\n".join(filter(None, [marker, mentions, blocks, f"Closes #{closes}" if closes else "", _DISCLOSURE]))
+    return "\n\n".join(
+        filter(None, [marker, mentions, _blocks(message), f"Closes #{closes}" if closes else "", DISCLOSURE])
+    )
 
 
-def fits(channel: str, message: Message) -> bool:
+def on_line(comment: LineComment, marker: str) -> str:
+    """A review's comment, with its suggestion as a block that can be applied.
+
+    A suggestion that is too long is left out: a part of it would be wrong.
+    """
+    block = ""
+    if comment.suggestion is not None and len(comment.suggestion) < MAX_BODY // 4:
+        code = _encodable(comment.suggestion).removesuffix("\n")
+        block = fenced(code, "suggestion") if comment.suggestion else "```suggestion\n```"
+    message = shortened("", Message(blocks=(Block(kind="markdown", text=comment.text),)), reserved=units(block))
+    return "\n\n".join(filter(None, [marker, _blocks(message), block, DISCLOSURE]))
+
+
+def suggested(comment: LineComment) -> list[Block]:
+    """A comment's suggestion for reading, where it cannot be applied."""
+    if comment.suggestion is None:
+        return []
+    ranged = comment.start_line and comment.start_line < comment.line
+    lines = f"lines {comment.start_line}-{comment.line}" if ranged else f"line {comment.line}"
+    if not comment.suggestion.strip():
+        return [Block(kind="text", text=f"Suggestion: {'blank' if comment.suggestion else 'delete'} {lines}.")]
+    code = Block(kind="code", text=comment.suggestion.removesuffix("\n"))
+    return [Block(kind="text", text=f"Suggestion for {lines}:"), code]
+
+
+def fits(channel: str, message: Message, reserved: int = 0) -> bool:
     if sum(len(block.text) for block in message.blocks) > 2 * MAX_BODY:
         return False
-    return units(body(channel, message, marker(""), closes=10**9)) <= MAX_BODY
+    return units(body(channel, message, marker(""), closes=10**9)) <= MAX_BODY - min(reserved, MAX_BODY - 1000)
 
 
-def shortened(channel: str, message: Message) -> Message:
-    """The message cut to fit a description, which cannot be split.
+def shortened(channel: str, message: Message, reserved: int = 0) -> Message:
+    """The message cut to fit a description or a review, which cannot be split, beside `reserved` characters.
 
     Long blocks lose their middles, so that the short ones all stay.
     """
     short, limit = message, MAX_BODY
-    while not fits(channel, short):
+    while not fits(channel, short, reserved):
         limit = limit * 3 // 4
         short = message.but(blocks=tuple(b.but(text=clip_middle(b.text, limit)) for b in message.blocks[:limit]))
     return short
@@ -97,9 +124,13 @@ class _Inert(Writer):
         )
 
     def paragraph(self, written: str) -> str:
-        written = re.sub(r"^\\\[([ x])\\\] ", r"[\1] ", written)  # An item of a task list.
+        written = re.sub(r"^\\\[([ xX])\\\] ", r"[\1] ", written)  # An item of a task list.
         written = re.sub(r"(?m)^[ \t]+", lambda indent: "\xa0" * len(indent[0].expandtabs(4)), written)
         return _LINE_START.sub(r"\g<0>\\", written).strip("\n")
+
+    def language(self, name: str) -> str:
+        """Only Retinue writes a suggestion, which one click commits."""
+        return "" if name.lower().startswith("suggestion") else name
 
     def code(self, written: str) -> str:
         return f"{_KEEP}{written}{_KEEP}"
@@ -115,6 +146,10 @@ class _Inert(Writer):
     def image(self, label: str, url: str) -> str:
         """Writes an image as text. Loading it would tell its host whatever a model put in the URL."""
         return self.words(f"[image: {label}]" if label else "[image]")
+
+
+def _blocks(message: Message) -> str:
+    return _disarmed("\n\n".join(filter(None, map(_block, message.blocks))))
 
 
 def _block(block: Block) -> str:

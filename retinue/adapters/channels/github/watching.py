@@ -1,13 +1,14 @@
 """Watches the pull requests that Tickets own, and the default branch. It compares states, so downtime loses nothing."""
 
+import hashlib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import datetime
-from urllib.parse import quote
 
 from retinue.adapters.channels.base import Inlet
 from retinue.adapters.channels.github import checks
 from retinue.adapters.channels.github.client import Json
-from retinue.adapters.channels.github.errors import reading
+from retinue.adapters.channels.github.errors import Forbidden, Gone, reading
 from retinue.adapters.channels.github.inbound import Reader, moment, pull_request
 from retinue.domain.chat import PullRequest, Trigger
 
@@ -30,6 +31,7 @@ class Watcher:
         self._peer = reader.peer
         self._inlet = inlet
         self._cursors = cursors
+        self._tips: dict[str, str | None] = {}
 
     def state(self, number: int) -> str:
         """A pull request's state as last reported. The default is open, since a Ticket only takes on an open one."""
@@ -44,6 +46,8 @@ class Watcher:
             await self._report(change, f"pull {number} state", pull.state)
         if pull.state != "open":
             return
+        with suppress(Forbidden):  # `missing` reports credentials that cannot read branches.
+            await self._base(number, pull)
         with reading("a commit's checks"):
             found = await checks.read(self._client, self._peer, raw["head"]["sha"])
         key, seen = f"pull {number} checks", f"{found.commit}:{found.fingerprint}"
@@ -54,8 +58,9 @@ class Watcher:
         """Reports when the branch's set of failing checks changes, and not at each commit while it stays broken."""
         with reading("a commit's checks"):
             branch = (await self._client.get(self._peer))["default_branch"]
-            head = await self._client.get(self._peer, f"/git/ref/heads/{quote(branch)}")
-            found = await checks.read(self._client, self._peer, head["object"]["sha"])
+            if not (tip := await self._tip(branch)):
+                raise Gone(f"{self._peer} has no branch {branch}.")
+            found = await checks.read(self._client, self._peer, tip)
         now = await self._client.now()
         if found.settled(now) and self._differs("branch", found.fingerprint):
             news = found.failed and found.failed_at(now) >= since
@@ -68,6 +73,33 @@ class Watcher:
             match key.split():
                 case [self._peer, "pull", number, _] if int(number) not in numbers:
                     await self._inlet.remember(key, None)
+
+    async def _tip(self, branch: str) -> str | None:
+        if branch not in self._tips:
+            self._tips[branch] = await self._client.tip(self._peer, branch)
+        return self._tips[branch]
+
+    async def _base(self, number: int, pull: PullRequest) -> None:
+        """Reports a base that has moved, is gone, or is now another branch.
+
+        The reports are counted, so that a base which moves back to an earlier commit gives a new Trigger.
+        """
+        key, tip = f"pull {number} base", await self._tip(pull.base or "")
+        count, _, reported = self._cursors.get(f"{self._peer} {key}", "0").partition(" ")
+        if reported == (seen := f"{pull.base} {tip or 'gone'}"):
+            return
+        note = f"{int(count) + 1} {seen}"
+        trigger = self._reader.trigger(
+            f"base:{number}:{hashlib.sha256(f'{note} {pull.head}'.encode()).hexdigest()[:16]}",
+            pull.address,
+            _CI,
+            kind="base",
+            addressed=False,
+            text=f"The base of #{number}, {pull.base}, is {f'at {tip[:10]}' if tip else 'gone'}.",
+            pull=pull,
+            at=await self._client.now(),
+        )
+        await self._report(trigger, key, note)
 
     def _differs(self, key: str, value: str) -> bool:
         return self._cursors.get(f"{self._peer} {key}") != value

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from retinue.adapters.channels.base import Forge, OutcomeUnknown, Rejected
-from retinue.domain.chat import PullRequest
+from retinue.domain.chat import Proposal, PullRequest
 from tests.contract.harness import message
 from tests.standins.github_fixtures import at, channel, github, inlet, poll, start
 from tests.standins.github_model import GIT_ENVIRONMENT
@@ -15,9 +15,12 @@ __all__ = ["channel", "github", "inlet", "start"]
 @pytest.fixture
 def propose(github, channel):
     github.push("fix", {"app.py": "fixed"})
-    return lambda title="Fix", closes=None, **blocks: channel.propose(
-        "acme/app", "fix", title, message(**blocks), closes
-    )
+
+    def propose(title="Fix", closes=None, how=None, **blocks):
+        proposal = Proposal(branch="fix", title=title, body=message(**blocks), closes=closes, **how or {})
+        return channel.propose("acme/app", proposal)
+
+    return propose
 
 
 def git(folder, authorization, *arguments):
@@ -38,7 +41,7 @@ async def test_git_clones_and_pushes_with_the_remotes_authorization_and_no_other
     assert "not today" in git(tmp_path / "work", authorization, "push", url, "HEAD:refs/heads/fix").stderr
     github.reject_pushes(None)
     assert not git(tmp_path / "work", authorization, "push", url, "HEAD:refs/heads/fix").returncode
-    pull = await forge.propose("acme/app", "fix", "Change", message(text="Done."), None)
+    pull = await forge.propose("acme/app", Proposal(branch="fix", title="Change", body=message(text="Done.")))
     assert github.issue(1).head in git(tmp_path, authorization, "ls-remote", url, pull.ref).stdout
 
 
@@ -46,11 +49,16 @@ async def test_a_pull_request_targets_the_default_branch_and_is_not_heard_as_a_r
     github.add_repository("acme/lib", branch="trunk")
     github.push("fix", {"lib.py": ""}, repo="acme/lib")
     await poll(channel := start(), inlet)
-    opened = await channel.propose("acme/lib", "fix", "Fix", message(text="Done."), None)
+    opened = await channel.propose("acme/lib", Proposal(branch="fix", title="Fix", body=message(text="Done.")))
     [pull] = github.pulls
     assert (pull.base, pull.text) == ("trunk", "Done.")
     assert opened == PullRequest(
-        address=at(1).but(peer="acme/lib"), url=pull.url, ref="refs/pull/1/head", branch="fix", base="trunk"
+        address=at(1).but(peer="acme/lib"),
+        url=pull.url,
+        ref="refs/pull/1/head",
+        branch="fix",
+        base="trunk",
+        head=pull.head,
     )
     assert (await poll(channel, inlet)).handed == []
 
@@ -76,7 +84,7 @@ async def test_a_failure_that_made_nothing_is_reported(github, channel, propose)
     with pytest.raises(OutcomeUnknown):
         await propose()
     with pytest.raises(Rejected, match="No commits between"):
-        await channel.propose("acme/app", "main", "Nothing", message(), None)
+        await channel.propose("acme/app", Proposal(branch="main", title="Nothing", body=message()))
 
 
 @pytest.mark.parametrize("user", ["approver", "retinue-bot"], ids=["anyone's", "the token's owner's"])
