@@ -223,4 +223,4 @@ def said(raw: Json, limit: int, did: str = "wrote") -> str:
         text = clip_middle(visible((raw.get("body") or "").replace(rendering.DISCLOSURE, "")), limit)
     except RecursionError:
         text = "[unreadable]"
-    return f"{(raw.get('user') or _GHOST)['login']} {did}:\n{text}"
+    return f"{(raw.get('user') or _GHOST)['login']} {did}:\n{text}".rstrip()

@@ -8,6 +8,7 @@ from retinue.domain.chat import Proposal, PullRequest
 from tests.contract.harness import message
 from tests.standins.github_fixtures import at, channel, github, inlet, poll, start
 from tests.standins.github_model import GIT_ENVIRONMENT
+from tests.standins.github_site import user
 
 __all__ = ["channel", "github", "inlet", "start"]
 
@@ -114,3 +115,50 @@ async def test_only_an_issue_of_the_same_repository_is_closed(github, propose):
 async def test_an_oversized_description_is_shortened_and_keeps_its_last_words(github, propose):
     await propose("Long " * 100, markdown="word " * 50_000, text="Cost: $0.02")
     assert github.pulls[0].text.endswith("Cost: $0.02")
+
+
+@pytest.mark.parametrize(("app", "name"), [(False, "Retinue Bot"), (True, None)], ids=["token", "app"])
+async def test_commits_are_by_the_accounts_noreply_address(github, start, app, name):
+    login = f"{github.app_slug}[bot]" if app else github.login
+    assert str(await start(app=app).author()) == (
+        f"{name or login} <{user(login)['id']}+{login}@users.noreply.127.0.0.1>"
+    )
+
+
+async def test_a_persons_title_and_draft_stand_unless_the_proposal_says_otherwise(github, propose):
+    await propose("First", how={"draft": True})
+    [pull] = github.pulls
+    await propose("Second")
+    assert (pull.title, pull.draft) == ("First", True)
+    await propose("Second", how={"retitle": True, "redraft": True})
+    assert (pull.title, pull.draft) == ("Second", False)
+    await propose("Third", how={"draft": True, "redraft": True})
+    assert (pull.title, pull.draft) == ("Second", True)
+
+
+async def test_a_plan_without_drafts_still_takes_the_proposal(github, propose):
+    await propose(text="First")
+    github.fail_next("graphql", 422, message="Draft pull requests are not supported in this repository.")
+    await propose(text="Second", how={"draft": True, "redraft": True})
+    assert [(pull.text, pull.draft) for pull in github.pulls] == [("Second", False)]
+
+
+async def test_a_new_description_keeps_peoples_ticks_and_what_they_appended(github, propose):
+    template = "## Checks <!-- tick -->\n\n<!-- Say\n\nwhy -->\n\n- [{}] Tests pass\n- [ ] Docs\n- [ ] Release".format
+    await propose(markdown=template("X"), code="<sub>Automated by Retinue</sub>")
+    [pull] = github.pulls
+    github.edit(pull, (pull.body.replace("[ ] Docs", "[x] Docs") + "\n\n## Preview\nReady").replace("\n", "\r\n"))
+    for _ in range(2):
+        await propose(markdown=template(" "))
+    assert pull.body.split("\n\n")[1:] == [
+        *("## Checks", "- [ ] Tests pass\n- [x] Docs\n- [ ] Release"),
+        *("<sub>Automated by Retinue</sub>", "## Preview\nReady"),
+    ]
+
+
+async def test_a_missing_base_or_permission_is_named_with_its_fix(github, propose):
+    with pytest.raises(Rejected, match=r"no branch release to merge into. Restore it"):
+        await propose(how={"base": "release"})
+    github.access.permissions["pull_requests"] = "read"
+    with pytest.raises(Rejected, match=r"may not open pull requests.*retinue doctor"):
+        await propose()

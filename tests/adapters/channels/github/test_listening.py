@@ -218,7 +218,9 @@ async def test_only_a_branch_of_the_repository_itself_may_be_pushed_to(github, c
     heard = (await poll(channel, inlet)).triggers
     assert [(each.row, each.pull.branch) for each in heard[:3]] == [("pulls", "feature"), *[("pulls", None)] * 2]
     url = github.issue(own).url
-    assert heard[3].pull == PullRequest(address=at(own), url=url, ref="refs/pull/1/head", branch="feature", base="main")
+    assert heard[3].pull == PullRequest(
+        address=at(own), url=url, ref="refs/pull/1/head", branch="feature", base="main", head=github.issue(own).head
+    )
 
 
 async def test_an_inline_comment_says_where_it_is_and_a_command_stays_bare(github, channel, inlet):

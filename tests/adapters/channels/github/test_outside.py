@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from retinue.adapters import programs
 from retinue.adapters.channels.github import GitHub, webhooks
+from retinue.domain.chat import Proposal
 from tests.contract.harness import message, until
 from tests.standins.github_fixtures import Inlet, at, github, start
 from tests.standins.github_site import signed
@@ -105,10 +106,14 @@ async def test_the_emulator_takes_a_comment_gives_it_back_and_lets_it_be_edited(
     assert "Allowed." in comment["body"]
 
 
+def proposal(text, closes):
+    return Proposal(branch="fix", title="Fix", body=message(text=text), closes=closes)
+
+
 async def test_the_emulator_gets_one_pull_request_though_it_would_take_two(person, channel, branch):
     asked = at((await person("POST", "/issues", title="Bug"))["number"])
-    first = await channel.propose("acme/app", "fix", "Fix", message(text="First"), asked)
-    assert await channel.propose("acme/app", "fix", "Fix", message(text="Second"), asked) == first
+    first = await channel.propose("acme/app", proposal("First", asked))
+    assert await channel.propose("acme/app", proposal("Second", asked)) == first
     [pull] = await person("GET", "/pulls")
     assert (first.url, first.branch, pull["base"]["ref"]) == (pull["html_url"], "fix", "main")
     assert "Second\n\nCloses #1" in pull["body"]
@@ -140,14 +145,14 @@ async def test_the_emulators_signed_webhooks_follow_a_pull_request_from_request_
         request = await hears(2)
         assert (request.text, request.addressed, "It crashes." in request.quoted) == ("fix it", True, True)
 
-        pull = await channel.propose("acme/app", "fix", "Fix", message(text="Done."), request.address)
+        pull = await channel.propose("acme/app", proposal("Done.", request.address))
         inlet.owned.append(number := int(pull.address.topic))
         await person("POST", f"/pulls/{number}/reviews", event="REQUEST_CHANGES", body="Add a test.")
         assert (await hears(3)).text == "Changes requested.\n\nAdd a test."
         await person("POST", "/check-runs", name="tests", head_sha=branch, status="completed", conclusion="failure")
-        assert (await hears(4)).kind == "checks"
+        assert [(await hears(count)).kind for count in (4, 5)] == ["base", "checks"]
         await person("PUT", f"/pulls/{number}/merge", merge_method="merge")
-        merged = await hears(5)
+        merged = await hears(6)
         assert (merged.pull.state, merged.sender) == ("merged", "gh:acme")
 
 

@@ -6,12 +6,23 @@ from tests.standins.github_fixtures import Inlet, at, channel, github, poll, rou
 __all__ = ["channel", "github", "start"]
 
 
+class Watching(Inlet):
+    """Keeps the news of bases apart."""
+
+    def __init__(self):
+        super().__init__()
+        self.bases = []
+
+    async def receive(self, trigger):
+        (self.bases if trigger.kind == "base" else self.handed).append(trigger)
+
+
 @pytest.fixture
 async def inlet(github, channel):
     """A Ticket owns pull request 1, which has not been polled yet."""
     github.open_pull("Feature")
     github.advance(10)
-    inlet = await poll(channel, Inlet())
+    inlet = await poll(channel, Watching())
     inlet.owned.append(1)
     return inlet
 
@@ -128,3 +139,41 @@ async def test_the_default_branch_is_watched_on_request_and_told_when_its_failur
         "checks",
         None,
     )
+
+
+async def test_a_base_is_told_at_first_and_whenever_it_moves_even_back(github, start, inlet):
+    home, told = github.repository(), []
+    first = home.tip("main")
+    for act in (
+        lambda: None,
+        lambda: github.push("feature", {"app.py": "more"}),
+        lambda: github.push("main", {"app.py": "other"}),
+        lambda: home.git("update-ref", "refs/heads/main", first),
+        lambda: (github.push("release", {"version": "1"}), github.retarget(1, "release")),
+        lambda: home.git("update-ref", "-d", "refs/heads/release"),
+        lambda: None,
+    ):
+        act()
+        told.append(len({trigger.id for trigger in (await poll(start(), inlet)).bases}))
+    assert told == [1, 1, 2, 3, 4, 5, 5]
+    last = inlet.bases[-1]
+    assert (last.sender, last.human, last.addressed, last.row) == ("gh:ci", False, False, None)
+    assert (last.pull.base, last.text) == ("release", "The base of #1, release, is gone.")
+
+
+async def test_a_close_says_so_when_the_base_was_deleted(github, channel, inlet):
+    github.push("release", {"version": "1"})
+    github.retarget(1, "release")
+    github.delete_branch("release")
+    assert (await poll(channel, inlet)).texts == ["Pull request #1 was closed. Its base, release, is gone."]
+
+
+async def test_a_resting_base_is_read_once_a_poll_and_uses_none_of_the_rate_limit(github, channel, inlet):
+    inlet.owned.append(github.open_pull("Other", branch="other"))
+    github.advance(600)
+    async with listening(channel, inlet):
+        await rounds(inlet, 3)
+        remaining = github.server.remaining
+        await rounds(inlet)
+    assert github.server.remaining == remaining
+    assert len(github.calls("get_branch")) <= len(github.calls("list_issues"))

@@ -31,8 +31,8 @@ async def test_a_webhook_in_another_process_gives_the_very_trigger_that_polling_
             await elsewhere.webhook(*delivery, pushed)
             taken += 1
         await poll(channel, inlet)
-    assert len(pushed.triggers) == 11
-    assert pushed.triggers == inlet.triggers
+    by_webhook, by_poll = ([each for each in heard.triggers if each.kind != "base"] for heard in (pushed, inlet))
+    assert (len(by_webhook), by_webhook) == (11, by_poll)
 
 
 async def test_a_replayed_close_does_not_undo_the_reopening(github, channel, inlet):
@@ -40,7 +40,7 @@ async def test_a_replayed_close_does_not_undo_the_reopening(github, channel, inl
     github.close(1)
     github.reopen(1)
     await channel.webhook(*github.deliveries[1], inlet)
-    assert inlet.handed == []
+    assert [trigger.kind for trigger in inlet.handed] == ["base"]
 
 
 async def test_our_own_comment_does_not_come_back(github, channel, inlet):
