@@ -7,7 +7,8 @@ with GitHubStandIn(folder) as github:
     github.open_issue("Fix the greeting", mention=True)
     github.merge(github.wait_for_pull().number)
 
-Whatever takes `repo` defaults to the first repository.
+Whatever takes `repo` defaults to the first repository. Leaving the block fails the test if any request broke GitHub's
+published description, even one that was answered.
 """
 
 import threading
@@ -16,12 +17,13 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from tests.standins import github_protection, github_reviews
+from tests.standins import github_descriptions, github_protection, github_reviews
 from tests.standins.github_access import APP_ID, APP_SLUG, LOGIN, TOKEN, Access, private_key
 from tests.standins.github_http import Served, Server, push
 from tests.standins.github_model import Comment, Files, Issue, Repository, Review, closing
 from tests.standins.github_site import WEBHOOK_SECRET, Delivery, Refusal, Site
 from tests.standins.github_site import user as account
+from tests.standins.github_validation import violations
 
 __all__ = ["Comment", "GitHubStandIn", "Issue", "Review"]
 
@@ -48,6 +50,7 @@ class GitHubStandIn:
         self._closed = False
 
     def __enter__(self) -> Self:
+        github_descriptions.folder()
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
@@ -57,6 +60,8 @@ class GitHubStandIn:
             self._lock.notify_all()
         self.server.shutdown()
         self.server.server_close()
+        if found := [each for request in list(self.server.received) for each in violations(request)]:
+            raise AssertionError("GitHub's description of its API does not allow:\n  " + "\n  ".join(found[:20]))
 
     # Setting up
 

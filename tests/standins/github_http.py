@@ -20,6 +20,7 @@ from tests.standins.github_access import APP_SLUG, LOGIN, Access
 from tests.standins.github_api import ROUTES, Call, Ok, Within
 from tests.standins.github_model import GIT_ENVIRONMENT, Json, Repository
 from tests.standins.github_site import Delivery, Refusal, Site, user
+from tests.standins.github_validation import Request
 
 
 class Answer(NamedTuple):
@@ -42,6 +43,8 @@ class Server(ThreadingHTTPServer):
         self.site = site
         self.access = access
         self.served: list[Served] = []
+        self.received: dict[Request, None] = {}
+        """Each distinct request but git's, in order, whatever became of it."""
         self.faults: defaultdict[str, deque[Refusal | None]] = defaultdict(deque)
         """By operation. None lets the call take effect and drops its response."""
         self.watch: Callable[[str], None] = lambda operation: None
@@ -201,6 +204,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if (body := self._body()) is None:
             return
+        if self.path.startswith("/api/") or ".git/" not in self.path:
+            self.server.received[Request(self.command, self.path, body)] = None
         serve = self.server.api if self.path.startswith("/api/") else self.server.git
         if answer := serve(self.command, self.path, self.headers, body):
             self.send_response(answer.status)
@@ -209,7 +214,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(answer.body)
 
-    do_POST = do_PATCH = do_GET
+    do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
 
     def _body(self) -> bytes | None:
         """None if the client died while sending it."""
