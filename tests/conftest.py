@@ -23,6 +23,15 @@ def postgres(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def gitea_server(tmp_path_factory):
+    """One real Gitea for all the tests of this process, each of which makes repositories of its own."""
+    from tests.gitea import GiteaServer
+
+    with GiteaServer(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def migrated(postgres, tmp_path_factory):
     """A database with the schema, which is quicker to copy than to build."""
     from retinue.adapters.config import Home
