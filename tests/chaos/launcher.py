@@ -18,7 +18,7 @@ SLOW_TO_IMPORT = [
     "retinue.api",
     "retinue.worker",
     "retinue.adapters.channels.feishu.bot",
-    "retinue.adapters.channels.github.wire",
+    "retinue.adapters.channels.github",
     "retinue.adapters.channels.telegram",
     "retinue.adapters.executors.builtin",
     "pydantic_ai.models.openai",

@@ -2,40 +2,31 @@
 
 import asyncio
 import json
-from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from httpx import Response
 
 from retinue.adapters.channels.base import OutcomeUnknown, TryLater
-from retinue.adapters.channels.github.errors import (
+from retinue.adapters.channels.forge.client import Client, Json
+from retinue.adapters.channels.forge.errors import (
     MALFORMED,
     Forbidden,
     Gone,
     Invalid,
     RateLimited,
     Unauthorized,
-    reading,
 )
-from retinue.adapters.channels.github.options import Options
-from retinue.adapters.channels.github.wire import Wire
+from retinue.adapters.channels.github.options import GitHubOptions
 from retinue.domain.forge import Author
-
-Json = dict[str, Any]
 
 _TOKEN_MARGIN = timedelta(minutes=10)  # Long enough for the clone or push that it is handed to.
 _PAGE_SIZE = 100
 _CACHE_BYTES = 16 * 2**20
-
-
-class Account(NamedTuple):
-    login: str
-    mention: str
-    """What people type after the @."""
 
 
 class _Page(NamedTuple):
@@ -45,99 +36,57 @@ class _Page(NamedTuple):
     """The query that gives the next page."""
 
 
-class Client:
-    """The API client. Paths are relative to the repository `peer`, or with None to the API's root."""
+class GitHubClient(Client):
+    media_type = "application/vnd.github+json"
+    options: GitHubOptions
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self._wire: Wire | None = None
-        self._opening = asyncio.Lock()
-        self._account: Account | None = None
+    def __init__(self, options: GitHubOptions) -> None:
+        super().__init__(options)
         self._tokens: dict[str, tuple[str, datetime]] = {}
         self._pages: dict[str, _Page] = {}
         self._cached_bytes = 0
 
-    async def wire(self) -> Wire:
-        async with self._opening:
-            self._wire = self._wire or await asyncio.to_thread(Wire, self.options)  # Loads certificates.
-            return self._wire
-
-    async def close(self) -> None:
-        if wire := self._wire:
-            self._wire = None
-            await wire.http.aclose()
-
-    async def now(self) -> datetime:
-        return (await self.wire()).now()
-
-    async def account(self, *, afresh: bool = False) -> Account:
-        if afresh or self._account is None:
-            path, key, suffix = ("/app", "slug", "[bot]") if self.options.app_id else ("/user", "login", "")
-            if not isinstance(name := (await self.get(None, path)).get(key), str):
-                raise TryLater("GitHub did not say whose credentials these are. Check the channel's baseUrl.")
-            self._account = Account(name + suffix, self.options.mention or name)
-        return self._account
+    def rate_limit_of(self, peer: str) -> str:
+        """A token has one rate limit, and an App has one for each account that installed it."""
+        return peer.partition("/")[0].lower() if self.options.app_id else ""
 
     async def author(self) -> Author:
         if self.options.app_id:  # The App's own signature does not open /users.
             url = f"{self.options.api_url}/users/{quote((await self.account()).login)}"
-            user = _parsed((await self.request("GET", self.options.repositories[0], url)).content, TryLater)
+            user = self.parsed((await self.request("GET", self.options.repositories[0], url)).content)
         else:
             user = await self.get(None, "/user")
-        with reading("an account"):
+        with self.reading("an account"):
             email = f"{user['id']}+{user['login']}@users.noreply.{urlsplit(self.options.web_url).hostname}"
             return Author(name=user.get("name") or user["login"], email=email)
 
-    async def tip(self, peer: str, branch: str) -> str | None:
-        """A branch's latest commit, or None if there is no such branch."""
-        with suppress(Gone), reading("a branch"):
-            return str((await self.get(peer, f"/git/ref/heads/{quote(branch)}"))["object"]["sha"])
-        return None
-
-    async def set_draft(self, peer: str, pull: Json, draft: bool) -> None:
-        """Makes a pull request a draft, or ready for review. Only GraphQL can."""
-        mutation = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
+    async def mutate(self, peer: str, mutation: str, pull: str) -> None:
+        """Applies a GraphQL mutation that takes only a pull request's node id."""
         query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
         url = f"{self.options.api_url.removesuffix('/v3')}/graphql"
-        response = await self.request("POST", peer, url, json={"query": query, "variables": {"id": pull["node_id"]}})
-        for error in _parsed(response.content, OutcomeUnknown).get("errors") or ():
+        response = await self.request("POST", peer, url, json={"query": query, "variables": {"id": pull}})
+        for error in self.parsed(response.content, OutcomeUnknown).get("errors") or ():
             if error.get("type") == "RATE_LIMITED":
                 raise RateLimited("GitHub's rate limit is reached.", 60)
             refusal = Forbidden if error.get("type") == "FORBIDDEN" else Invalid
             raise refusal(f"GitHub refused {mutation} ({error.get('message')}).")
 
     async def ping(self) -> None:
-        """Checks that GitHub answers, using none of the rate limit.
-
-        A server with limits turned off answers 404, which counts too.
-        """
+        # A server with limits turned off answers 404, which counts too.
         with suppress(Gone, Forbidden, RateLimited):
             await self.request("GET", None, "/app" if self.options.app_id else "/rate_limit")
 
     async def get(self, peer: str | None, path: str = "", **query: Any) -> Json:
-        return _parsed((await self._page(peer, path, query)).content, TryLater)
+        return self.parsed((await self._page(peer, path, query)).content)
 
     async def list(self, peer: str, path: str, within: str | None = None, **query: Any) -> list[Any]:
-        """The items of every page. `within` names the list in an answer that is an object."""
         items: list[Any] = []
         following: dict[str, Any] | None = {**query, "per_page": _PAGE_SIZE}
         while following:
             page = await self._page(peer, path, following)
-            try:
-                body = json.loads(page.content)
-                items = items + (body[within] if within else body)
-            except MALFORMED:
-                raise TryLater(
-                    f"GitHub's answer for {peer}{path} is not a list. Check the channel's baseUrl."
-                ) from None
+            items += self._items(page.content, within, f"{peer}{path}")
             following = page.following if page.following != following else None
         return items
-
-    async def write(self, method: str, peer: str, path: str, **fields: Any) -> Json:
-        written = _parsed((await self.request(method, peer, path, json=fields)).content, OutcomeUnknown)
-        if "id" not in written:
-            raise OutcomeUnknown("GitHub did not say what it wrote. Check the channel's baseUrl.")
-        return written
 
     async def tail(self, peer: str, path: str, size: int) -> str:
         headers = {"Authorization": f"Bearer {await self._token(peer)}"}
@@ -149,25 +98,22 @@ class Client:
         except Gone:
             raise Gone(f"The App is not installed on {peer}. Add it under Install App in its settings.") from None
 
-    async def git_authorization(self, peer: str) -> str:
-        return "Basic " + b64encode(f"x-access-token:{await self._token(peer)}".encode()).decode()
-
     async def request(
         self, method: str, peer: str | None, path: str, headers: Mapping[str, str] | None = None, **request: Any
     ) -> Response:
-        async def attempt() -> Response:
-            signed = {**(headers or {}), "Authorization": f"Bearer {await self._token(peer)}"}
-            url = f"/repos/{peer}{path}" if peer and not path.startswith("http") else path
-            return await (await self.wire()).send(
-                method, url, signed, repeatable=method == "GET" or not peer, **request
-            )
-
+        attempt = partial(super().request, method, peer, path, headers, **request)
         if self.options.app_id:
             # A token may be revoked early, and the first signature is dated by our own clock, which may be wrong.
             with suppress(Unauthorized):
                 return await attempt()
             self._tokens.pop(peer or "", None)
         return await attempt()
+
+    async def _login(self) -> object:
+        if not self.options.app_id:
+            return await super()._login()
+        slug = (await self.get(None, "/app")).get("slug")
+        return slug and f"{slug}[bot]"
 
     async def _page(self, peer: str | None, path: str, query: Mapping[str, Any]) -> _Page:
         """Fetches one page, conditionally if it is cached. 'Not modified' uses none of the rate limit."""
@@ -211,7 +157,7 @@ class Client:
         return self._tokens[peer][0]
 
 
-def _sign(options: Options, now: datetime) -> str:
+def _sign(options: GitHubOptions, now: datetime) -> str:
     """The App's JSON Web Token. `now` is GitHub's time, because it refuses a token from a clock two minutes fast."""
     import jwt
 
@@ -220,13 +166,6 @@ def _sign(options: Options, now: datetime) -> str:
         return jwt.encode(claims, options.credential, "RS256")
     except (jwt.PyJWTError, *MALFORMED):
         raise Unauthorized(f"{options.credential_env} holds no RSA key. Generate one in the App's settings.") from None
-
-
-def _parsed(content: bytes, unsure: type[TryLater | OutcomeUnknown]) -> Json:
-    with suppress(ValueError, RecursionError):
-        if isinstance(body := json.loads(content), dict):
-            return body
-    raise unsure("GitHub's answer is not a JSON object. Check the channel's baseUrl.")
 
 
 def _is_full(page: _Page) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Awaitable
 from urllib.parse import quote
 
 from retinue.adapters.channels.base import Rejected
-from retinue.adapters.channels.github.client import Client, Json
-from retinue.adapters.channels.github.errors import Forbidden, Gone, Unauthorized, reading
+from retinue.adapters.channels.forge.client import Json
+from retinue.adapters.channels.forge.errors import Forbidden, Gone, Unauthorized
+from retinue.adapters.channels.github.client import GitHubClient
 
 _NEEDED = {
     "contents": ("Contents", "write"),
@@ -16,12 +17,12 @@ _NEEDED = {
 }
 
 
-async def missing(client: Client, peer: str) -> list[str]:
-    with reading("a repository"):
+async def missing(client: GitHubClient, peer: str) -> list[str]:
+    with client.reading("a repository"):
         return await (_of_app if client.options.app_id else _of_token)(client, peer)
 
 
-async def _of_app(client: Client, peer: str) -> list[str]:
+async def _of_app(client: GitHubClient, peer: str) -> list[str]:
     try:
         installation = await client.installation(peer)
     except Gone as error:
@@ -35,7 +36,7 @@ async def _of_app(client: Client, peer: str) -> list[str]:
     ]
 
 
-async def _of_token(client: Client, peer: str) -> list[str]:
+async def _of_token(client: GitHubClient, peer: str) -> list[str]:
     login = (await client.account()).login
     try:
         response = await client.request("GET", peer, "")
@@ -61,7 +62,7 @@ async def _of_token(client: Client, peer: str) -> list[str]:
     return found
 
 
-async def _of_fine_grained(client: Client, peer: str, repository: Json, may_push: bool) -> list[str]:
+async def _of_fine_grained(client: GitHubClient, peer: str, repository: Json, may_push: bool) -> list[str]:
     """A fine-grained token's missing permissions.
 
     No API lists them, so each is tried. Write access can be tested only through git.

@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from urllib.parse import parse_qs
 
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected
-from retinue.adapters.channels.github.client import Client, Json
-from retinue.adapters.channels.github.errors import MALFORMED, Unreadable, reading
-from retinue.adapters.channels.github.inbound import Kind, Post, Reader, moment
-from retinue.adapters.channels.github.watching import Watcher, owned
-from retinue.adapters.channels.wire import require_signature
+from retinue.adapters.channels.forge.client import Client, Json, moment
+from retinue.adapters.channels.forge.errors import MALFORMED, Unreadable
+from retinue.adapters.channels.forge.inbound import Kind, Post, Reader
+from retinue.adapters.channels.forge.repository import Repository
+from retinue.adapters.channels.forge.watching import Watcher, owned
 
 logger = logging.getLogger(__name__)
 
@@ -31,16 +31,12 @@ _CHECKS = {("check_run", "created"), ("check_run", "completed"), ("check_suite",
 _SUBJECTS = ("comment", "review", "issue", "pull_request", "check_run", "check_suite")
 
 
-async def take(client: Client, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> None:
-    headers = {name.lower(): value for name, value in headers.items()}
-    if not client.options.webhook_secret:
-        raise Rejected("This channel takes no webhooks. To turn them on, set webhookSecretEnv in retinue.yml.")
-    require_signature(headers, "X-Hub-Signature-256", client.options.webhook_secret, body)
+async def take(client: Client, repositories: Mapping[str, Repository], name: str, body: bytes, inlet: Inlet) -> None:
     try:
-        with reading("a webhook"):
+        with client.reading("a webhook"):
             # The form encoding is the default on GitHub's page for adding a webhook.
             payload = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
-            event = headers.get("x-github-event", ""), payload.get("action")
+            event = name, payload.get("action")
             if event not in {*_POSTS, *_STATE_CHANGES, *_CHECKS}:
                 return
             peer, latest = client.options.peer(payload["repository"]["full_name"]), _latest(payload)
@@ -52,7 +48,7 @@ async def take(client: Client, headers: Mapping[str, str], body: bytes, inlet: I
     if peer is None:
         return
     try:
-        await (_post if event in _POSTS else _refresh)(Reader(client, peer), event, payload, inlet)
+        await (_post if event in _POSTS else _refresh)(Reader(repositories[peer]), event, payload, inlet)
     except Unreadable as error:
         await inlet.skip(f"{peer}: {error}")
     except ChannelError as error:
@@ -71,7 +67,7 @@ def _latest(payload: Json) -> datetime | None:
 
 async def _post(reader: Reader, event: tuple[str, str | None], payload: Json, inlet: Inlet) -> None:
     kind, post_at, conversation_at = _POSTS[event]
-    with reading("a webhook"):
+    with reader.client.reading("a webhook"):
         raw, conversation = payload[post_at], payload[conversation_at]
         at = moment(raw["submitted_at" if kind == "review" else "created_at"])
         trigger = await reader.read(Post(kind, int(conversation["number"]), raw, at), conversation)
@@ -86,7 +82,7 @@ async def _refresh(reader: Reader, event: tuple[str, str | None], payload: Json,
     """
     cursors, mine = await inlet.cursors(), await owned(inlet, reader.peer)
     watcher = Watcher(reader, inlet, cursors)
-    with reading("a webhook"):
+    with reader.client.reading("a webhook"):
         subject = payload.get(event[0], payload)
         named = [
             pull["number"] for pull in ([subject] if event in _STATE_CHANGES else subject.get("pull_requests", ()))

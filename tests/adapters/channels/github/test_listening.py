@@ -1,7 +1,7 @@
 import pytest
 
 from retinue.adapters.channels.base import Rejected, TryLater
-from retinue.adapters.channels.github import listening as listener
+from retinue.adapters.channels.forge import listening as listener
 from retinue.domain.chat import PullRequest
 from tests.contract.harness import listening, message, until
 from tests.standins.github_fixtures import Inlet, at, channel, failure, github, inlet, poll, rounds, start

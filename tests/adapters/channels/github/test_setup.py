@@ -5,7 +5,7 @@ import pytest
 
 from retinue.adapters.channels.base import Rejected
 from retinue.adapters.channels.github import GitHub
-from retinue.adapters.channels.github.options import Options
+from retinue.adapters.channels.github.options import GitHubOptions
 from retinue.domain.errors import Blocked
 from tests.contract.harness import message
 from tests.standins.github_access import private_key
@@ -15,7 +15,7 @@ __all__ = ["channel", "github", "start"]
 
 
 def options(**given):
-    return Options.read("gh", {"repositories": "Acme/App, acme/lib.js"} | given, lambda _: "token")
+    return GitHubOptions.read("gh", {"repositories": "Acme/App, acme/lib.js"} | given, lambda _: "token")
 
 
 def test_opening_the_channel_imports_no_sdk():

@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from retinue.adapters.channels.base import OutcomeUnknown, TryLater
-from retinue.adapters.channels.github.client import Client
-from retinue.adapters.channels.github.errors import Gone, RateLimited
-from retinue.adapters.channels.github.options import Options
+from retinue.adapters.channels.forge.errors import Gone, RateLimited
+from retinue.adapters.channels.github.client import GitHubClient
+from retinue.adapters.channels.github.options import GitHubOptions
 
 REPOSITORY = "/api/v3/repos/acme/app"
 
@@ -40,7 +40,9 @@ storage = pytest.fixture(serve, name="storage")
 
 @pytest.fixture
 async def client(api):
-    client = Client(Options.read("gh", {"repositories": "acme/app", "baseUrl": api.url}, lambda _: "secret"))
+    client = GitHubClient(
+        GitHubOptions.read("gh", {"repositories": "acme/app", "baseUrl": api.url}, lambda _: "secret")
+    )
     yield client
     await client.close()
 

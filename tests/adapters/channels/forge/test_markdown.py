@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retinue.adapters.channels.github import rendering
-from retinue.adapters.channels.github.visible import visible
+from retinue.adapters.channels.forge import rendering
+from retinue.adapters.channels.forge.visible import visible
 from retinue.domain.chat import Block, Message
 from tests.contract.harness import message
 from tests.standins.github_model import Written, closing

@@ -5,8 +5,8 @@ import re
 from urllib.parse import quote
 
 from retinue.adapters.channels.dialect import units
-from retinue.adapters.channels.github.markdown import Parser, Writer, fenced
-from retinue.adapters.channels.github.options import LOGIN
+from retinue.adapters.channels.forge.markdown import Parser, Writer, fenced
+from retinue.adapters.channels.forge.options import LOGIN
 from retinue.domain.chat import Block, Message
 from retinue.domain.forge import LineComment
 from retinue.domain.values import clip, clip_middle
@@ -17,26 +17,33 @@ DISCLOSURE = "<sub>Automated by Retinue</sub>"
 _MAX_TITLE = 256
 _MARKER = re.compile(r"<!-- retinue:[0-9a-f]{32} -->")
 
-# GitHub looks for mentions and keywords after rendering, so an escape does not stop it. A zero-width space does.
+# A forge looks for mentions and keywords after rendering, so an escape does not stop it. A zero-width space does.
+# The patterns cover every forge's rules at once.
 _BREAK = "\u200b"
 _REFERENCE = r"""
     (?![a-z]) (?:
-        [\W_]*?\[                                                       # a link, which may lead to an issue
-      | [\W_]*+ (?: (?<=\#)\d | \S{0,300}?(?:\#\d|gh-\d|/(?:issues|pull)/\d) )
+        [\W_]*?[\[\0]                                   # a link, or code, which a parser may skip to reach one
+      | [\W_]*+ (?: (?<=[\#!])\d | \S{0,300}?(?:[\#!]\d|gh-\d|/(?:issues|pulls?)/\d) )
     )
 """
+_S = "s\u017f"  # Go's regular expressions take the long s for an s.
 _LIVE = rf"""
-    (?<![a-z0-9]) (?:
+    @(?=[\w.-]{{1,255}}@)                               # an email address, whose end would start a mention
+  | (?<![a-z0-9]) (?:
         @(?=[^\s@])
-      | c(?=lose[sd]?{_REFERENCE}) | f(?=ix(?:e[sd])?{_REFERENCE}) | r(?=esolve[sd]?{_REFERENCE})
+      | c(?=lo[{_S}]e[{_S}d]?{_REFERENCE}) | f(?=ix(?:e[{_S}d])?{_REFERENCE})
+      | r(?=(?:e[{_S}]olve[{_S}d]?|eopen(?:[{_S}]|ed)?){_REFERENCE})
     )
 """
+_WIKI_LINK = r"\[(?=\\\[)"  # After rendering, [[name]] can become a link or a picture.
 _FLAGS = re.ASCII | re.IGNORECASE | re.VERBOSE
 
 # Until the last step, code and addresses sit between two of these, which Markdown itself cannot hold.
 _KEEP = "\0"
-_KEPT_OR_LIVE = re.compile(rf"\0[^\0]*\0|(?P<live>{_LIVE})|(?P<linking>!(?=\[)|:(?=//)|(?<=www)\.)", _FLAGS)
-_ENDS_IN_KEYWORD = re.compile(r"(close|fix|resolve)e?[sd]?>\0", _FLAGS)
+_KEPT_OR_LIVE = re.compile(
+    rf"\0[^\0]*\0|(?P<live>{_LIVE}|{_WIKI_LINK})|(?P<linking>!(?=\[)|:(?=//)|(?<=www)\.)", _FLAGS
+)
+_ENDS_IN_KEYWORD = re.compile(r"(close|fix|resolve|reopen)e?[sd]?>\0", _FLAGS)
 _ADDRESS = re.compile(r"(https?://[\w-](?:[!#-&*-;=?-Z_a-z~]*[\w/=#-])?)", re.ASCII)
 _PUNCTUATION = re.compile(r"[\\`*\[\]<~$]|&(?!\s)|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(?:\d+(?=[.)])|(?=[#>+=:|-]))", re.MULTILINE)
@@ -60,25 +67,38 @@ def body(channel: str, message: Message, marker: str, closes: int | None = None)
     )
 
 
-def on_line(comment: LineComment, marker: str) -> str:
-    """A review's comment, with its suggestion as a block that can be applied.
+def on_line(comment: LineComment, marker: str, applicable: bool) -> str:
+    """A review's comment. Its suggestion is a block that can be applied where that is `applicable`.
 
     A suggestion that is too long is left out: a part of it would be wrong.
     """
-    block = ""
-    if comment.suggestion is not None and len(comment.suggestion) < MAX_BODY // 4:
+    if len(comment.suggestion or "") > MAX_BODY // 4:
+        comment = comment.but(suggestion=None)
+    words, ending = [Block(kind="markdown", text=comment.text)], ""
+    if not applicable:
+        ending = _blocks(Message(blocks=tuple(suggested(comment))))
+        if not ending and is_range(comment):
+            words.insert(0, Block(kind="text", text=f"On {_lines(comment)}:"))
+    elif comment.suggestion is not None:
         code = _encodable(comment.suggestion).removesuffix("\n")
-        block = fenced(code, "suggestion") if comment.suggestion else "```suggestion\n```"
-    message = shortened("", Message(blocks=(Block(kind="markdown", text=comment.text),)), reserved=units(block))
-    return "\n\n".join(filter(None, [marker, _blocks(message), block, DISCLOSURE]))
+        ending = fenced(code, "suggestion") if comment.suggestion else "```suggestion\n```"
+    message = shortened("", Message(blocks=tuple(words)), reserved=units(ending))
+    return "\n\n".join(filter(None, [marker, _blocks(message), ending, DISCLOSURE]))
+
+
+def is_range(comment: LineComment) -> bool:
+    return 0 < (comment.start_line or 0) < comment.line
+
+
+def _lines(comment: LineComment) -> str:
+    return f"lines {comment.start_line}-{comment.line}" if is_range(comment) else f"line {comment.line}"
 
 
 def suggested(comment: LineComment) -> list[Block]:
     """A comment's suggestion for reading, where it cannot be applied."""
     if comment.suggestion is None:
         return []
-    ranged = comment.start_line and comment.start_line < comment.line
-    lines = f"lines {comment.start_line}-{comment.line}" if ranged else f"line {comment.line}"
+    lines = _lines(comment)
     if not comment.suggestion.strip():
         return [Block(kind="text", text=f"Suggestion: {'blank' if comment.suggestion else 'delete'} {lines}.")]
     code = Block(kind="code", text=comment.suggestion.removesuffix("\n"))
@@ -116,7 +136,7 @@ class _Inert(Writer):
     parser = Parser(html=False)
 
     def words(self, text: str) -> str:
-        # An address is marked as one, or GitHub would take the escapes in it for a part of it.
+        # An address is marked as one, or the forge would take the escapes in it for a part of it.
         pieces = _ADDRESS.split(text.replace("\r", "\n"))
         return "".join(
             f"{_KEEP}<{piece}>{_KEEP}" if index % 2 else _PUNCTUATION.sub(r"\\\g<0>", piece)
@@ -171,7 +191,7 @@ def _block(block: Block) -> str:
 
 
 def _disarmed(written: str) -> str:
-    """Disables mentions, closing keywords and automatic links.
+    """Disables mentions, keywords that close or reopen, and automatic links.
 
     This is done last and over the whole text, because dropping a link can join two harmless halves.
     """

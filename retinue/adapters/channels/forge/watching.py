@@ -6,10 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 
 from retinue.adapters.channels.base import Inlet
-from retinue.adapters.channels.github import checks
-from retinue.adapters.channels.github.client import Json
-from retinue.adapters.channels.github.errors import Forbidden, Gone, reading
-from retinue.adapters.channels.github.inbound import Reader, moment, pull_request
+from retinue.adapters.channels.forge import checks
+from retinue.adapters.channels.forge.client import Json, moment
+from retinue.adapters.channels.forge.errors import Forbidden, Gone
+from retinue.adapters.channels.forge.inbound import Reader, pull_request
 from retinue.domain.chat import PullRequest, Trigger
 
 _CI = {"login": "ci"}
@@ -22,11 +22,12 @@ async def owned(inlet: Inlet, peer: str) -> list[int]:
 
 class Watcher:
     def __init__(self, reader: Reader, inlet: Inlet, cursors: Mapping[str, str]) -> None:
-        """`cursors` must be read before GitHub is.
+        """`cursors` must be read before the forge is.
 
         Otherwise another process's newer note would look like a change back.
         """
         self._reader = reader
+        self._repository = reader.repository
         self._client = reader.client
         self._peer = reader.peer
         self._inlet = inlet
@@ -38,8 +39,8 @@ class Watcher:
         return self._cursors.get(f"{self._peer} pull {number} state", "open")
 
     async def pull(self, number: int) -> None:
-        raw = await self._client.get(self._peer, f"/pulls/{number}")
-        with reading("a pull request"):
+        raw = await self._repository.pull(number)
+        with self._client.reading("a pull request"):
             pull = pull_request(self._reader.address(), raw)
             change = await self._state_change(pull, raw) if pull.state != self.state(number) else None
         if change:
@@ -48,19 +49,19 @@ class Watcher:
             return
         with suppress(Forbidden):  # `missing` reports credentials that cannot read branches.
             await self._base(number, pull)
-        with reading("a commit's checks"):
-            found = await checks.read(self._client, self._peer, raw["head"]["sha"])
+        with self._client.reading("a commit's checks"):
+            found = await self._checks(raw["head"]["sha"])
         key, seen = f"pull {number} checks", f"{found.commit}:{found.fingerprint}"
         if found.failed and found.settled(await self._client.now()) and self._differs(key, seen):
             await self._report(await self._failure(str(number), found, pull), key, seen)
 
     async def default_branch(self, since: datetime) -> None:
         """Reports when the branch's set of failing checks changes, and not at each commit while it stays broken."""
-        with reading("a commit's checks"):
-            branch = (await self._client.get(self._peer))["default_branch"]
+        with self._client.reading("a commit's checks"):
+            branch = (await self._repository.info())["default_branch"]
             if not (tip := await self._tip(branch)):
                 raise Gone(f"{self._peer} has no branch {branch}.")
-            found = await checks.read(self._client, self._peer, tip)
+            found = await self._checks(tip)
         now = await self._client.now()
         if found.settled(now) and self._differs("branch", found.fingerprint):
             news = found.failed and found.failed_at(now) >= since
@@ -74,9 +75,12 @@ class Watcher:
                 case [self._peer, "pull", number, _] if int(number) not in numbers:
                     await self._inlet.remember(key, None)
 
+    async def _checks(self, commit: str) -> checks.Checks:
+        return checks.Checks(commit, await self._repository.checks(commit))
+
     async def _tip(self, branch: str) -> str | None:
         if branch not in self._tips:
-            self._tips[branch] = await self._client.tip(self._peer, branch)
+            self._tips[branch] = await self._repository.tip(branch)
         return self._tips[branch]
 
     async def _base(self, number: int, pull: PullRequest) -> None:
@@ -114,7 +118,7 @@ class Watcher:
         if what == "merged":
             event = {"id": raw["number"], "actor": raw.get("merged_by"), "created_at": raw["merged_at"]}
         else:
-            events = await self._client.list(self._peer, f"/issues/{raw['number']}/events")
+            events = await self._repository.events(raw["number"])
             turns = [event for event in events if event["event"] in ("closed", "reopened")]
             if turns and turns[-1]["event"] == what:
                 event = turns[-1]
@@ -123,7 +127,7 @@ class Watcher:
             else:
                 return None  # An answer from before it was closed, as a lagging replica gives.
         orphaned = False
-        with suppress(Forbidden):  # A forge closes the pull requests into a branch that is deleted.
+        with suppress(Forbidden):  # A forge may close the pull requests into a branch that is deleted.
             orphaned = what == "closed" and not await self._tip(pull.base or "")
         return self._reader.trigger(
             f"{what}:{event['id']}",
@@ -138,7 +142,7 @@ class Watcher:
         )
 
     async def _failure(self, topic: str, found: checks.Checks, pull: PullRequest | None = None) -> Trigger:
-        with reading("a commit's checks"):
+        with self._client.reading("a commit's checks"):
             return self._reader.trigger(
                 f"checks:{topic}:{found.commit}:{found.fingerprint}",
                 self._reader.address(topic),
@@ -146,7 +150,7 @@ class Watcher:
                 kind="checks",
                 row="ci",
                 addressed=False,
-                text=await checks.describe(self._client, self._peer, found),
+                text=await checks.describe(found),
                 pull=pull,
                 at=found.failed_at(await self._client.now()),
             )

@@ -1,4 +1,4 @@
-"""One HTTP request to GitHub, and what its answer means."""
+"""One HTTP request to a forge, and what its answer means."""
 
 import re
 import time
@@ -11,35 +11,38 @@ from typing import Any
 import httpx
 
 from retinue.adapters.channels.base import ChannelError, OutcomeUnknown, Rejected, TryLater
-from retinue.adapters.channels.github.errors import Forbidden, Gone, Invalid, RateLimited, Unauthorized
-from retinue.adapters.channels.github.options import Options
+from retinue.adapters.channels.forge.errors import Forbidden, Gone, Invalid, RateLimited, Unauthorized
+from retinue.adapters.channels.forge.options import Options
 from retinue.adapters.channels.wire import NEVER_SENT
 from retinue.domain.values import clip
 
 _SLOW_DOWN = re.compile("rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
 _MAX_LOG = 32 * 2**20
-_HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "Retinue", "Cache-Control": "no-cache"}
+_HEADERS = {"User-Agent": "Retinue", "Cache-Control": "no-cache"}
 
 
 class Wire:
-    """The HTTP connection to GitHub.
+    """The HTTP connection to a forge.
 
-    Each request brings its own authorization, because an App has one for every repository.
+    Each request brings its own authorization, because there may be one for every repository.
     """
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, accept: str) -> None:
+        self._name, headers = options.platform, _HEADERS | {"Accept": accept}
         try:
             # Logs and renamed repositories are redirects. httpx does not take `Authorization` to another origin.
-            self.http = httpx.AsyncClient(base_url=options.api_url, headers=_HEADERS, timeout=20, follow_redirects=True)
+            self.http = httpx.AsyncClient(base_url=options.api_url, headers=headers, timeout=20, follow_redirects=True)
         except (ImportError, ValueError):
-            raise Rejected("GitHub cannot use this proxy. Set HTTPS_PROXY and ALL_PROXY to an HTTP one.") from None
+            raise Rejected(
+                f"{self._name} cannot use this proxy. Set HTTPS_PROXY and ALL_PROXY to an HTTP one."
+            ) from None
         self._options = options
         self._clock = datetime.now(UTC), time.monotonic()
         self.poll_seconds = 0.0
-        """The shortest interval that GitHub has asked for."""
+        """The shortest interval that the forge has asked for."""
 
     def now(self) -> datetime:
-        """GitHub's time, as of its last answer. It is never ahead."""
+        """The forge's time, as of its last answer. It is never ahead."""
         then, at = self._clock
         return then + timedelta(seconds=time.monotonic() - at)
 
@@ -63,12 +66,12 @@ class Wire:
         except Exception as error:  # httpx lets some errors of TLS and of a bad redirect through unwrapped.
             detail = _redact(f"{type(error).__name__}: {error}", headers).removesuffix(": ")
             if isinstance(error, NEVER_SENT):
-                reason = f"Could not connect to GitHub ({detail}). Check the network and the channel's baseUrl."
+                reason = f"Could not connect to {self._name} ({detail}). Check the network and the channel's baseUrl."
                 raise TryLater(reason) from None
-            raise unsure(f"GitHub's answer did not arrive ({detail}).") from None
+            raise unsure(f"{self._name}'s answer did not arrive ({detail}).") from None
         self._note(response.headers)
         if response.is_server_error:
-            raise unsure(f"GitHub gave no usable answer (HTTP {response.status_code}).")
+            raise unsure(f"{self._name} gave no usable answer (HTTP {response.status_code}).")
         if response.is_error:
             raise self._refusal(response, f"{method} {path}", _redact(_explanation(response), headers))
         return response
@@ -83,7 +86,7 @@ class Wire:
                 if response.num_bytes_downloaded > _MAX_LOG:
                     raise Rejected(f"{path} is too long to read.")
         except httpx.HTTPError as error:
-            raise TryLater(f"GitHub's answer did not arrive ({type(error).__name__}).") from None
+            raise TryLater(f"{self._name}'s answer did not arrive ({type(error).__name__}).") from None
         finally:
             await response.aclose()
         return kept
@@ -103,19 +106,21 @@ class Wire:
                 seconds = float(headers["retry-after"])
             elif spent and "x-ratelimit-reset" in headers:
                 seconds = float(headers["x-ratelimit-reset"]) - self.now().timestamp()
-            return RateLimited("GitHub's rate limit is reached.", max(seconds, 1))
-        refused = f"GitHub refused {request} ({clip(said, 300)})."
+            return RateLimited(f"{self._name}'s rate limit is reached.", max(seconds, 1))
+        refused = f"{self._name} refused {request} ({clip(said, 300)})."
         match status:
             case 401:
-                names = self._options.credential_env + (" and appId" if self._options.app_id else "")
+                names = self._options.sign_in_settings
                 return Unauthorized(f"{refused} Check {names}: the credentials are wrong, expired or revoked.")
             case 403 if "locked" in said:
                 return Forbidden(f"{refused} Unlock the conversation.")
             case 403:
                 return Forbidden(f"{refused} `retinue doctor` names the missing permissions.")
+            case 423:
+                return Forbidden(f"{refused} Unarchive the repository.")
             case 404 | 410:
                 return Gone(f"{refused} It was deleted, or these credentials cannot see it, or baseUrl is wrong.")
-            case 422:
+            case 409 | 422:
                 return Invalid(refused)
         return Rejected(f"{refused} Check the channel's baseUrl and any proxy in between.")
 
@@ -123,7 +128,7 @@ class Wire:
 def _explanation(response: httpx.Response) -> str:
     try:
         body = response.json()
-        details = [each if isinstance(each, str) else _detail(each) for each in body.get("errors", ())]
+        details = [each if isinstance(each, str) else _detail(each) for each in body.get("errors") or ()]
         return ": ".join([body["message"], *details])
     except (ValueError, LookupError, TypeError, AttributeError):
         return f"HTTP {response.status_code}"
@@ -134,4 +139,4 @@ def _detail(error: Mapping[str, str]) -> str:
 
 
 def _redact(text: str, headers: Mapping[str, str]) -> str:
-    return text.replace(headers["Authorization"].split()[-1], "[hidden]")
+    return text.replace(headers["Authorization"].split()[-1], "[hidden]") if "Authorization" in headers else text

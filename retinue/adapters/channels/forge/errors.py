@@ -1,4 +1,4 @@
-"""GitHub's refusals and malformed answers, as channel errors."""
+"""A forge's refusals and malformed answers, as channel errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ class Forbidden(Rejected):
 
 
 class Gone(Rejected):
-    """The resource is deleted, or hidden from these credentials: GitHub does not say which."""
+    """The resource is deleted, or hidden from these credentials: a forge does not say which."""
 
 
 class Invalid(Rejected):
@@ -34,7 +34,7 @@ class Unreadable(Rejected):
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
+def reading(platform: str, what: str) -> Iterator[None]:
     """Turns the errors of malformed JSON into `Unreadable`.
 
     Never put it around the inlet, whose failures must stop a cursor and not skip an event.
@@ -42,4 +42,4 @@ def reading(what: str) -> Iterator[None]:
     try:
         yield
     except MALFORMED as error:
-        raise Unreadable(f"GitHub sent {what} that cannot be read ({type(error).__name__}).") from None
+        raise Unreadable(f"{platform} sent {what} that cannot be read ({type(error).__name__}).") from None

@@ -15,7 +15,7 @@ class Parser(MarkdownIt):
         super().__init__("js-default", {"html": html})
 
     def validateLink(self, url: str) -> bool:
-        """Accepts every link, as GitHub does. It drops the unsafe schemes afterwards."""
+        """Accepts every link, as a forge does, which drops the unsafe schemes afterwards."""
         return True
 
 

@@ -2,20 +2,22 @@
 
 import asyncio
 import re
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from retinue.adapters.channels.github import rendering
-from retinue.adapters.channels.github.client import Account, Client, Json
-from retinue.adapters.channels.github.markdown import fenced
-from retinue.adapters.channels.github.options import LOGIN
-from retinue.adapters.channels.github.visible import Passage, legible, passages, visible
+from retinue.adapters.channels.forge import rendering
+from retinue.adapters.channels.forge.client import Account, Json, moment
+from retinue.adapters.channels.forge.markdown import fenced
+from retinue.adapters.channels.forge.options import LOGIN
+from retinue.adapters.channels.forge.repository import Repository
+from retinue.adapters.channels.forge.visible import Passage, legible, passages, visible
 from retinue.domain.chat import Address, PullRequest, Trigger
 from retinue.domain.values import clip, clip_middle
 
 Kind = Literal["issue", "pull", "comment", "inline", "review"]
 
-_GHOST = {"login": "ghost"}  # GitHub's name for an account that is gone.
+_GHOST = {"login": "ghost"}  # A forge's name for an account that is gone.
 _ANSWER = re.compile(r"/(allow|deny|answer|delegate)\s+r-\w", re.IGNORECASE)
 _COMMAND = re.compile(r"/[a-z]+(\s|$)", re.IGNORECASE)
 _VERDICTS = {"changes_requested": "Changes requested.", "approved": "Approved.", "commented": ""}
@@ -51,12 +53,13 @@ def inline_id(comment: Json) -> str:
     return f"inline:{_thread(comment)}:{int(comment['id'])}"
 
 
+def with_marker(me: Account, posts: list[Any], marker: str) -> Json | None:
+    """The post that Retinue wrote with this marker, if it is among these."""
+    return next((raw for raw in posts if is_ours(me, raw) and rendering.marker_of(raw.get("body")) == marker), None)
+
+
 def _thread(comment: Json) -> str:
     return str(int(comment.get("in_reply_to_id") or comment["id"]))
-
-
-def moment(timestamp: str) -> datetime:
-    return datetime.fromisoformat(timestamp).astimezone(UTC)
 
 
 def number_in(url: str) -> int:
@@ -75,9 +78,13 @@ def is_ours(me: Account, raw: Any) -> bool:
     return False
 
 
+def is_fork(pull: Json) -> bool:
+    """Whether a pull request's commits are anywhere but on a branch of the repository itself."""
+    return bool((pull["head"].get("repo") or {}).get("id") != pull["base"]["repo"]["id"])
+
+
 def pull_request(address: Address, raw: Json) -> PullRequest:
-    head, home = raw["head"], raw["base"]["repo"]
-    fork = (head.get("repo") or {}).get("id") != home["id"]
+    head, home, fork = raw["head"], raw["base"]["repo"], is_fork(raw)
     pushable = not fork and head["ref"] != home["default_branch"]
     return PullRequest(
         address=address.but(topic=str(raw["number"]), reply_to=None, review_thread=None),
@@ -94,9 +101,10 @@ def pull_request(address: Address, raw: Json) -> PullRequest:
 class Reader:
     """Reads the posts of one repository as Triggers."""
 
-    def __init__(self, client: Client, peer: str) -> None:
-        self.client = client
-        self.peer = peer
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self.client = repository.client
+        self.peer = repository.peer
 
     def address(self, topic: int | str | None = None, reply_to: str | None = None) -> Address:
         channel = self.client.options.channel
@@ -109,7 +117,7 @@ class Reader:
             address=address,
             sender=f"{address.channel}:{user['login']}",
             sender_name=user["login"],
-            human=user.get("type") == "User" and not user["login"].endswith("[bot]"),
+            human=self.repository.is_person(user),
             repository=self.client.options.clone_url(self.peer),
             **fields,
         )
@@ -142,15 +150,15 @@ class Reader:
 
     async def _conversation(self, post: Post, known: Json | None) -> Json:
         if known is None and post.kind == "comment":
-            known = await self.client.get(self.peer, f"/issues/{post.number}")
+            known = await self.repository.issue(post.number)
         if known is None or (known.get("pull_request") and "head" not in known):
-            return await self.client.get(self.peer, f"/pulls/{post.number}")
+            return await self.repository.pull(post.number)
         return known
 
     async def _context(self, post: Post, conversation: Json, me: Account) -> str:
-        comments = await self.client.list(self.peer, f"/issues/{post.number}/comments")
+        comments = await self.repository.comments(post.number)
         if parent := post.raw.get("in_reply_to_id"):
-            inline = await self.client.list(self.peer, f"/pulls/{post.number}/comments")
+            inline = await self.repository.inline_comments(post.number)
             comments += [each for each in inline if _in_thread(each, parent)]
         # A finding of Retinue's that opens the thread is kept: it may be another Ticket's.
         earlier = [
@@ -199,7 +207,8 @@ def _precedes(comment: Any, post: Post) -> bool:
     match comment:
         case {"id": int(id), "body": str(), "created_at": str(created), "user": {"login": str()} | None}:
             same_kind = ("path" in comment) == (post.kind == "inline") and post.kind != "review"
-            return id < post.raw["id"] if same_kind else created <= f"{post.at:%Y-%m-%dT%H:%M:%S}Z"
+            with suppress(ValueError):
+                return id < post.raw["id"] if same_kind else moment(created) <= post.at
     return False
 
 

@@ -1,4 +1,4 @@
-"""The text that a reader of GitHub's page sees of some Markdown.
+"""The text that a reader of a forge's page sees of some Markdown.
 
 Hidden text could instruct a model without that reader knowing.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from markdown_it.rules_block import StateBlock
 
-from retinue.adapters.channels.github.markdown import Parser, Writer
+from retinue.adapters.channels.forge.markdown import Parser, Writer
 
 # As a browser reads it: whatever is left open runs to the end. Python's own parser differs from release to release.
 _MARKUP = re.compile(
@@ -65,7 +65,7 @@ def legible(text: str) -> str:
 
 
 def _footnote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Drops a footnote's definition, which GitHub shows only if something refers to it."""
+    """Drops a footnote's definition, which a forge shows only if something refers to it."""
     if state.is_code_block(start) or not _FOOTNOTE.match(state.src, state.bMarks[start] + state.tShift[start]):
         return False
     if not silent:

@@ -4,13 +4,14 @@ import logging
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, get_args
 
 from retinue.adapters.channels.base import ChannelError, Inlet
-from retinue.adapters.channels.github.errors import Gone, RateLimited, Unauthorized, Unreadable, reading
-from retinue.adapters.channels.github.inbound import Kind, Post, Reader, moment, number_in
-from retinue.adapters.channels.github.watching import Watcher, owned
+from retinue.adapters.channels.forge.client import moment, stamp
+from retinue.adapters.channels.forge.errors import Gone, RateLimited, Unauthorized, Unreadable
+from retinue.adapters.channels.forge.inbound import Kind, Post, Reader, number_in
+from retinue.adapters.channels.forge.watching import Watcher, owned
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +19,10 @@ _OVERLAP = timedelta(seconds=60)  # A post can show in a list some time after it
 _GIVE_UP_SECONDS = 24 * 3600
 
 
-def stamp(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
-
-
 class Poller:
     def __init__(self, reader: Reader, inlet: Inlet) -> None:
         self._reader = reader
+        self._repository = reader.repository
         self._client = reader.client
         self._peer = reader.peer
         self._inlet = inlet
@@ -41,14 +39,11 @@ class Poller:
         since = max(moment(start), moment(cursor) - _OVERLAP)
         self._met, self._behind = set(), False
 
-        # Issues come last, so that no comment is heard before the issue that it is on.
-        comments, inline, issues = [
-            await self._changed(path, since) for path in ("/issues/comments", "/pulls/comments", "/issues")
-        ]
+        comments, inline, issues = await self._repository.changes(since)
         posts, active = await self._sort_out(comments, inline, issues)
         watcher, mine = Watcher(self._reader, self._inlet, cursors), await owned(self._inlet, self._peer)
         watched = [number for number in mine if number in active or watcher.state(number) == "open"]
-        for number in sorted({*active, *watched}):
+        for number in sorted(active if self._repository.lists_reviewed_pulls else {*active, *watched}):
             async with self._isolated(f"the reviews of #{number}"):
                 posts += await self._reviews(number)
 
@@ -69,14 +64,6 @@ class Poller:
         if (comments or inline or issues) and not self._behind and stamp(began) > cursor:
             await self._inlet.remember(f"{self._peer} read", stamp(began))
 
-    async def _changed(self, path: str, since: datetime) -> list[Any]:
-        """The items changed since a time.
-
-        They are in order of creation, so that an edit during paging cannot hide one.
-        """
-        state = {"state": "all"} if path == "/issues" else {}
-        return await self._client.list(self._peer, path, since=stamp(since), sort="created", direction="asc", **state)
-
     async def _sort_out(self, comments: list[Any], inline: list[Any], issues: list[Any]) -> tuple[list[Post], set[int]]:
         """The posts, and the pull requests in which something happened."""
         posts, active = [], set()
@@ -96,20 +83,20 @@ class Poller:
     async def _reviews(self, number: int) -> list[Post]:
         """A pull request's reviews and inline comments.
 
-        An inline comment counts from when its review is submitted, not from when it was written.
+        An inline comment that was written as a draft counts from when its review is submitted.
         """
         posts, submitted = [], {}
-        for raw in await self._client.list(self._peer, f"/pulls/{number}/reviews"):
+        for raw in await self._repository.reviews(number):
             async with self._item("a review", raw):
                 if raw.get("submitted_at"):
                     submitted[raw["id"]] = at = moment(raw["submitted_at"])
                     posts.append(Post("review", number, raw, at))
-        for raw in await self._client.list(self._peer, f"/pulls/{number}/comments"):
+        for raw in await self._repository.inline_comments(number):
             async with self._item("an inline comment", raw):
                 if not (review := raw.get("pull_request_review_id")):
                     posts.append(Post("inline", number, raw, moment(raw["created_at"])))
                 elif review in submitted:
-                    posts.append(Post("inline", number, raw, submitted[review]))
+                    posts.append(Post("inline", number, raw, max(submitted[review], moment(raw["created_at"]))))
         return posts
 
     async def _hand_in(self, post: Post) -> None:
@@ -117,7 +104,7 @@ class Poller:
         async with self._isolated(what):
             if what in self._done:
                 return
-            with reading("a post"):
+            with self._client.reading("a post"):
                 trigger = await self._reader.read(post)
             if trigger:
                 await self._inlet.receive(trigger)
@@ -126,7 +113,7 @@ class Poller:
     @asynccontextmanager
     async def _item(self, kind: str, raw: object) -> AsyncIterator[None]:
         try:
-            with reading(kind):
+            with self._client.reading(kind):
                 yield
         except Unreadable as error:
             await self._skip(f"{kind} {hash(repr(raw))}", f"{self._peer}: {error}")

@@ -1,38 +1,34 @@
-"""Polls every repository in turn, and keeps proving that GitHub answers."""
+"""Polls every repository in turn, and keeps proving that the forge answers."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 
 from retinue.adapters.channels.base import ChannelError, Inlet
-from retinue.adapters.channels.github.client import Client
-from retinue.adapters.channels.github.errors import RateLimited, Unauthorized
-from retinue.adapters.channels.github.inbound import Reader
-from retinue.adapters.channels.github.polling import Poller, stamp
+from retinue.adapters.channels.forge.client import Client, stamp
+from retinue.adapters.channels.forge.errors import RateLimited, Unauthorized
+from retinue.adapters.channels.forge.inbound import Reader
+from retinue.adapters.channels.forge.polling import Poller
+from retinue.adapters.channels.forge.repository import Repository
+from retinue.adapters.channels.wire import together
 
 logger = logging.getLogger(__name__)
 
 PULSE_SECONDS = 25
-"""How long a quiet channel goes between two answers from GitHub."""
+"""How long a quiet channel goes between two answers from the forge."""
 
 
 class Listener:
-    def __init__(self, client: Client, inlet: Inlet) -> None:
+    def __init__(self, client: Client, repositories: Iterable[Repository], inlet: Inlet) -> None:
         self._client = client
-        self._options = client.options
         self._inlet = inlet
-        self._pollers = {peer: Poller(Reader(client, peer), inlet) for peer in self._options.repositories}
+        self._pollers = {each.peer: Poller(Reader(each), inlet) for each in repositories}
         self._limited_until: dict[str, float] = {}
         self._failures: dict[str, ChannelError] = {}
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(self._poll()), asyncio.create_task(self._keep_alive())]
-        try:
-            await next(asyncio.as_completed(tasks))
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        await together(self._poll(), self._keep_alive())
 
     async def _keep_alive(self) -> None:
         while True:
@@ -48,10 +44,10 @@ class Listener:
             if len(self._failures) == len(self._pollers):
                 raise next(iter(self._failures.values()))
             await self._inlet.alive()
-            await asyncio.sleep(max(self._options.poll_seconds, (await self._client.wire()).poll_seconds))
+            await asyncio.sleep(max(self._client.options.poll_seconds, (await self._client.wire()).poll_seconds))
 
     async def _switch_on(self) -> None:
-        """Sets each new repository's start to now, by GitHub's clock, and forgets those no longer configured."""
+        """Sets each new repository's start to now, by the forge's clock, and forgets those no longer configured."""
         await self._client.ping()
         now, cursors = stamp(await self._client.now()), await self._inlet.cursors()
         for key in list(cursors):
@@ -62,8 +58,7 @@ class Listener:
                 await self._inlet.remember(f"{peer} start", now)
 
     async def _visit(self, peer: str) -> None:
-        # A token has one rate limit, and an App has one for each account that installed it.
-        limit = peer.partition("/")[0].lower() if self._options.app_id else ""
+        limit = self._client.rate_limit_of(peer)
         if time.monotonic() < self._limited_until.get(limit, 0):
             return
         try:

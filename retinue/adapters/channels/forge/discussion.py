@@ -3,24 +3,23 @@
 import asyncio
 from contextlib import suppress
 
-from retinue.adapters.channels.github import checks
-from retinue.adapters.channels.github.client import Client, Json
-from retinue.adapters.channels.github.errors import MALFORMED, reading
-from retinue.adapters.channels.github.inbound import heading, moment, place, said
+from retinue.adapters.channels.forge import checks
+from retinue.adapters.channels.forge.client import Json, moment
+from retinue.adapters.channels.forge.errors import MALFORMED
+from retinue.adapters.channels.forge.inbound import heading, place, said
+from retinue.adapters.channels.forge.repository import Repository
 from retinue.domain.values import clip
 
 _LIMIT = 30_000
 _VERDICTS = {"approved": "approved", "changes_requested": "requested changes", "dismissed": "reviewed (dismissed)"}
 
 
-async def read(client: Client, peer: str, number: int) -> str:
-    with reading("a pull request"):
-        pull = await client.get(peer, f"/pulls/{number}")
-        comments = await client.list(peer, f"/issues/{number}/comments")
-        reviews = await client.list(peer, f"/pulls/{number}/reviews")
-        inline = await client.list(peer, f"/pulls/{number}/comments")
-        found = await checks.read(client, peer, pull["head"]["sha"])
-        failures = clip(await checks.describe(client, peer, found), 5000) if found.failed else ""
+async def read(repository: Repository, number: int) -> str:
+    with repository.client.reading("a pull request"):
+        pull, comments = await repository.pull(number), await repository.comments(number)
+        reviews, inline = await repository.reviews(number), await repository.inline_comments(number)
+        found = checks.Checks(pull["head"]["sha"], await repository.checks(pull["head"]["sha"]))
+        failures = clip(await checks.describe(found), 5000) if found.failed else ""
         return await asyncio.to_thread(_page, pull, _in_order(comments, reviews, inline), failures)
 
 

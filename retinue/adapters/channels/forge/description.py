@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from retinue.adapters.channels.github import rendering
-from retinue.adapters.channels.github.markdown import Parser
+from retinue.adapters.channels.forge import rendering
+from retinue.adapters.channels.forge.markdown import Parser
 from retinue.domain.chat import Message
 
 _PARSER = Parser(html=True)

@@ -1,0 +1,1 @@
+"""What every forge shares. A forge's own folder adds its options, a `Client`, a `Repository` and its webhooks."""
