@@ -401,6 +401,11 @@ class Gitea:
             (each for each in every if (each.path, each.line) == (comment.path, comment.line)), key=lambda c: c.id
         )
 
+    def mentioned(self, repo=None):
+        """Whom Gitea itself holds to be mentioned anywhere in the repository, apart from the bot."""
+        people = RIGHTS.keys() - {BOT}
+        return sorted(user for user in people if self.api("GET", "/issues", repo=repo, state="all", mentioned_by=user))
+
     def wait_for(self, fragment, number=None, timeout=60, after=None, repo=None):
         """The bot's first comment, later than the comment `after`, that shows `fragment`. Or else such a review."""
         __tracebackhide__ = True

@@ -21,7 +21,8 @@ app = typer.Typer()
 @app.command()
 def connect(
     provider: Annotated[
-        str, typer.Argument(help="dingtalk, discord, feishu, github, slack, telegram, webhook, wecom or whatsapp.")
+        str,
+        typer.Argument(help="dingtalk, discord, feishu, gitea, github, slack, telegram, webhook, wecom or whatsapp."),
     ],
     name: Annotated[str | None, typer.Option(help="The channel's name; by default the provider's.")] = None,
     base_url: Annotated[str | None, typer.Option(help="The platform's origin, if it is not the usual one.")] = None,

@@ -18,8 +18,9 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def driver(provider):
-    driver = drivers()[provider]()
+def driver(provider, request):
+    kind = drivers()[provider]
+    driver = kind(*map(request.getfixturevalue, kind.fixtures))
     with driver.running():
         yield driver
 

@@ -44,6 +44,8 @@ class Driver(ABC):
     capabilities: ClassVar[frozenset[Capability]]
     mentions: ClassVar[str]
     """Text that would notify a person and everyone if it were sent as it is."""
+    fixtures: ClassVar[tuple[str, ...]] = ()
+    """The fixtures that the driver is constructed with, such as a real server."""
 
     @abstractmethod
     def running(self) -> AbstractContextManager[object]:
