@@ -8,18 +8,19 @@ from typing import Any
 from urllib.parse import quote
 
 from retinue.adapters.channels.base import OutcomeUnknown, TryLater
+from retinue.adapters.channels.forge import rendering
 from retinue.adapters.channels.forge.checks import Check, from_status
 from retinue.adapters.channels.forge.client import Json, stamp
 from retinue.adapters.channels.forge.errors import Forbidden, Gone
+from retinue.adapters.channels.forge.inbound import is_fork
 from retinue.adapters.channels.forge.repository import Changes, Repository
 from retinue.adapters.channels.gitea import permissions
 from retinue.adapters.channels.gitea.client import GiteaClient
 from retinue.adapters.channels.gitea.reviews import Reviews
 from retinue.domain.forge import LineComment
-from retinue.domain.values import clip
 
 _DRAFT = re.compile(r"\A(?:(?:WIP:|\[WIP\])\s*)+", re.IGNORECASE)
-_MAX_TITLE = 255
+_DUPLICATE = rendering.marker("a duplicate pull request")
 _EVENTS = {"close": "closed", "reopen": "reopened"}
 
 
@@ -74,11 +75,20 @@ class GiteaRepository(Repository):
         pulls = await self.client.list(self.peer, "/pulls", state="open")
         if ended:
             pulls += await self.client.page(self.peer, "/pulls", state="closed", sort="recentupdate", page=1)
-        return [_pull(raw) for raw in pulls]
+        return [_pull(raw) for raw in pulls if rendering.marker_of(raw["body"]) != _DUPLICATE]
 
     async def open_pull(self, branch: str, base: str, title: str, body: str, draft: bool) -> Json:
+        """Gitea lets two requests at once both succeed, so the later pull request is closed again."""
         fields = {"head": branch, "base": base, "title": _marked(_unmarked(title), draft), "body": body}
-        return _pull(await self.client.write("POST", self.peer, "/pulls", **fields))
+        opened = _pull(await self.client.write("POST", self.peer, "/pulls", **fields))
+        for other in await self.pulls_from(branch, ended=False):
+            same = (other["head"]["ref"], other["base"]["ref"]) == (branch, base) and not is_fork(other)
+            if same and other["number"] < opened["number"]:
+                await self._patch_pull(
+                    opened, state="closed", body=f"{_DUPLICATE}\n\nA duplicate of #{other['number']}."
+                )
+                return other
+        return opened
 
     async def edit_pull(self, pull: Json, body: str, title: str | None, draft: bool | None) -> None:
         was_draft = bool(_DRAFT.match(pull["title"]) or pull.get("draft"))
@@ -138,4 +148,4 @@ def _unmarked(title: str) -> str:
 
 
 def _marked(title: str, draft: bool) -> str:
-    return clip(f"WIP: {title}" if draft else title, _MAX_TITLE)
+    return f"WIP: {title}" if draft else title
