@@ -22,7 +22,7 @@ _MARKER = re.compile(r"<!-- retinue:[0-9a-f]{32} -->")
 _BREAK = "\u200b"
 _REFERENCE = r"""
     (?![a-z]) (?:
-        [\W_]*?[\[\0]                                   # a link, or code, which a parser may skip to reach one
+        [\W_]*?\[                                                       # a link, which may lead to an issue
       | [\W_]*+ (?: (?<=[\#!])\d | \S{0,300}?(?:[\#!]\d|gh-\d|/(?:issues|pulls?)/\d) )
     )
 """

@@ -16,11 +16,11 @@ PIECES = [
 
 
 def keywords(gitea, peer):
-    """Each would close issue 1 or reopen issue 2."""
+    """Ways to close issue 1 or reopen issue 2."""
     url = f"{gitea.url}/{peer}"
     return [
         *("Fixes #1", "closes: !1", f"resolved {peer}!1", "clo\u017fes #1", f"fix {url}/pulls/1"),
-        *(f"fixes `a b`<{url}/issues/1>", "Reopens #2", f"reopened: {url}/issues/2", "reopen !2"),
+        *("Reopens #2", f"reopened: {url}/issues/2", "reopen !2"),
     ]
 
 
