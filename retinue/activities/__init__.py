@@ -13,6 +13,7 @@ from retinue.activities.merge import merge
 from retinue.activities.supervision import blameless, unless_frozen, with_activity_heartbeat
 from retinue.activities.thread import assess, evaluate_thread
 from retinue.activities.turn import turn
+from retinue.activities.update_pull import update_pull
 from retinue.activities.worker_state import WorkerState
 from retinue.domain.errors import Refused
 from retinue.domain.plan import Crash, Due, Pending, Plan
@@ -61,6 +62,10 @@ class WorkerActivities(Activities):
     @activity.defn
     async def merge_children(self, ticket: str) -> Plan:
         return await with_activity_heartbeat(merge(self._runtime, ticket))
+
+    @activity.defn
+    async def update_pull_request(self, ticket: str) -> Plan:
+        return await with_activity_heartbeat(update_pull(self._runtime, ticket))
 
     @activity.defn
     async def next_step(self, ticket: str) -> Plan:

@@ -5,7 +5,6 @@ from functools import partial
 from retinue.activities.supervision import run_step
 from retinue.adapters.store import Transaction
 from retinue.domain.plan import Plan
-from retinue.domain.text.git_text import commit_subject
 from retinue.domain.ticket import Ticket
 from retinue.domain.work import Work
 from retinue.operations.repositories.commits import Commits, load_commits
@@ -38,9 +37,7 @@ async def _merge(runtime: Runtime, parent: Ticket) -> Ending:
             await ours.try_fetch()
         if ours and await load_commits(runtime, child):
             work = ours.work
-            merged = await ours.mirror.merge(
-                work.head, child.work.head, f"Merge {child.id}: {commit_subject(child.title)}"
-            )
+            merged = await ours.mirror.merge(work.head, child.work.head, f"Merge {child.id}")
             if not merged.conflicts:
                 await ours.move_to(merged)
             elif conflict is None:

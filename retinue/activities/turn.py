@@ -20,6 +20,7 @@ from retinue.adapters.executors import find_executor
 from retinue.adapters.executors.base import Executor, TeamTool, Turn
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import CommitFailed, Workspace
+from retinue.domain import review
 from retinue.domain.config.team import Occupant, Position
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.org import Org
@@ -30,7 +31,9 @@ from retinue.domain.text import prompts
 from retinue.domain.usage import OverBudget
 from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
 from retinue.operations.organisation.briefing import brief_on_organisation
+from retinue.operations.repositories import review_material
 from retinue.operations.repositories.commits import folder
+from retinue.operations.repositories.delivery import delivers
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import human_tasks, steps, tool_approvals
 from retinue.operations.tickets.lifecycle import note
@@ -84,7 +87,10 @@ class RunningTurn:
         if position is None or position.occupant.kind != "agent":
             return human_tasks.start_over
         self._occupant = position.occupant
-        preset = runtime.home.preset(position.occupant.preset or "").for_attempt(ticket.attempt.retries)
+        preset = runtime.home.preset(position.occupant.preset or "")
+        if ticket.reviewing and preset.tools != "run":
+            preset = runtime.home.preset(review.PRESET)
+        preset = preset.for_attempt(ticket.attempt.retries)
         executor = find_executor(name := "acp" if preset.agent else preset.executor)
         repository = await TurnRepository.gather(self._lease)
         async with Workspace(
@@ -111,11 +117,15 @@ class RunningTurn:
                 raise
             finally:
                 await edits.stop()
+        if ticket.reviewing and report and repository:
+            report = await review_material.placed(report, repository.commits)
         return partial(steps.end_turn, report=report)
 
     async def _turn(self, org: Org, preset: Preset, edits: EditKeeper, journal: StoredJournal) -> Turn:
         ticket, home = self._ticket, self._lease.runtime.home
         context: tuple[str, ...] = await self._repository.instructions() if self._repository else ()
+        if self._repository and await self._writes_commit(preset):
+            context = (*context, await self._repository.conventions())
         if self._repository:
             context = ({"write": prompts.DELIVERY, "run": prompts.THROWN_AWAY}.get(preset.tools, ""), *context)
 
@@ -161,10 +171,27 @@ class RunningTurn:
         org, after = await runtime.read(lambda tx: (tx.org, catalog.useful_after(tx, ticket)))
         commands = self._repository.environment.commands if self._repository else None
         offered = catalog.offered(org, ticket, preset, runtime.home.settings(), commands)
-        reviews = preset.tools != "write" and not org.leads(self._ticket.position)
-        return [self._team_tool(tool, edits, after.get(tool), reviews=reviews) for tool in offered]
+        commits = await self._writes_commit(preset)
+        unused = catalog.unused_in_report(
+            reviews=ticket.reviewing is not None or (preset.tools != "write" and not org.leads(ticket.position)),
+            on_lines=ticket.reviewing is not None,
+            commits=commits,
+            proposes=commits and self._repository is not None and self._repository.commits.source.forge is not None,
+        )
+        return [self._team_tool(tool, edits, after.get(tool), unused) for tool in offered]
 
-    def _team_tool(self, tool: catalog.Offered, edits: EditKeeper, after: str | None, *, reviews: bool) -> TeamTool:
+    async def _writes_commit(self, preset: Preset) -> bool:
+        """Whether this agent's report words a commit: it can cause a change, and its Ticket delivers that."""
+        ticket = self._ticket
+
+        def writes(tx: Transaction) -> bool:
+            return (preset.tools == "write" or tx.org.leads(ticket.position)) and delivers(tx, ticket)
+
+        return bool(self._repository and not ticket.reviewing and await self._lease.runtime.read(writes))
+
+    def _team_tool(
+        self, tool: catalog.Offered, edits: EditKeeper, after: str | None, unused: frozenset[str]
+    ) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
             if issubclass(tool, catalog.Tool) and tool.needs_commit and (fault := await _try_to_keep(edits)):
                 return f"REFUSED: {fault}"
@@ -177,7 +204,7 @@ class RunningTurn:
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
-        return TeamTool(tool.name, tool.__doc__ or "", catalog.schema(tool, reviews=reviews), run, after)
+        return TeamTool(tool.name, tool.__doc__ or "", catalog.schema(tool, unused), run, after)
 
     async def _act_on_repository(self, asked: Arguments, edits: EditKeeper) -> str:
         """Run `view_diff`, `propose_setup` or `merge_base`. They are safe to repeat, so none stores its result."""
@@ -186,7 +213,7 @@ class RunningTurn:
         assert files
         async with edits.lock:
             if isinstance(asked, catalog.ViewDiff):
-                return await repository.diff(files, asked.path)
+                return await repository.diff(files, asked.path, asked.page or 1)
             if isinstance(asked, catalog.ProposeSetup):
                 return await repository.propose(files, asked)
             return await repository.merge_base(files)

@@ -12,19 +12,21 @@ from retinue.domain.checks import shown
 from retinue.domain.deciders import union
 from retinue.domain.errors import Refused
 from retinue.domain.inputs import Input
+from retinue.domain.review import Reviewing
 from retinue.domain.setup import Proved
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.domain.warnings import FOR_THE_AGENT, worded
 from retinue.operations.messages.timeline import log
+from retinue.operations.repositories import review_material
 from retinue.operations.repositories.commits import catch_up, folder, load_commits, move_if_rewritten
+from retinue.operations.repositories.conventions import commit_convention, pull_template
 from retinue.operations.repositories.environments import Environment
 from retinue.operations.repositories.instructions import repository_instructions
 from retinue.operations.tickets import steps, task_queues
+from retinue.operations.tickets.lifecycle import note
 from retinue.operations.tools.catalog import ProposeSetup
-
-DIFF_CHARACTERS = 40_000
 
 
 class TurnRepository:
@@ -50,6 +52,8 @@ class TurnRepository:
         gathered = cls(lease, await Environment.of(runtime, ticket, commits))
         if commits.work != ticket.work:
             await gathered._store(news, chosen="" if ticket.work else gathered.environment.summary())
+        if ticket.reviewing and not ticket.reviewing.commit:
+            await gathered._begin_review(ticket.reviewing)
         return gathered
 
     @property
@@ -63,15 +67,26 @@ class TurnRepository:
         facts = prompts.repository(environment.commands, self.commits.work.base_branch, known)
         return facts, await repository_instructions(self.commits.mirror, environment.trusted)
 
-    async def diff(self, files: InRepository, path: str | None) -> str:
+    async def conventions(self) -> str:
+        mirror, trusted = self.commits.mirror, self.environment.trusted
+        template = await pull_template(mirror, trusted) if self.commits.source.forge else ""
+        return prompts.conventions((await commit_convention(mirror, trusted)).subjects, template)
+
+    async def diff(self, files: InRepository, path: str | None, page: int) -> str:
         await files.commit()
-        work, paths = self.commits.work, [path.replace("\0", "").removeprefix(f"{WORK}/")] if path else []
-        diff = await self.commits.mirror.preview(work.base, work.head, DIFF_CHARACTERS, *paths)
-        return (
-            f"{diff}\n[Cut short. Ask for one path at a time.]"
-            if len(diff) == DIFF_CHARACTERS
-            else diff or "No changes."
-        )
+        paths = [path.replace("\0", "").removeprefix(f"{WORK}/")] if path else []
+        since = reviewing.since if (reviewing := self._lease.ticket.reviewing) else None
+        return await self.commits.page(page, *paths, since=since, numbered=reviewing is not None)
+
+    async def _begin_review(self, reviewing: Reviewing) -> None:
+        lease = self._lease
+        reviewing, material = await review_material.gather(lease.runtime, lease.ticket, reviewing, self.commits)
+
+        def store(tx: Transaction) -> Ticket:
+            note(tx, lease.ticket, material)
+            return tx.tickets.save(tx.tickets.get(lease.ticket.id).but(reviewing=reviewing))
+
+        lease.ticket = await lease.write(store)
 
     async def keep(self, edits: Edits) -> Project:
         before = self.commits.work

@@ -42,6 +42,8 @@ def outcome(ticket: TicketDetail) -> str:
         lines.append(f"Review  {ticket.pull_request}")
     if ticket.branch:
         lines.append(f"Branch  {ticket.branch} at {(ticket.commit or '')[:10]} in {ticket.repository}")
+    for other in ticket.deliveries:
+        lines += filter(None, [other.url and f"Review  {other.url}", f"Branch  {other.branch} in {other.repository}"])
     if ticket.files:
         lines.append(f"Files   {clip(', '.join(ticket.files), 1000)}")
     elif ticket.repository and ticket.state == "completed":

@@ -78,9 +78,9 @@ class Trigger(Value):
     kind: Literal["message", "checks", "pull request", "base", "event"] = "message"
     """What happened.
 
-    `checks` means that checks failed. `pull request` means that one was merged, closed or reopened, as `pull` shows, and
-    `base` that its base has moved, is gone, or is now another branch. An `event` comes from a Source, and is `quoted`
-    under the task that the owners set for it.
+    `checks` means that checks failed. `pull request` means that one was merged, closed or reopened, as `pull` shows.
+    `base` means that its base has moved, is gone, or is now another branch. An `event` comes from a Source, and is
+    `quoted` under the task that the owners set for it.
     """
     report_to: Address | None = None
     """Where an event's work is reported, since its sender cannot be answered."""

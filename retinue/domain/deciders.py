@@ -10,7 +10,7 @@ from retinue.domain.brief import Brief
 from retinue.domain.org import Org
 from retinue.domain.values import Value
 
-SETTING = re.compile(r"^[ \t]*(verify|protect|accept):[ \t]*(\S.*?)\s*$", re.IGNORECASE | re.MULTILINE)
+SETTING = re.compile(r"^[ \t]*(verify|protect|accept|base):[ \t]*(\S.*?)\s*$", re.IGNORECASE | re.MULTILINE)
 FIELDS = {"verify": "verification", "protect": "protected_files", "accept": "acceptance"}
 
 
@@ -71,8 +71,8 @@ def revised_by_person(brief: Brief, note: str) -> Brief:
     """
     replaced: dict[str, tuple[str, ...]] = {}
     for key, value in SETTING.findall(note):
-        field = FIELDS[key.lower()]
-        replaced[field] = union(replaced.get(field, ()), [] if value.lower() == "none" else [value])
+        if field := FIELDS.get(key.lower()):
+            replaced[field] = union(replaced.get(field, ()), [] if value.lower() == "none" else [value])
     return brief.but(requirements=union(brief.requirements, [SETTING.sub("", note)]), **replaced)
 
 

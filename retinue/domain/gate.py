@@ -9,6 +9,9 @@ from retinue.domain.org import Org
 
 AdmittedAs = Literal["owner", "allowed", "position", "open-route"]
 
+EVERY_PULL_REQUEST = "review.everyPullRequest"
+"""The rule of a Mandate for a review that the repository's settings ask for."""
+
 
 class Standing(NamedTuple):
     """The gate's result for one Trigger, with the rule that decided it."""
@@ -49,7 +52,7 @@ def listed(org: Org, trigger: Trigger) -> str | None:
 
 
 def trusted_machine(org: Org, trigger: Trigger) -> bool:
-    return trigger.kind == "checks" or (not trigger.human and among(trigger.sender, org.team.policy.bots))
+    return trigger.kind in ("checks", "base") or (not trigger.human and among(trigger.sender, org.team.policy.bots))
 
 
 def _standing(org: Org, trigger: Trigger) -> Standing:
@@ -87,6 +90,8 @@ def lapse(org: Org, mandate: Mandate, trigger: Trigger) -> str | None:
     if mandate.strength == "explicit":
         still = gate(org, trigger.but(addressed=True)).strength == "explicit"
         return None if still else f"{mandate.sender} is no longer admitted"
+    if mandate.rule == EVERY_PULL_REQUEST:
+        return None
     policy = org.team.policy
     if policy.mode != "auto":
         return "unrequested work is no longer taken up"

@@ -11,11 +11,11 @@ class Input(Value):
 
     FOR_THE_OCCUPANT: ClassVar = ("message", "feedback", "context", "note", "notice")
 
-    kind: Literal["message", "feedback", "context", "note", "notice", "receipt", "stop"]
+    kind: Literal["message", "feedback", "context", "note", "notice", "receipt", "stop", "pull"]
     """Who it is from, and so what it can do.
 
     A `message` is an admitted person's, `feedback` a trusted machine's, and a `note` Retinue's own. Anyone else's words
-    are `context`. That, and Retinue's `notice`, wake nothing.
+    are `context`. That, and Retinue's `notice`, wake nothing. `pull` says that its pull request may need updating.
     """
     sender: str
     text: str = ""

@@ -12,7 +12,7 @@ TURN_QUEUE = "retinue-turns"
 """The task queue for long sandboxed steps. It is separate, so that a busy worker still sends messages."""
 SEARCH_ATTRIBUTES = ("RetinueTitle", "RetinueState", "RetinuePosition", "RetinueWaitingOn", "RetinueRoot")
 
-Step = Literal["turn", "check", "decide", "action", "merge"]
+Step = Literal["turn", "check", "decide", "action", "merge", "update pull"]
 """What a Ticket runs as an activity."""
 Next = Step | Literal["wait for slot", "wait for person", "wait for children", "wait for review", "paused", "end"]
 

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, get_args
 
 from pydantic import Field
 
+from retinue.domain.forge import LineComment
 from retinue.domain.proof import Verdict
 from retinue.domain.values import Value
 
@@ -23,6 +24,31 @@ OPENING_VERDICT = re.compile(
 VERDICTS: dict[str, Verdict] = {"不通过": "fail", "有条件通过": "conditional", "通过": "pass"}
 
 
+class Finding(LineComment):
+    """A line comment as a model gives it."""
+
+    path: str = Field(max_length=4096)
+    line: int = Field(description="As numbered in the diff; the last, for a range.")
+    start_line: int | None = None
+    text: str = Field(min_length=1, max_length=10_000)
+    suggestion: str | None = Field(None, max_length=10_000, description="Code to replace exactly those lines.")
+
+
+class Reply(Value):
+    thread: str = Field(coerce_numbers_to_str=True)
+    text: str = Field(max_length=10_000)
+
+
+class Wording(Value):
+    """What an agent wrote for the commit and the pull request."""
+
+    commit: str = ""
+    title: str = ""
+    description: str = ""
+    replies: dict[str, str] = Field(default_factory=dict)
+    """The answers to review threads, by thread."""
+
+
 class Report(Value):
     """Say where the work stands. Every state but progress ends your turn."""
 
@@ -35,6 +61,20 @@ class Report(Value):
     )
     summary: str = Field(min_length=1, max_length=LONGEST)
     verdict: Verdict | None = Field(None, description="If this is a review.")
+    comments: tuple[Finding, ...] = Field((), description="Findings, each on its lines.")
+    commit: str | None = Field(None, description="With done: the commit message.")
+    title: str | None = Field(None, description="The pull request's title.")
+    description: str | None = Field(None, description="The pull request's text. Always of the whole change.")
+    replies: tuple[Reply, ...] = Field((), description="An answer for each review thread.")
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(
+            commit=self.commit or "",
+            title=self.title or "",
+            description=(self.description or "").strip(),
+            replies={reply.thread: reply.text for reply in self.replies},
+        )
 
 
 class PlainText(Report):

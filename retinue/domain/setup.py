@@ -15,6 +15,8 @@ class Setup(Value):
     """What one Ticket adds to its repository's settings. Children in the same repository inherit it."""
 
     base: str | None = None
+    route_base: str | None = None
+    """The base that its route names, for a request that names none."""
     prepare: str | None = None
     own_check: bool = False
     """Whether a person has said how this work is checked. Then no check is detected in the repository."""

@@ -6,14 +6,16 @@ from typing import Literal
 
 from retinue.domain.audit import PRIVATE
 from retinue.domain.brief import Brief
-from retinue.domain.chat import PullRequest
+from retinue.domain.chat import Address, PullRequest
 from retinue.domain.mandate import Mandate
 from retinue.domain.report import Outcome
+from retinue.domain.review import Reviewing
 from retinue.domain.setup import Setup
 from retinue.domain.ticket_parts import (
     AgentChecks,
     Attempt,
     Chats,
+    Described,
     Grants,
     LastReport,
     Placement,
@@ -86,8 +88,10 @@ class Ticket(Value):
     """The pull request where it was asked for, whose commits it starts from."""
     pull: PullRequest | None = None
     """The pull request that it delivers to."""
+    described: Described = Described()
     feedback_rounds: int = 0
-    """How often failing checks or bots have sent it back to work since a person last spoke."""
+    """How often failing checks, bots or conflicts have sent it back to work since a person last spoke."""
+    reviewing: Reviewing | None = None
 
     revision: int = 0
     created_at: datetime
@@ -146,10 +150,20 @@ class Ticket(Value):
         return any(warning.kind == "unchecked" for warning in self.warnings)
 
     @property
+    def is_draft(self) -> bool:
+        """Whether its pull request is a draft: it has a check, and that has not passed."""
+        return self.unchecked or any(warning.kind == "cannot verify" for warning in self.warnings)
+
+    @property
+    def reviewed(self) -> str | None:
+        """The commit of which this Ticket has given a review."""
+        return self.reviewing.commit if self.reviewing and self.outcome == "answered" else None
+
+    @property
     def warnings(self) -> tuple[WorkWarning, ...]:
         by = self.work and self.setup.waived.get(self.work.head)
         waived = [WorkWarning(kind="unchecked", subject=by)] if by else []
-        own = self.work.warnings if self.work else ()
+        own = self.work.all_warnings if self.work else ()
         return tuple(dict.fromkeys([*waived, *self.rounds.child_warnings, *own, *self.evidence.warnings]))
 
     @property
@@ -162,6 +176,12 @@ class Ticket(Value):
         """Whether its commits build on a fork's, none of which are in the repository yet."""
         on = None if self.parent else self.started_on
         return bool(on and on.fork and self.work and not self.work.published)
+
+    @property
+    def places(self) -> list[Address]:
+        """The conversation that asked, and that of its pull request."""
+        both = (*self.chats.first, *([self.pull.address] if self.pull else []))
+        return list({address.thread: address for address in both}.values())
 
     @property
     def private_to(self) -> str | None:

@@ -4,9 +4,10 @@ from pydantic import Field
 
 from retinue.domain.chat import Address
 from retinue.domain.proof import Verdict
-from retinue.domain.report import Claim
+from retinue.domain.report import Claim, Wording
 from retinue.domain.values import Value
 from retinue.domain.warnings import WorkWarning
+from retinue.domain.work import Delivery
 
 RETRIES = 3
 MAX_CORRECTIONS = 3
@@ -75,6 +76,7 @@ class LastReport(Value):
     claim: Claim = "answered"
     verdict: Verdict | None = None
     """The verdict, if the work was a review."""
+    wording: Wording = Wording()
     dropped_commit: str | None = None
     """The head that the agent gave up. It is not delivered until it changes, or is reported as done."""
     outside_files: bool = False
@@ -148,6 +150,8 @@ class Replies(Value):
 
     last_result: str | None = None
     """The last result that was sent."""
+    answered_through: int = 0
+    """The last Input that a result has answered."""
     handed_back: bool = False
     """Whether the Ticket has returned a follow-up to Eval since that result."""
     owed: bool = False
@@ -162,3 +166,18 @@ class RecalledMemories(Value):
 
     query: str
     ids: tuple[str, ...]
+
+
+class Described(Value):
+    """What Retinue last wrote on the Ticket's pull request."""
+
+    title: str = ""
+    text: str = ""
+    """The description of the whole change, in the repository's template."""
+    commit: str | None = None
+    """The commit that `text` describes."""
+    later: tuple[str, ...] = ()
+    """The subjects of the commits since then."""
+    draft: bool = False
+    linked: tuple[Delivery, ...] = ()
+    """The same request's other deliveries."""

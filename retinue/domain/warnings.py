@@ -52,6 +52,7 @@ INSTALLED_BY = {
 Kind = Literal[
     "secret", "too large", "installed", "ignored", "clone", "submodule", "stash",
     "forced", "tool wrote", "not fetched", "not prepared", "cannot verify", "proposed", "unchecked",
+    "base gone", "base rewritten", "new base",
 ]  # fmt: skip
 RELEASABLE: tuple[Kind, ...] = ("secret", "too large", "installed", "clone")
 """The kinds of file that are held back on a guess, which a person may overrule."""
@@ -68,7 +69,7 @@ FOR_THE_AGENT: tuple[Kind, ...] = (*RELEASABLE, "ignored", "submodule", "stash",
 class WorkWarning(Value):
     kind: Kind
     subject: Annotated[str, BeforeValidator(printable)]
-    """A path or a command."""
+    """A path, a command or a branch."""
 
 
 def installed_folders(paths: Iterable[str]) -> list[str]:

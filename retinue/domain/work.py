@@ -1,5 +1,7 @@
 """A Ticket's commits, and what Retinue's own checks found in them."""
 
+from typing import Literal
+
 from retinue.domain.checks import CheckResult
 from retinue.domain.proof import Proof
 from retinue.domain.values import Value
@@ -12,6 +14,8 @@ class Work(Value):
     base: str
     """The latest commit of the base branch that the work has taken in. The bundle builds on it."""
     base_branch: str | None = None
+    base_change: Literal["base gone", "base rewritten", "new base"] | None = None
+    """What became of that branch, if it no longer has `base`. `new base` means that the work was moved onto it."""
     start: str
     """The commit that this Ticket's changes are measured from."""
     head: str
@@ -38,6 +42,11 @@ class Work(Value):
         return self.head not in (self.start, self.published)
 
     @property
+    def all_warnings(self) -> tuple[WorkWarning, ...]:
+        of_base = [WorkWarning(kind=self.base_change, subject=self.base_branch or "HEAD")] if self.base_change else []
+        return *of_base, *self.warnings
+
+    @property
     def public(self) -> str:
         """The latest commit of this line that the repository has."""
         return self.onto or self.published or self.start
@@ -50,6 +59,15 @@ class Work(Value):
         return self.head != self.start
 
 
+class Delivery(Value):
+    """A branch that a Ticket has pushed."""
+
+    repository: str
+    branch: str
+    url: str | None = None
+    """The address of its pull request."""
+
+
 class Evidence(Value):
     """What Retinue itself saw of the latest report."""
 
@@ -59,6 +77,8 @@ class Evidence(Value):
     """Whether the work moves a branch that others can see. That is a change even with no files of its own."""
     repeats: bool = False
     """Whether the files are the same as in the last delivery."""
+    elsewhere: tuple[Delivery, ...] = ()
+    """What its descendants have delivered to other repositories."""
     proof: Proof = Proof()
     warnings: tuple[WorkWarning, ...] = ()
     old_failures: tuple[str, ...] = ()

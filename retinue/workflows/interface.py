@@ -43,6 +43,11 @@ class Activities(ABC):
     async def merge_children(self, ticket: str) -> Plan:
         """Merge the children's commits and take their receipts."""
 
+    @activity.defn
+    @abstractmethod
+    async def update_pull_request(self, ticket: str) -> Plan:
+        """Link the request's other pull requests, and merge the base in if that conflicts."""
+
     # Local activities, which only touch the store.
 
     @activity.defn

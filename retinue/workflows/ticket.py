@@ -63,7 +63,9 @@ class TicketWorkflow(BaseWorkflow):
             if self._due("merge"):
                 await self._merge_children()
 
-            # A pull request is open. A review or a failing check begins another attempt.
+            # A pull request is open. A review, a failing check or a conflict with its base begins another attempt.
+            if self._due("update pull"):
+                await self._update_pull_request()
             if self._due("wait for review"):
                 await self._wait()
 
@@ -103,6 +105,9 @@ class TicketWorkflow(BaseWorkflow):
 
     async def _merge_children(self) -> None:
         await self._run_step("merge", Activities.merge_children, "merge the children's work and read their receipts")
+
+    async def _update_pull_request(self) -> None:
+        await self._run_step("update pull", Activities.update_pull_request, "compare the pull request with its base")
 
     async def _wait(self) -> None:
         """Wait with no deadline, for something that signals when it is stored."""

@@ -8,25 +8,38 @@ import signal
 from collections.abc import Container, Mapping
 from pathlib import Path
 from subprocess import PIPE
+from typing import NamedTuple
 
 from retinue.domain.errors import Blocked, DiskFull, RetinueError
+from retinue.domain.forge import Author
 from retinue.domain.values import clip_middle
 
 OLDEST = (2, 38)  # The first with `merge-tree --write-tree`.
 TIMEOUT_SECONDS = 900
 
 NAME, EMAIL = "Retinue", "retinue@localhost"
-IDENTITY = {
-    "GIT_AUTHOR_NAME": NAME,
-    "GIT_AUTHOR_EMAIL": EMAIL,
-    "GIT_COMMITTER_NAME": NAME,
-    "GIT_COMMITTER_EMAIL": EMAIL,
-}
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 _NO_PROMPT = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 # Set when Retinue is started from a git hook; they would point our commands at that repository.
 _ANOTHER_REPOSITORY = re.compile(r"GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|NAMESPACE|QUARANTINE_PATH|.*OBJECT_DIR.*)")
+
+
+class Committer(NamedTuple):
+    """Whose name a commit bears, and the key that signs it."""
+
+    author: Author = Author(name=NAME, email=EMAIL)
+    signing_key: str | None = None
+    signing_format: str = "ssh"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        fields = {"NAME": self.author.name, "EMAIL": self.author.email}
+        return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in fields.items()}
+
+
+UNSIGNED = Committer()
+IDENTITY = UNSIGNED.environment
 
 
 class GitError(RetinueError):

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from retinue.adapters.git.command import NO_USER_CONFIG, GitError, git, redact, require_recent_git
+from retinue.adapters.git.command import NO_USER_CONFIG, UNSIGNED, Committer, GitError, git, redact, require_recent_git
 from retinue.adapters.git.files import Files, list_files
 from retinue.adapters.git.trees import remove_tree, seal
-from retinue.domain.config.section import did_you_mean, quoted
+from retinue.domain import base_branch
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.values import clip, printable
 
@@ -46,9 +46,15 @@ class Branches:
     """The source's branches, as last fetched."""
 
     tips: Mapping[str, str]
+    known: Mapping[str, str]
+    """The same, with those that a person's clone knows only as its origin's."""
     base: str | None
     """The name of the branch that was asked for, or else HEAD's. None if HEAD is detached."""
     base_tip: str
+
+    @property
+    def base_is_gone(self) -> bool:
+        return self.base is not None and self.base not in self.known
 
 
 class Mirror:
@@ -82,18 +88,15 @@ class Mirror:
             {ref.removeprefix(folder): tip for ref, tip in refs.items() if ref.startswith(folder)}
             for folder in ("refs/upstream/", "refs/heads/")
         )
+        known = upstream | tips
         if base is None:
             named = [name for name, tip in tips.items() if tip == refs[HEAD]]
-            return Branches(tips, await self._head_name() if len(named) > 1 else next(iter(named), None), refs[HEAD])
-        known = upstream | tips
-        if if_gone and base not in known:
-            return Branches(tips, base, if_gone)
-        if base not in known and (base := base.removeprefix("origin/")) not in known:
-            raise Blocked(
-                f"{redact(self.url)} has no branch {quoted(base)}. {did_you_mean(base, known)}"
-                "Create it, or name another base."
-            )
-        return Branches(tips, base, known[base])
+            name = await self._head_name() if len(named) > 1 else next(iter(named), None)
+            return Branches(tips, known, name, refs[HEAD])
+        base = base if base in known else base.removeprefix("origin/")
+        if not (tip := known.get(base, if_gone)):
+            raise base_branch.missing(base, known)
+        return Branches(tips, known, base, tip)
 
     async def _head_name(self) -> str | None:
         said = os.fsdecode(await self.talk("ls-remote", "--symref", "--", self.url, "HEAD"))
@@ -180,10 +183,11 @@ class Mirror:
         """A patch that `git apply` takes."""
         return await self._git("diff-tree", "-r", "-p", "-M", "--binary", old, new)
 
-    async def preview(self, old: str, new: str, limit: int, *paths: str) -> str:
-        """A summary of the changes and then their diff, for reading."""
-        options = ("-c", f"core.bigFileThreshold={READ_BYTES}", "--literal-pathspecs", "diff-tree", "-r", "-M")
-        patch = await self._git(*options, "--stat=100", "--stat-count=30", "-p", old, new, "--", *paths)
+    async def preview(self, old: str, new: str, limit: int, *paths: str, listed: int = 30) -> str:
+        """A list of the first changed files and then the diff, for reading."""
+        settings = ("-c", f"core.bigFileThreshold={READ_BYTES}", "-c", "core.quotePath=false", "--literal-pathspecs")
+        options = ("-r", "-M", "--stat=100", f"--stat-count={listed}", "-p")
+        patch = await self._git(*settings, "diff-tree", *options, old, new, "--", *paths)
         return clip(patch[: 4 * limit + 4].decode(errors="replace").replace("\0", ""), limit)
 
     async def mentioning(self, old: str, new: str, pattern: str) -> list[str]:
@@ -233,12 +237,20 @@ class Mirror:
             return Merge(onto)
         return Merge(await self.commit(tree, [onto, ours], message), conflicts)
 
-    async def commit(self, content: str, parents: Sequence[str], message: str) -> str:
+    async def commit(self, content: str, parents: Sequence[str], message: str, by: Committer = UNSIGNED) -> str:
         """Commit a tree, or another commit's. It is dated like the latest of these, so again gives the same commit."""
         date = await self._text("log", "-1", "--format=%cI", *parents, content)
-        dated = NO_USER_CONFIG | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        env = NO_USER_CONFIG | by.environment | {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         lineage = (word for parent in dict.fromkeys(parents) for word in ("-p", parent))
-        made = await git(self.path, "commit-tree", f"{content}^{{tree}}", *lineage, stdin=message.encode(), env=dated)
+        signed = [f"--gpg-sign={by.signing_key}"] if by.signing_key else []
+        command = ("-c", f"gpg.format={by.signing_format}", "commit-tree", *signed, f"{content}^{{tree}}", *lineage)
+        try:
+            made = await git(self.path, *command, stdin=message.encode(errors="replace"), env=env)
+        except GitError as error:
+            if not signed:
+                raise
+            fix = "The work is kept; give `commits.signingKey` a key that needs no passphrase, and retry."
+            raise Blocked(f"git could not sign the commit. {fix} {error}") from None
         await self._keep(commit := made.decode().strip())
         return commit
 
@@ -246,7 +258,8 @@ class Mirror:
         return await self._text("rev-parse", f"{commit}^{{tree}}")
 
     async def log(self, fields: str, *revisions: str) -> list[str]:
-        return (await self._git("--literal-pathspecs", "log", f"--format={fields}", *revisions)).decode().splitlines()
+        said = await self._git("--literal-pathspecs", "log", f"--format={fields}", *revisions)
+        return said.decode(errors="replace").split("\n")[:-1]
 
     async def includes(self, commit: str, change: str) -> bool:
         """Whether merging `change` would add nothing to `commit`."""

@@ -17,6 +17,12 @@ from retinue.domain.signals import Signal, WorkflowRef
 _pending = (
     select(triggers.c.data).filter_by(thread=bindparam("thread"), decision=None).order_by(triggers.c.seq).limit(1)
 )
+_read_after = (
+    select(inputs.c.seq, inputs.c.data)
+    .where(inputs.c.ticket == bindparam("ticket"), inputs.c.read, inputs.c.seq > bindparam("seq"))
+    .where(inputs.c.kind.in_(bindparam("kinds")))
+    .order_by(inputs.c.seq)
+)
 _unread = (
     select(inputs.c.seq, inputs.c.data)
     .where(inputs.c.ticket == bindparam("ticket"), ~inputs.c.read, inputs.c.kind.in_(bindparam("kinds")))
@@ -99,6 +105,10 @@ class Inputs(Rows):
 
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:
         rows = self.sql.execute(_unread, {"ticket": ticket, "kinds": kinds})
+        return {seq: Input.model_validate_json(data) for seq, data in rows}
+
+    def read_after(self, ticket: str, seq: int, *kinds: str) -> dict[int, Input]:
+        rows = self.sql.execute(_read_after, {"ticket": ticket, "seq": seq, "kinds": kinds})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
     def last_message_read(self, ticket: str) -> Input | None:

@@ -90,6 +90,10 @@ class Tickets(Rows):
     def open_children(self, id: str) -> list[Ticket]:
         return [child for child in self.children(id) if not child.ended]
 
+    def working_children(self, id: str) -> list[Ticket]:
+        """The children that a parent waits for. One whose own pull request is up for review has given its receipt."""
+        return [child for child in self.children(id) if not child.resting]
+
     def family(self, ticket: Ticket) -> list[Ticket]:
         """The Ticket and all its descendants."""
         members = [ticket]

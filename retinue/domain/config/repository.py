@@ -1,11 +1,12 @@
 """A repository in team.yml: where it is, how it is set up and checked, and what its sandboxes may use."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from retinue.domain.config.section import Count, Invalid, Minutes, Section, Text, Variable, shaped
+from retinue.domain.forge import Author
 
 Domain = Annotated[
     str,
@@ -21,6 +22,14 @@ Branch = Annotated[
         r"(?![-/]|.*(\.\.|@\{|//|[/.]$))[^\x00-\x20\x7f~^:?*\[\\]{1,255}",
         "This cannot name a branch.",
         "Write the name of a branch, such as main or release/2.0.",
+    ),
+]
+NameAndAddress = Annotated[
+    str,
+    shaped(
+        r"[^<>\x00-\x20][^<>\x00-\x1f]{0,100} <[^<>\s@]+@[^<>\s@]+>",
+        "This is not a name and an address.",
+        "Write them as git does: Build Bot <bot@example.com>.",
     ),
 ]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -42,6 +51,36 @@ class Secrets(Section):
     verify: Annotated[tuple[Variable, ...], OneOrMany] = ()
 
 
+class CommitSettings(Section):
+    author: NameAndAddress | None = None
+    """By default, the bot's account on the forge."""
+    sign_off: bool | None = None
+    """By default, whether most of the base's latest commits are signed off."""
+    signing_key: Text | None = None
+    """The path of a private SSH key, or the id of a key that gpg has."""
+    signing_format: Literal["ssh", "openpgp"] = "ssh"
+
+    @property
+    def written_author(self) -> Author | None:
+        name, _, email = (self.author or "").removesuffix(">").partition(" <")
+        return Author(name=name.strip(), email=email) if email else None
+
+    @field_validator("signing_key")
+    @classmethod
+    def _holds_no_key(cls, key: str | None) -> str | None:
+        if key and "PRIVATE KEY" in key:
+            raise Invalid("This is the key itself.", "Save it in a file in the home, and write that file's name here.")
+        return key
+
+
+class ReviewSettings(Section):
+    every_pull_request: bool = False
+    own_work: bool = False
+    """Whether Retinue's own work must pass a reviewer before it is delivered."""
+    by: Text | None = None
+    """The position that reviews."""
+
+
 class Repository(Section):
     url: Text
     """Any URL or path that git can clone. A relative path starts at the home."""
@@ -57,6 +96,8 @@ class Repository(Section):
     domains: tuple[Domain, ...] = ()
     """What the sandbox may reach besides the usual package indexes."""
     limits: Limits = Limits()
+    commits: CommitSettings = CommitSettings()
+    review: ReviewSettings = ReviewSettings()
 
     @field_validator("secrets", mode="before")
     @classmethod

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from retinue.domain.config.actions import Action
 from retinue.domain.config.policy import Policy
-from retinue.domain.config.repository import Repository
+from retinue.domain.config.repository import Branch, Repository
 from retinue.domain.config.schedule import ChannelName as ChannelName
 from retinue.domain.config.schedule import Schedule, ScheduleName
 from retinue.domain.config.section import Amount, Count, Section, Text, shaped
@@ -112,6 +112,7 @@ class Route(Section):
     open: bool = False
     """Whether everyone in this chat is admitted."""
     repository: Text | None = None
+    base: Branch | None = None
 
 
 class CrossTeam(Section):

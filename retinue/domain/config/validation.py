@@ -118,6 +118,9 @@ class _Check:
     def routes(self) -> Iterator[Fault]:
         yield from self.refers(("entry",), self.data.get("entry"), self.targets, "position or node")
         repositories = _mapping(self.data.get("repositories"))
+        for name, written in repositories.items():
+            by = _mapping(_mapping(written).get("review")).get("by")
+            yield from self.refers(("repositories", name, "review", "by"), by, self.positions, "position")
         seen = set()
         for at, route in _entries(self.data, "routes"):
             yield from self.refers((*at, "target"), route.get("target"), self.targets, "position or node")

@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 from retinue.domain import proof
 from retinue.domain.answers import open_choices
 from retinue.domain.chat import Block, Button, Message
 from retinue.domain.config.actions import argv
 from retinue.domain.config.policy import Policy
+from retinue.domain.forge import LineComments
 from retinue.domain.request import Answer, Request
 from retinue.domain.subjects import ActionCall
 from retinue.domain.text.phrases import phrase
@@ -15,6 +17,7 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, Language, clip, clip_middle
 from retinue.domain.warnings import worded
+from retinue.domain.work import Delivery
 
 AGAIN = "again"
 CODE_OR_LINK = re.compile(
@@ -135,27 +138,66 @@ def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
     else:
         heading = ticket.state
     if ticket.state in ("completed", "waiting") and not ticket.final:
-        body = account(language, ticket, usage).blocks
+        body = _account(language, ticket, usage)
     else:
-        body = (text(ticket.result or ""), _cost(language, ticket, usage))
+        body = [text(ticket.result or ""), cost(language, ticket, usage)]
     return Message(
         blocks=(title(phrase(language, heading, title=ticket.title)), *([link(pull.url)] if pull else []), *body)
     )
 
 
-def account(language: Language, ticket: Ticket, usage: Usage) -> Message:
-    """What was done, what was checked and what it cost. It is also the body of a pull request."""
+def _account(language: Language, ticket: Ticket, usage: Usage) -> list[Block]:
+    """What was done, what was checked and what it cost."""
+    blocks = [*map(text, findings(language, ticket)), _words(ticket, ticket.report.summary), *check_logs(ticket)]
+    if (work := ticket.work) and work.published:
+        facts = {"commit": work.published[:10], "files": len(ticket.evidence.files), "base": work.base_branch or "HEAD"}
+        blocks.append(text(phrase(language, "branch", branch=ticket.branch, **facts)))
+    return [*blocks, *other_deliveries(language, ticket.evidence.elsewhere), cost(language, ticket, usage)]
+
+
+def reply(language: Language, ticket: Ticket, thread: str, usage: Usage) -> Message:
+    """The answer in one review thread: the agent's words for it, then what Retinue saw."""
+    words = ticket.report.wording.replies.get(thread, "").strip() or ticket.report.summary
+    commit = ticket.work.published if ticket.work and ticket.outcome == "changed" else None
+    seen = [*([phrase(language, "pushed", commit=commit[:10])] if commit else []), *findings(language, ticket)]
+    return Message(blocks=(_words(ticket, words), text("\n".join(seen)), cost(language, ticket, usage)))
+
+
+def review(language: Language, ticket: Ticket, usage: Usage) -> Message:
+    """A review of a pull request: the verdict, the proof, the reviewer's words and its comments on lines."""
+    reviewing = ticket.reviewing
+    assert reviewing
+    scope = [phrase(language, "review since", commit=reviewing.since[:10])] if reviewing.since else []
+    return Message(
+        blocks=(
+            title(phrase(language, f"review {ticket.report.verdict}")),
+            *map(text, [*proof.lines(language, reviewing.proof), *scope]),
+            markdown(reviewing.body),
+            cost(language, ticket, usage),
+        ),
+        review=LineComments(commit=reviewing.commit or "", comments=reviewing.comments),
+    )
+
+
+def _words(ticket: Ticket, words: str) -> Block:
     # Beside a branch, a link of the model's would pass for proof of delivery.
-    words = without_links(ticket.report.summary) if ticket.evidence.files else ticket.report.summary
-    logs = [f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}".strip() for check in ticket.evidence.checks]
-    blocks = [*map(text, findings(language, ticket)), markdown(words), *map(code, logs)]
-    if ticket.work and (commit := ticket.work.published):
-        files = len(ticket.evidence.files)
-        blocks.append(text(phrase(language, "branch", branch=ticket.branch, commit=commit[:10], files=files)))
-    return Message(blocks=(*blocks, _cost(language, ticket, usage)))
+    return markdown(without_links(words) if ticket.evidence.files or ticket.evidence.elsewhere else words)
 
 
-def _cost(language: Language, ticket: Ticket, usage: Usage) -> Block:
+def check_logs(ticket: Ticket) -> list[Block]:
+    checks = ticket.evidence.checks
+    return [code(f"$ {check.command}\n{clip_middle(check.output.strip(), 600)}".strip()) for check in checks]
+
+
+def other_deliveries(language: Language, deliveries: Iterable[Delivery]) -> list[Block]:
+    blocks = []
+    for each in deliveries:
+        words = text(phrase(language, "other delivery" if each.url else "other branch", **dict(each)))
+        blocks += [words, link(each.url)] if each.url else [words]
+    return blocks
+
+
+def cost(language: Language, ticket: Ticket, usage: Usage) -> Block:
     return text(phrase(language, "cost", ticket=ticket.id, tokens=usage.tokens, usd=usage.usd))
 
 
@@ -165,10 +207,17 @@ def without_links(words: str) -> str:
 
 def findings(language: Language, ticket: Ticket) -> list[str]:
     """The proof and the warnings, which head the result wherever it is shown."""
+    declared = ticket.repository and not ticket.reviewing and ticket.report.claim != "undeclared"
+    unchanged = declared and ticket.outcome in ("answered", "nothing")
+    return proved(language, ticket, phrase(language, "unchanged") if unchanged else "")
+
+
+def proved(language: Language, ticket: Ticket, opening: str = "") -> list[str]:
+    """The findings about the whole change, whatever the latest follow-up asked."""
     evidence, found = ticket.evidence, list(worded(language, ticket.warnings))
     first = [found.pop(0)] if found and ticket.warnings[0].kind == "unchecked" else []
-    if ticket.outcome in ("answered", "nothing") and ticket.repository and ticket.report.claim != "undeclared":
-        first.append(phrase(language, "unchanged"))
+    if opening:
+        first.append(opening)
     elif evidence.files and not (evidence.checks or ticket.unchecked) and (ticket.outcome or ticket.stage == "check"):
         first.append(phrase(language, "unchecked"))
     return [*first, *proof.lines(language, evidence.proof), *found]

@@ -41,10 +41,30 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Checks or bots still report problems with {ticket} after {rounds} rounds. Reply to say what to do next.",
         "{ticket} 经过 {rounds} 轮修改，检查或机器人仍有异议，请人工指示。",
     ),
+    "conflict rounds": (
+        "{ticket} conflicts with its base again, and has used its {rounds} rounds. Reply to have that resolved.",
+        "{ticket} 再次与基础分支冲突，且已用完 {rounds} 轮。回复即可继续解决。",
+    ),
+    "later commits": ("Added since this was written:", "此后新增的提交："),
+    "other delivery": ("Part of the same change, in {repository}:", "同一项改动在 {repository} 中的部分："),
+    "other branch": (
+        "Part of the same change: branch {branch} in {repository}.",
+        "同一项改动的一部分：{repository} 的分支 {branch}。",
+    ),
+    "pushed": ("Pushed as {commit}.", "已推送：{commit}。"),
+    "review pass": ("Review: no objections", "评审：没有异议"),
+    "review conditional": ("Review: sound, with conditions", "评审：有条件通过"),
+    "review fail": ("Review: changes are needed", "评审：需要修改"),
+    "review None": ("Review, with no verdict", "评审（未给出结论）"),
+    "review since": ("It covers what is new since {commit}.", "只评审了 {commit} 之后的改动。"),
+    "nothing new": (
+        "Nothing is new since my review of {commit}. For another, say what to look for.",
+        "自上次评审（{commit}）以来没有新改动。如需再次评审，请说明关注点。",
+    ),
     "cancelled": ("Stopped: {title}", "已停止：{title}"),
     "branch": (
-        "Branch {branch} at {commit}, {files} file(s) changed.",
-        "分支 {branch}，提交 {commit}，改动 {files} 个文件。",
+        "Branch {branch} at {commit}, {files} file(s) changed against {base}.",
+        "分支 {branch}，提交 {commit}，相对 {base} 改动 {files} 个文件。",
     ),
     "tests changed": ("Test files changed: {files}", "改动的测试文件：{files}"),
     "proof passed after None": ("Passed: {command}", "通过：{command}"),
@@ -121,6 +141,20 @@ PHRASES: dict[str, tuple[str, str]] = {
     "warning proposed": (
         "The agent chose this command itself, to set up or check the work: {subjects}",
         "此命令由智能体自行选定，用于准备或检查：{subjects}",
+    ),
+    "warning base gone": (
+        "The base branch {subjects} has been deleted. The work is kept on its own branch.",
+        "基础分支 {subjects} 已被删除，工作仍保留在自己的分支上。",
+    ),
+    "warning base rewritten": (
+        "The base branch {subjects} was force-pushed or replaced, and this branch has commits that it no longer has. "
+        "Retinue never forces a push: rebase the branch, or ask for the change again.",
+        "基础分支 {subjects} 已被强制推送或更换，本分支含有它已没有的提交。"
+        "Retinue 不会强制推送，请自行变基，或重新提出请求。",
+    ),
+    "warning new base": (
+        "The base branch was force-pushed or replaced, so the work was moved onto {subjects} as it is now.",
+        "基础分支已被强制推送或更换，工作已移到最新的 {subjects} 上。",
     ),
     "cost": ("{ticket} · {tokens:,} tokens · ${usd:.4f}", "{ticket} · {tokens:,} tokens · ${usd:.4f}"),
     "stopped by": ("Stopped by {who}. {reason}", "{who} 停止了这项工作。{reason}"),

@@ -21,6 +21,8 @@ from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.domain.warnings import worded
+from retinue.domain.work import Delivery
+from retinue.operations.repositories.delivery import deliveries
 from retinue.operations.tickets.requests import unanswered_requests
 
 
@@ -69,6 +71,8 @@ class TicketDetail(TicketView):
     """The proof and the warnings, in words."""
     warnings: tuple[str, ...]
     """What was left out or added, and anything else to know before trusting the result."""
+    deliveries: tuple[Delivery, ...]
+    """The branches that its descendants have pushed to other repositories."""
     children: tuple[TicketView, ...]
     requests: tuple[RequestView, ...]
     """The open Requests that the Ticket or its descendants wait on."""
@@ -172,6 +176,7 @@ def show(tx: Transaction, id: str) -> TicketDetail:
         files=ticket.evidence.files,
         test_files=tuple(tests_among(ticket.evidence.files)),
         checks=ticket.evidence.checks,
+        deliveries=deliveries(tx, ticket, besides=ticket),
         children=tuple(ticket_view(tx, child) for child in family.values() if child.parent == id),
         requests=tuple(map(request_view, unanswered_requests(tx, ticket))),
         undelivered=tuple(event.note for event in timeline if event.kind == "undelivered"),

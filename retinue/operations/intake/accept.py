@@ -4,15 +4,17 @@ import re
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment, Decision
+from retinue.domain.base_branch import asks_for_backport
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.gate import listed
+from retinue.domain.git_urls import same_repository
 from retinue.domain.inputs import Input
 from retinue.domain.mandate import Mandate
+from retinue.domain.setup import Setup
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
-from retinue.domain.text.git_text import same_repository
 from retinue.domain.ticket import Ticket
 from retinue.domain.ticket_parts import Chats
 from retinue.operations.messages.outbox import direct_chats, say
@@ -24,11 +26,13 @@ from retinue.operations.tickets.repository_choice import NO_REPOSITORY, ask_whic
 NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
 
 
-def requested(tx: Transaction, trigger: Trigger, rule: str) -> Decision:
+def requested(tx: Transaction, trigger: Trigger, rule: str, background: str = "") -> Decision:
     """Open a Ticket for work that an admitted sender asked for."""
     require_text(trigger.words)
-    brief = Brief(task=trigger.words, background=prompts.quotation(trigger))
-    ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *_routed(tx, trigger)))
+    review = next((each for each in pull_requests.reviews_on(tx, trigger) if each.reviewed), None)
+    known = [prompts.quotation(trigger), prompts.earlier_review(review) if review else "", background]
+    brief = Brief(task=trigger.words, background="\n\n".join(filter(None, known)))
+    ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *routed(tx, trigger)))
     if not (trigger.repository or _bound_repository(tx, trigger)):
         # With a space it may be prose, as in "in this repo: fix the tests".
         typed = (name for space, name in NAMED_REPOSITORY.findall(trigger.text) if not space)
@@ -51,7 +55,7 @@ def inferred(tx: Transaction, trigger: Trigger, rule: str, assessment: Assessmen
         background=prompts.overheard(trigger),
         constraints=(prompts.STAY_IN_SCOPE, *rules),
     )
-    granted = mandate(tx, trigger, rule, brief, *_routed(tx, trigger))
+    granted = mandate(tx, trigger, rule, brief, *routed(tx, trigger))
     narrow = granted.but(strength="inferred", rules=assessment.matched, actions=())
     requesters = (trigger.sender,) if listed(tx.org, trigger) else tx.org.owners
     return _from_channel(tx, trigger, brief, narrow, requesters=requesters)
@@ -74,9 +78,11 @@ def mandate(
     )
 
 
-def new_root(tx: Transaction, granted: Mandate, brief: Brief, requesters: tuple[str, ...] = ()) -> Ticket:
+def new_root(
+    tx: Transaction, granted: Mandate, brief: Brief, requesters: tuple[str, ...] = (), position: str | None = None
+) -> Ticket:
     """A root Ticket that is not stored yet. Its requester is the Mandate's sender, unless others are named."""
-    ticket = new_ticket(tx, granted, brief, granted.routed_to, requesters or (granted.sender,))
+    ticket = new_ticket(tx, granted, brief, position or granted.routed_to, requesters or (granted.sender,))
     return ticket.but(repository=granted.repositories[0] if len(granted.repositories) == 1 else None)
 
 
@@ -95,35 +101,51 @@ def _from_channel(
         # An event or failing checks have no conversation and nobody to ask, so that work is for the owners.
         direct = (chat for chat in direct_chats(tx.org.owners) if chat.channel != trigger.address.channel)
         chats, requesters = Chats(latest=trigger.report_to or next(direct, None)), tx.org.owners
-    on = trigger.pull if trigger.pull and trigger.pull.state == "open" else None
-    # Only an admitted person's word moves a person's branch, and a Ticket's branch is that Ticket's alone.
-    asked = granted.strength == "explicit" and listed(tx.org, trigger)
-    if on and not (asked and all(owner.ended for owner in pull_requests.owners(tx, trigger))):
-        on = on.but(branch=None)
-    ticket = open_root(tx, new_root(tx, granted, brief, requesters).but(thread=thread, chats=chats, started_on=on))
+    ticket = new_root(tx, granted, brief, requesters).but(thread=thread, chats=chats)
+    if (route := tx.org.route(trigger.address.channel, trigger.address.peer)) and route.base:
+        ticket = ticket.but(setup=Setup(route_base=route.base))
+    ticket = open_root(tx, _on_pull_request(tx, ticket, trigger))
     if trigger.attachments:
         tx.inputs.add(
             ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
         )
-    # The Thread is awake already, so it acknowledges sooner than the Ticket could.
-    accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
-    say(tx, ticket, accepted, through=WorkflowRef.thread(thread))
+    acknowledge(tx, ticket, trigger)
     return ticket
 
 
-def _routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
+def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
+    # The Thread is awake already, so it acknowledges sooner than the Ticket could.
+    accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
+    say(tx, ticket, accepted, through=WorkflowRef.thread(trigger.address.thread))
+
+
+def _on_pull_request(tx: Transaction, ticket: Ticket, trigger: Trigger) -> Ticket:
+    """The Ticket, starting from the open pull request where it was asked for. A backport starts from its own base."""
+    if not (trigger.pull and trigger.pull.state == "open") or asks_for_backport(ticket.brief.task):
+        return ticket
+    # Only an admitted person's word moves a person's branch, and a Ticket's branch is that Ticket's alone.
+    owners = pull_requests.owners(tx, trigger)
+    if not (ticket.mandate.strength == "explicit" and listed(tx.org, trigger) and all(each.ended for each in owners)):
+        return ticket.but(started_on=trigger.pull.but(branch=None))
+    return ticket.but(started_on=trigger.pull, described=owners[0].described if owners else ticket.described)
+
+
+def routed(tx: Transaction, trigger: Trigger) -> tuple[str, str | None]:
     """The position that takes the Trigger, and the repository if anything names one."""
     bound = tx.org.route(trigger.address.channel, trigger.address.peer)
     position = tx.org.resolve(bound.target if bound else None)
     if position is None:
         raise Refused("no-orchestrator-on-chain", "No position takes work here; an owner must add a route in team.yml.")
-    known = tx.org.team.repositories
+    return position, routed_repository(tx, trigger)
+
+
+def routed_repository(tx: Transaction, trigger: Trigger) -> str | None:
     if repository := _bound_repository(tx, trigger):
-        return position, repository
+        return repository
     if url := trigger.repository:
         # A repository that is not in team.yml has no checks of its own, and goes by its address.
-        return position, next((name for name, found in known.items() if same_repository(found.url, url)), url)
-    return position, _named_repository(tx, trigger)
+        return next((name for name, found in tx.org.team.repositories.items() if same_repository(found.url, url)), url)
+    return _named_repository(tx, trigger)
 
 
 def _bound_repository(tx: Transaction, trigger: Trigger) -> str | None:

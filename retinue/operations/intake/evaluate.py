@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment, Decision, Pick, Question, recheck
+from retinue.domain.base_branch import asks_for_backport
 from retinue.domain.chat import Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.gate import gate, listed
@@ -11,7 +12,7 @@ from retinue.domain.inputs import Input
 from retinue.domain.plain_words import says_stop
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
-from retinue.operations.intake import accept, card_replies, chat_commands
+from retinue.operations.intake import accept, card_replies, chat_commands, review_requests
 from retinue.operations.intake.strangers import request_admission
 from retinue.operations.messages.outbox import respond, say
 from retinue.operations.tickets import pull_requests
@@ -57,6 +58,10 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
     tickets, card = _referents(tx, trigger)
     if trigger.human and (decision := _answer_or_command(tx, trigger, admitted, tickets, card)):
         return decision
+    if decision := _work_of_its_own(tx, trigger, explicit, tickets):
+        return decision
+    # A reviewer changes nothing, so other messages on its pull request are not for it.
+    tickets = [ticket for ticket in tickets if not ticket.reviewing or unanswered_requests(tx, ticket)]
     candidates = [ticket for ticket in tickets if _may_follow_up(tx, trigger, ticket, admitted)]
     if candidates and not trigger.aside and (outcome := _follow_up_one(tx, trigger, candidates, judgement)):
         return outcome
@@ -67,6 +72,18 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return _assess(tx, trigger, standing.rule, judgement)
     gone = admitted and tickets and lapsed(tx, tickets[0])
     return _keep_as_context(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
+
+
+def _work_of_its_own(tx: Transaction, trigger: Trigger, rule: str | None, tickets: list[Ticket]) -> Decision | None:
+    """Open a Ticket for a review or a backport. Neither is a follow-up, whatever Ticket the conversation has."""
+    if not (rule and trigger.human):
+        return review_requests.of_every_pull_request(tx, trigger)
+    if not asks_for_backport(trigger.text):
+        return review_requests.requested(tx, trigger, rule)
+    delivered = next((ticket for ticket in tickets if ticket.work and ticket.work.published), None)
+    if not (delivered or trigger.pull):
+        return None
+    return accept.requested(tx, trigger, rule, prompts.backport_of(delivered) if delivered else "")
 
 
 def _referents(tx: Transaction, trigger: Trigger) -> tuple[list[Ticket], str | None]:

@@ -3,6 +3,8 @@
 Work in progress has a private history. A delivery puts its files in one new commit, which then becomes the head.
 """
 
+import asyncio
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,8 +12,8 @@ from pathlib import Path
 
 from retinue.adapters.git import Branches, GitError, Merge, Mirror
 from retinue.adapters.git.command import EMAIL
-from retinue.adapters.git.delivery import squash
 from retinue.adapters.workspace import CommitFailed, Edits
+from retinue.domain import base_branch, diff
 from retinue.domain.errors import Blocked
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
@@ -22,6 +24,10 @@ from retinue.operations.repositories.sources import RepositorySource, locate_sou
 from retinue.operations.runtime import Runtime
 
 PREVIEW_CHARACTERS = 6000
+DIFF_CHARACTERS = 20_000_000
+WHOSE = "%ce %(trailers:key=Ticket,separator=%x20)"
+OURS = re.compile(rf" {EMAIL} | Ticket: t-")
+"""Finds Retinue's own commits in the `WHOSE` format. Their author may be anyone, but they name their Ticket."""
 SQUASH_SEARCH_COMMITS = 30
 """How many of the base's commits are tried for a squash of the delivered work."""
 
@@ -58,22 +64,34 @@ class Commits:
         changed = set(map(printable, await self.mirror.changed(self.work.public, self.work.head)))
         return [file for file in files if file in changed]
 
-    async def fetch(self) -> None:
-        work = self.work
+    async def diff(self, *paths: str, since: str | None = None) -> str:
+        """The changes against the base, or those since an earlier commit, without what the base has brought."""
+        work, mirror = self.work, self.mirror
+        old = work.base
+        if since and (its_base := await mirror.common(since, work.base)):
+            old = (await mirror.replay(its_base, since, work.base, "The earlier commit on this base")).commit
+        return await mirror.preview(old, work.head, DIFF_CHARACTERS, *paths, listed=200)
+
+    async def page(self, number: int, *paths: str, since: str | None = None, numbered: bool = False) -> str:
+        changes = await self.diff(*paths, since=since)
+        return await asyncio.to_thread(diff.page, changes, number, numbered=numbered) if changes else "No changes."
+
+    async def fetch(self, new_base: str | None = None) -> None:
+        work = self.work.but(base_branch=new_base) if new_base else self.work
         self.branches = await self.mirror.fetch(work.base_branch, if_gone=work.base)
         # With no name to go by, HEAD is the base only for as long as it descends from where the work began.
         if work.base_branch is None and not await self.mirror.descends(self.base_tip, work.base):
             self.branches = replace(self.branches, base=None, base_tip=work.base)
         self.work = work.but(base_branch=self.branches.base)
 
-    async def try_fetch(self) -> None:
+    async def try_fetch(self, new_base: str | None = None) -> None:
         """Fetch the source once, and ignore a failure.
 
         Work can go on without it, and the push will say what is wrong.
         """
         if self.branches is None:
             with suppress(Blocked):
-                await self.fetch()
+                await self.fetch(new_base)
 
     async def take(self, edits: Edits) -> None:
         """Add a view's edits, which may rest on an earlier head."""
@@ -123,10 +141,6 @@ class Commits:
             head = await self.mirror.commit(head, [head, start], "Merge the base")
         self.work = self.work.but(base=base, start=start, head=head)
 
-    async def squash(self, message: str) -> str:
-        work = self.work
-        return await squash(self.mirror, work.head, work.public, work.base, work.base_branch, message)
-
     async def delivered(self, commit: str) -> None:
         work = self.work
         start = work.start
@@ -149,7 +163,11 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
         if not await mirror.has(work.head):
             await mirror.ensure_commit(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
         return Commits(source, work, ticket.branch)
-    branches = await mirror.fetch(ticket.setup.base or (on and on.base) or source.repository.base)
+    setup = ticket.setup
+    branches = await mirror.fetch(setup.base or (on and on.base) or setup.route_base or source.repository.base)
+    asked = ticket.mandate.strength == "explicit" and not (setup.base or on)
+    if asked and (named := base_branch.named_in(ticket.brief.task, branches.known)):
+        branches = replace(branches, base=named, base_tip=branches.known[named])
     head = await mirror.tip(on.ref) if on else branches.base_tip
     base = await mirror.common(head, branches.base_tip) or head
     work = Work(base=base, base_branch=branches.base, start=head, head=head)
@@ -158,7 +176,10 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
     """Take in what people have done to the branch. Returns what the agent must be told about that."""
-    await commits.try_fetch()
+    if ticket.reviewing:
+        return None
+    # A person may have named another base, on the pull request or on a card.
+    await commits.try_fetch(ticket.pull.base if ticket.pull else None if ticket.parent else ticket.setup.base)
     on = ticket.started_on
     if commits.branches is None or ticket.work is None or (on and ticket.parent):
         return None
@@ -181,10 +202,17 @@ async def move_if_rewritten(ticket: Ticket, commits: Commits) -> str | None:
 
     A branch that people already have keeps its history, as does a pull request of theirs.
     """
-    public = ticket.started_on or (commits.branches and commits.branch in commits.branches.tips)
-    if public or await commits.mirror.descends(commits.base_tip, commits.work.base):
+    work, branches = commits.work, commits.branches
+    if await commits.mirror.descends(commits.base_tip, work.base):
+        moved = work.base_change == "new base" and not work.published
+        gone = branches and branches.base_is_gone
+        commits.work = work.but(base_change="base gone" if gone else "new base" if moved else None)
         return None
-    return prompts.base_merged(commits.work.base_branch or "base", await commits.leave_old_base())
+    if ticket.started_on or (branches and commits.branch in branches.tips):
+        commits.work = work.but(base_change="base rewritten")
+        return None
+    commits.work = work.but(base_change="new base")
+    return prompts.base_merged(work.base_branch or "base", await commits.leave_old_base())
 
 
 async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str | None:
@@ -192,7 +220,8 @@ async def _take_pushes(commits: Commits, theirs: str, *, continues: bool) -> str
     if await mirror.descends(work.public, theirs) and theirs in (work.public, work.published):
         return None
     unpublished = await mirror.log("%T", work.head, f"^{work.public}", f"^{work.base}")
-    if await mirror.log("%T %ce", "-1", theirs) in ([f"{tree} {EMAIL}"] for tree in unpublished):
+    [latest] = await mirror.log(f"%T {WHOSE}", "-1", theirs)
+    if latest[:40] in unpublished and OURS.search(latest):
         # Our own delivery, made just before a crash.
         head = await mirror.commit(work.head, [work.head, theirs], "Merge the delivered commit")
         commits.work = work.but(head=head, published=theirs, onto=None, unreported=True)
@@ -238,8 +267,8 @@ async def trusted_commit(ticket: Ticket | None, commits: Commits) -> str:
     """
     commit = commits.base_tip if ticket and ticket.started_on else commits.work.base
     if (commits.work.base_branch or "").startswith("retinue/"):
-        by_people = await commits.mirror.log("%H %ce", "-1000", "--first-parent", commit)
-        return next((line[:40] for line in by_people if not line.endswith(EMAIL)), commit)
+        history = await commits.mirror.log(f"%H {WHOSE}", "-1000", "--first-parent", commit)
+        return next((line[:40] for line in history if not OURS.search(line)), commit)
     return commit
 
 

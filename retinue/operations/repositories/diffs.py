@@ -5,12 +5,14 @@ from pathlib import Path
 
 from retinue.adapters.git import GitError, lfs
 from retinue.adapters.git.command import git
+from retinue.adapters.git.delivery import Stamp, squash
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.workspace import Edits
 from retinue.domain.errors import Refused
-from retinue.domain.text.git_text import commit_message
+from retinue.domain.text.commit_messages import Convention, trailers
 from retinue.domain.ticket import Ticket
 from retinue.operations.repositories.commits import Commits, load_commits
+from retinue.operations.repositories.delivery import message_for
 from retinue.operations.runtime import Runtime
 
 
@@ -39,7 +41,8 @@ async def check_out(runtime: Runtime, id: str, folder: Path | None) -> Path:
     if ticket.parent:
         # It started from its parent's work in progress, whose history is private too.
         commits.work = work.but(onto=work.base, published=None)
-    commit = await commits.squash(commit_message(ticket.title, ticket.id, ticket.position))
+    message = await message_for(ticket, commits, Convention())
+    commit = await squash(mirror, commits.work, message, Stamp(trailers=trailers(ticket, None)))
     try:
         await git(folder, "init", "--quiet", f"--initial-branch={ticket.branch}", env={})
         await git(folder, "remote", "add", "origin", mirror.url, env={})

@@ -156,7 +156,8 @@ class Environment:
         """A cache key for each command: a digest of everything that its result depends on."""
         trees = [await self.commits.mirror.tree(each) for each in dict.fromkeys([commit, files or commit])]
         place = [sorted(self._secrets()), self.ticket.grants.domains if self.ticket else ()]
-        setting = [trees, place, self.commands.prepare, self.commands.repository.model_dump_json()]
+        settings = self.commands.repository.model_dump_json(exclude={"commits", "review"})
+        setting = [trees, place, self.commands.prepare, settings]
         return [hashlib.sha256(json.dumps([*setting, each]).encode()).hexdigest() for each in commands]
 
     def _secrets(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from retinue.domain.warnings import Kind, WorkWarning
 from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import Commits
 from retinue.operations.repositories.environments import Environment, check_policy, check_seconds
-from retinue.operations.repositories.reviews import reviews
+from retinue.operations.repositories.reviews import objection
 from retinue.operations.runtime import Runtime
 
 OLD_FAILURE_ATTEMPTS = 2
@@ -60,11 +60,8 @@ async def examine(runtime: Runtime, ticket: Ticket, commits: Commits | None) -> 
     found = (
         await Examination(ticket, environment, commands, changes, evidence).run() if commands else Examined(evidence)
     )
-    if is_change and not found.fault:
-        for review in await runtime.read(reviews, ticket, head):
-            if review.current and review.verdict == "fail":
-                fault = f"The review by {review.position} ({review.ticket}) says fail, and nothing has changed since."
-                return Examined(found.evidence, fault)
+    if is_change and not (found.fault or ticket.reviewing) and (fault := await runtime.read(objection, ticket, head)):
+        return Examined(found.evidence, fault)
     return replace(found, is_change=is_change)
 
 

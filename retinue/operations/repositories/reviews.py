@@ -3,6 +3,7 @@
 from retinue.adapters.store import Transaction
 from retinue.domain.proof import Review
 from retinue.domain.ticket import Ticket
+from retinue.domain.values import clip_middle
 
 
 def with_reviews(tx: Transaction, ticket: Ticket) -> Ticket:
@@ -36,3 +37,19 @@ def reviews(tx: Transaction, ticket: Ticket, commit: str | None) -> tuple[Review
         if member.report.verdict and (member.id == ticket.id or stands(member))
     }
     return tuple(latest.values())
+
+
+def verdicts_on(tx: Transaction, ticket: Ticket, commit: str) -> list[Ticket]:
+    """The Tickets under this one that have reviewed exactly this commit."""
+    found = (tx.tickets.get(review.ticket) for review in reviews(tx, ticket, commit))
+    return [each for each in found if each.id != ticket.id and each.work and each.work.head == commit]
+
+
+def objection(tx: Transaction, ticket: Ticket, commit: str) -> str | None:
+    """Why a review holds this commit back, if one does. A review that the repository requires must say pass."""
+    for review in reviews(tx, ticket, commit):
+        reviewer = tx.tickets.get(review.ticket)
+        if review.current and (review.verdict == "fail" or (reviewer.reviewing and review.verdict != "pass")):
+            said = f"The review by {review.position} ({review.ticket}) says {review.verdict}"
+            return f"{said}, and nothing has changed since.\n{clip_middle(reviewer.result or '', 6000)}"
+    return None

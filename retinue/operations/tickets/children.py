@@ -4,8 +4,9 @@ from itertools import groupby
 
 from retinue.adapters.store import Transaction
 from retinue.domain.brief import Brief
-from retinue.domain.deciders import is_agent, union
+from retinue.domain.deciders import deciders, is_agent, union
 from retinue.domain.inputs import Input
+from retinue.domain.review import Reviewing
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
@@ -19,8 +20,15 @@ from retinue.operations.tickets.lifecycle import move, new_ticket, note, open_ti
 MAX_CONFLICTS = 3
 
 
-def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repository: str | None = None) -> Ticket:
-    """Open a child for a position that has passed `check_delegation`."""
+def delegate(
+    tx: Transaction,
+    parent: Ticket,
+    position: str,
+    brief: Brief,
+    repository: str | None = None,
+    reviewing: Reviewing | None = None,
+) -> Ticket:
+    """Open a child for a position that has passed `check_delegation`, or for the reviewer that Retinue has chosen."""
     repository = repository or parent.repository
     inherited = parent.work if repository == parent.repository else None
     mandate = parent.mandate.narrowed(brief.task, repository)
@@ -29,10 +37,14 @@ def delegate(tx: Transaction, parent: Ticket, position: str, brief: Brief, repos
     child = new_ticket(tx, mandate, brief, position, parent.requesters, parent).but(
         repository=repository,
         chats=parent.chats,
+        reviewing=reviewing,
         rounds=Rounds(of_parent=parent.rounds.current),
         grants=Grants(domains=parent.grants.domains),
         agent_checks=AgentChecks(authors=dict.fromkeys(agents_checks, parent.position)),
     )
+    if reviewing:
+        # The author does not decide on its failed attempts, and so cannot instruct its reviewer.
+        child = child.but(mandate=mandate.but(actions=()), delegator=None, deciders=deciders(tx.org, position, None))
     if repository == parent.repository:
         child = child.but(started_on=parent.started_on, setup=parent.setup, work=inherited and inherited.for_child())
     open_ticket(tx, child, parent.position, WorkflowRef.ticket(parent))
@@ -52,7 +64,7 @@ def unread_receipts(tx: Transaction, ticket: Ticket) -> dict[int, Ticket]:
 def rounds_with(tx: Transaction, parent: Ticket, position: str) -> list[Ticket]:
     """Earlier children at this position since a person last spoke, one for each round."""
     earlier = range(parent.rounds.counted_from, parent.rounds.current)
-    there = (child for child in tx.tickets.children(parent.id) if child.position == position)
+    there = (child for child in tx.tickets.children(parent.id) if child.position == position and not child.reviewing)
     return list({child.rounds.of_parent: child for child in there if child.rounds.of_parent in earlier}.values())
 
 
@@ -78,14 +90,16 @@ def send_back(tx: Transaction, seq: int, child: Ticket, work: Work, bundle: byte
 def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) -> Ticket:
     """Give the parent each child's final outcome. A child that was given up fails the parent's attempt."""
     tx.inputs.mark_read(receipts)
-    for child in receipts.values():
+    # A child with a pull request may have reported twice. The check reads a review, so that a pass costs no turn.
+    for child in {child.id: child for child in receipts.values() if not child.reviewing}.values():
         tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
-        if child.state == "completed":
+        if child.outcome:
             setup = (
                 parent.setup.merged_with_child(child.setup) if child.repository == parent.repository else parent.setup
             )
             warnings = tuple(dict.fromkeys(parent.rounds.child_warnings + child.warnings))
             parent = parent.but(setup=setup).with_rounds(child_warnings=warnings)
-    lost = [prompts.receipt(child) for child in receipts.values() if child.state == "failed"]
+    failed = (c for c in receipts.values() if c.state == "failed" or (c.reviewing and not c.report.verdict))
+    lost = [prompts.receipt(child) for child in failed]
     parent = parent.with_rounds(current=parent.rounds.current + 1)
     return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed())

@@ -5,11 +5,14 @@ import re
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Blocked
 from retinue.domain.report import Claim, PlainText, Report, verdict_in
+from retinue.domain.review import Reviewing, with_comments
 from retinue.domain.subjects import TheWork
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.ticket_parts import LastReport
-from retinue.domain.transitions import Reported, Requeued
+from retinue.domain.transitions import Failed, Reported, Requeued
+from retinue.domain.values import RETINUE
+from retinue.domain.work import Evidence
 from retinue.operations.tickets.lifecycle import move, note
 from retinue.operations.tickets.requests import open_request
 
@@ -18,6 +21,9 @@ QUESTION = re.compile(r"[?？][\s*_\"')）]*$")
 
 def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     """Store a report that ends the work (done, answered, dropped or plain text), and decide what it claims."""
+    if ticket.reviewing:
+        _take_review(tx, ticket, ticket.reviewing, report)
+        return
     tools, outside_files = _tools(tx, ticket), _children_did_work(tx, ticket)
     can_change = _can_change(tx, ticket, tools)
     acted = report.state == "done" and _ran_an_action(tx, ticket)
@@ -42,13 +48,34 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     outside_files = claim == "done" and (outside_files or acted)
     said = [tx.phrase("undeclared"), ticket.report.undeclared_text] if claim == "undeclared" else []
     summary = "\n\n".join(dict.fromkeys([*said, report.summary]))
-    taken = LastReport(claim=claim, verdict=verdict, dropped_commit=dropped, outside_files=outside_files)
+    taken = LastReport(
+        claim=claim, verdict=verdict, wording=report.wording, dropped_commit=dropped, outside_files=outside_files
+    )
     move(tx, ticket.but(report=taken).with_replies(owed=False), Reported(summary))
+
+
+def _take_review(tx: Transaction, ticket: Ticket, reviewing: Reviewing, report: Report) -> None:
+    """Store a review. One with no verdict is sent back once, since it may be only a model thinking aloud."""
+    verdict, earlier = report.verdict or verdict_in(report.summary), ticket.report.undeclared_text
+    required, dropped = ticket.parent is not None, report.state == "dropped"
+    if not verdict and (required or (isinstance(report, PlainText) and not report.comments)):
+        if not earlier:
+            note(tx, ticket, prompts.VERDICT_MISSING)
+            move(tx, ticket.with_report(undeclared_text=report.summary or "…"), Requeued())
+            return
+        if required:
+            move(tx, ticket.with_report(undeclared_text=""), Failed("The review has no verdict."), RETINUE)
+            return
+    body = report.summary if verdict else "\n\n".join(dict.fromkeys(filter(None, [earlier, report.summary])))
+    reviewing = reviewing.but(body=body, comments=report.comments)
+    taken = LastReport(claim="dropped" if dropped and not verdict else "answered", verdict=verdict)
+    ticket = move(tx, ticket.but(report=taken, reviewing=reviewing), Reported(with_comments(body, report.comments)))
+    tx.tickets.save(ticket.but(evidence=Evidence(proof=reviewing.proof)))
 
 
 def is_review(tx: Transaction, ticket: Ticket, report: Report) -> bool:
     """Whether the report is a reviewer's verdict. Then `failed` is about the reviewed work, not its own attempt."""
-    return report.verdict is not None and not _can_change(tx, ticket, _tools(tx, ticket))
+    return bool(report.verdict and (ticket.reviewing or not _can_change(tx, ticket, _tools(tx, ticket))))
 
 
 def _can_change(tx: Transaction, ticket: Ticket, tools: str) -> bool:

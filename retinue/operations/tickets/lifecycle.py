@@ -11,14 +11,14 @@ from retinue.domain.inputs import Input
 from retinue.domain.mandate import Mandate
 from retinue.domain.request import Wait
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.text import cards, prompts
+from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket, title_of
 from retinue.domain.transitions import EVENTS, Dispatched, Move, Requeued, Started, Woken, transition
 from retinue.domain.usage import Spent, tree_account
 from retinue.domain.values import RETINUE
 from retinue.operations.ids import new_id
 from retinue.operations.messages.letters import alert_superior
-from retinue.operations.messages.outbox import post
+from retinue.operations.messages.reports import tell_result
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.requests import withdraw
 
@@ -116,18 +116,6 @@ def renew(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
     return ticket.but(requesters=union(ticket.requesters, [cause.sender]))
 
 
-def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
-    """Post the Ticket's result to its chats."""
-    # Woken by a message that it only handed back, it has nothing new to say.
-    if not (ticket.replies.handed_back and ticket.result == ticket.replies.last_result):
-        message = cards.result(tx.language, ticket, tx.tickets.usage(ticket.id))
-        here = [ticket.chats.current] if ticket.chats.current else []
-        for address in ticket.chats.all if ticket.state in ("failed", "cancelled") else here:
-            post(tx, WorkflowRef.ticket(ticket), address, message, ticket=ticket.id)
-    sent = ticket.replies.last_result if ticket.final else ticket.result
-    return tx.tickets.save(ticket.with_replies(last_result=sent, handed_back=False))
-
-
 def note(tx: Transaction, ticket: Ticket, text: str) -> None:
     """Add a note from Retinue, which the occupant reads at its next turn."""
     tx.inputs.add(ticket.id, Input(kind="note", sender=RETINUE, text=text))
@@ -153,9 +141,12 @@ def wake_queue(tx: Transaction, position: str, besides: str = "") -> None:
             tx.wakes.add(WorkflowRef.ticket(ticket), "slot_freed")
 
 
-def stop_children(tx: Transaction, ticket: Ticket, by: str) -> list[Ticket]:
-    """Ask every open child to stop, and return those children."""
-    running = tx.tickets.open_children(ticket.id)
+def stop_children(tx: Transaction, ticket: Ticket, by: str, *, spare_pulls: bool) -> list[Ticket]:
+    """Ask the open children to stop, and return them.
+
+    Unless a person has stopped the whole, a pull request in another repository goes on being followed.
+    """
+    running = [child for child in tx.tickets.open_children(ticket.id) if not (spare_pulls and child.pull)]
     for child in running:
         request_stop(tx, child, by)
     return running
@@ -175,15 +166,22 @@ def _detail(change: Move) -> str:
 
 def _end(tx: Transaction, ticket: Ticket) -> Ticket:
     withdraw(tx, ticket)
-    stop_children(tx, ticket, ticket.position)
+    stop_children(tx, ticket, ticket.position, spare_pulls=True)
     tx.inputs.mark_read(tx.inputs.unread(ticket.id, "stop"))
     tx.audit.add("settle", ticket.position, ticket.position, f"{ticket.id} {ticket.state}")
     if ticket.state == "failed":
         alert_superior(tx, ticket, "failed", notified=ticket.requesters)
     if ticket.parent is None:
         return tell_result(tx, ticket)
-    parent = tx.tickets.get(ticket.parent)
+    awaited = send_receipt(tx, ticket)
+    return tell_result(tx, ticket) if ticket.pull and not awaited else ticket
+
+
+def send_receipt(tx: Transaction, child: Ticket) -> bool:
+    """Give a child's result to its parent, and return whether that is still at work to read it."""
+    parent = tx.tickets.get(child.parent or "")
+    if not parent.resting:
+        tx.inputs.add(parent.id, Input(kind="receipt", sender=child.id))
     if not parent.ended:
-        tx.inputs.add(parent.id, Input(kind="receipt", sender=ticket.id))
         tx.wakes.add(WorkflowRef.ticket(parent), "child_ended")
-    return ticket
+    return not parent.resting

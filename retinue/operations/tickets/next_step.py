@@ -11,6 +11,7 @@ from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
+from retinue.operations.repositories.delivery import deliveries
 from retinue.operations.repositories.reviews import with_reviews
 from retinue.operations.tickets import human_tasks, pull_requests, retries, settled_requests, task_queues
 from retinue.operations.tickets.lifecycle import move, next_in_queue, note, stop_children
@@ -78,7 +79,8 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
         return move(tx, ticket, Resumed())
     match ticket.stage:
         case "review":
-            return pull_requests.await_review(tx, ticket) or "wait for review"
+            due: Next = "update pull" if tx.inputs.unread(ticket.id, "pull") and not tx.paused else "wait for review"
+            return pull_requests.await_review(tx, ticket) or due
         case "decide":
             return retries.request_decision(tx, ticket) or "decide"
         case "check":
@@ -102,15 +104,18 @@ def finish(tx: Transaction, ticket: Ticket) -> Ticket:
         note(tx, ticket, prompts.NOT_DELIVERED)
         return move(tx, ticket, Requeued())
     ticket = with_reviews(tx, ticket).but(work=ticket.work and ticket.work.but(unreported=False))
+    ticket = ticket.but(evidence=ticket.evidence.but(elsewhere=deliveries(tx, ticket, besides=ticket)))
+    if ticket.work and ticket.work.published:
+        pull_requests.link_others(tx, ticket)
     if ticket.pull and ticket.pull.state == "open":
         return pull_requests.propose(tx, ticket)
-    return move(tx, ticket, Passed(), RETINUE)
+    return move(tx, ticket.but(final=ticket.reviewing is not None), Passed(), RETINUE)
 
 
 def _dispatch(tx: Transaction, ticket: Ticket) -> Moved:
     if tx.org.position(ticket.position) is None:
         return move(tx, ticket, Failed(f"team.yml no longer has the position {ticket.position}."), RETINUE)
-    if tx.inputs.unread(ticket.id, "receipt") and not tx.tickets.open_children(ticket.id):
+    if tx.inputs.unread(ticket.id, "receipt") and not tx.tickets.working_children(ticket.id):
         return move(tx, ticket, Paused("children"))
     if tx.paused or ticket.id not in {queued.id for queued in next_in_queue(tx, ticket.position)}:
         return "paused" if tx.paused else "wait for slot"
@@ -134,7 +139,7 @@ def _wait_for_people(tx: Transaction, ticket: Ticket, waits: list[Wait]) -> Move
 
 
 def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
-    if not tx.tickets.open_children(ticket.id):
+    if not tx.tickets.working_children(ticket.id):
         return "merge"
     if not is_agent(tx.org, ticket.position):
         human_tasks.forward(tx, ticket)
@@ -146,7 +151,7 @@ def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
 def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
     """Carry out a stop. It is reported only after the cards are withdrawn and every child has stopped."""
     withdraw(tx, ticket)
-    if stop_children(tx, ticket, stop.sender):
+    if stop_children(tx, ticket, stop.sender, spare_pulls=stop.pull is not None):
         return "wait for children" if ticket.waiting_on == "children" else move(tx, ticket, Paused("children"))
     if stop.pull:
         return pull_requests.conclude(tx, ticket, stop.pull, stop.sender)

@@ -34,8 +34,7 @@ def announce_change(tx: Transaction, before: Org) -> None:
         if (reason := lapsed(tx, ticket)) and not lapsed(tx, ticket, before):
             changes.append(f"{reason}, so finish what you have begun and start nothing more")
             if ticket.pull:
-                places = {address.thread: address for address in (*ticket.chats.first, ticket.pull.address)}
-                say(tx, ticket, cards.text(tx.phrase("lapsed", ticket=ticket.id)), to=places.values())
+                say(tx, ticket, cards.text(tx.phrase("lapsed", ticket=ticket.id)), to=ticket.places)
         if changes:
             text = f"The policy changed in version {tx.teams.version()}: {'; '.join(changes)}."
             tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=text))

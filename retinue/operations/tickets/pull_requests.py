@@ -1,4 +1,6 @@
-"""Following a pull request: reviews and failing checks go back to its Ticket, and a merge or close ends it."""
+"""Following a pull request: reviews, failing checks and conflicts go back to its Ticket; a merge or close ends it."""
+
+from collections.abc import Sequence
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
@@ -11,11 +13,16 @@ from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Closed, Merged, Paused, Proposed, Reopened, Revisited
 from retinue.domain.values import RETINUE, clip_middle
+from retinue.domain.warnings import worded
+from retinue.domain.work import Work
 from retinue.operations.messages.outbox import say
+from retinue.operations.messages.reports import tell_result
 from retinue.operations.messages.timeline import log
-from retinue.operations.tickets.lifecycle import move, note, renew, tell_result
+from retinue.operations.tickets.lifecycle import move, note, renew, send_receipt
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import open_request
+
+MAX_RECENT = 20
 
 
 def owners(tx: Transaction, trigger: Trigger) -> list[Ticket]:
@@ -26,6 +33,12 @@ def owners(tx: Transaction, trigger: Trigger) -> list[Ticket]:
     named = tx.tickets.find(Ticket.id_in(trigger.pull.branch or ""))
     by_branch = [named] if named and named.pull is None and named.branch == trigger.pull.branch else []
     return tx.tickets.delivering_to(trigger.address.thread) or by_branch
+
+
+def reviews_on(tx: Transaction, trigger: Trigger) -> list[Ticket]:
+    """The Tickets that review this pull request, latest first."""
+    recent = tx.tickets.recent(MAX_RECENT, thread=trigger.address.thread) if trigger.pull else []
+    return [ticket for ticket in recent if ticket.reviewing]
 
 
 def handle_event(tx: Transaction, trigger: Trigger) -> Decision | None:
@@ -44,6 +57,9 @@ def handle_event(tx: Transaction, trigger: Trigger) -> Decision | None:
         return Decision("ignore", "not-human")
     if reason := lapsed(tx, ticket):
         return Decision("ignore", f"mandate-lapsed: {reason}", ticket.id)
+    if trigger.kind == "base":
+        _ask_for_update(tx, ticket, trigger.sender)
+        return Decision("follow-up", "the base of the Ticket's pull request has changed", ticket.id)
     text = clip_middle(trigger.text, 12_000)
     tx.inputs.add(ticket.id, Input(kind="feedback", sender=trigger.sender, text=text, address=trigger.address))
     log(tx, ticket, "feedback", text, by=trigger.sender)
@@ -98,7 +114,43 @@ def ask_about_fork(tx: Transaction, ticket: Ticket) -> bool:
 
 def propose(tx: Transaction, ticket: Ticket) -> Ticket:
     """Put checked work that is in its pull request up for review, and post the result."""
-    return tell_result(tx, move(tx, ticket, Proposed(), RETINUE))
+    ticket = move(tx, ticket, Proposed(), RETINUE)
+    if ticket.parent:
+        send_receipt(tx, ticket)
+    return tell_result(tx, ticket)
+
+
+def link_others(tx: Transaction, delivered: Ticket) -> None:
+    """Have the same request's other pull requests link to a delivery, and its own link to theirs."""
+    others = [each for each in tx.tickets.family(tx.tickets.get(delivered.root)) if each.id != delivered.id]
+    if others := [each for each in others if each.work and each.work.published]:
+        for ticket in (*others, delivered):
+            if ticket.pull and not ticket.ended:
+                _ask_for_update(tx, ticket, RETINUE)
+
+
+def _ask_for_update(tx: Transaction, ticket: Ticket, by: str) -> None:
+    tx.inputs.add(ticket.id, Input(kind="pull", sender=by))
+    tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
+
+
+def note_base(tx: Transaction, ticket: Ticket, work: Work) -> Ticket:
+    """Store what has become of the base of a pull request in review, and tell people if it is gone or rewritten."""
+    assert ticket.work
+    news = work.base_change not in (None, ticket.work.base_change)
+    ticket = ticket.but(work=ticket.work.but(base_branch=work.base_branch, base_change=work.base_change))
+    if news:
+        words = next(worded(tx.language, work.all_warnings))
+        log(tx, ticket, "warning", words, by=RETINUE)
+        say(tx, ticket, cards.text(words), to=ticket.places)
+    return tx.tickets.save(ticket)
+
+
+def resolve_conflict(tx: Transaction, ticket: Ticket, files: Sequence[str]) -> bool:
+    """Send the Ticket back to work on a conflict with its base, and return whether it had a round left for that."""
+    log(tx, ticket, "conflict", ", ".join(files), by=RETINUE)
+    cause = Input(kind="note", sender=RETINUE, address=ticket.pull.address if ticket.pull else None)
+    return _next_round(tx, ticket, cause, "conflict rounds").stage == "work"
 
 
 def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
@@ -111,30 +163,35 @@ def await_review(tx: Transaction, ticket: Ticket) -> Ticket | None:
 
 
 def _handle_feedback(tx: Transaction, ticket: Ticket, feedback: dict[int, Input]) -> Ticket:
-    """Send the Ticket back to work on feedback from checks or bots.
+    last = list(feedback.values())[-1]
+    ticket = _next_round(tx, ticket, last, "machine rounds")
+    if ticket.stage == "review":
+        tx.inputs.mark_read(feedback)
+        tx.inputs.add(ticket.id, last.but(kind="context"))
+    return ticket
 
-    That renews no budget, and after `policy.rounds` rounds a person must write.
+
+def _next_round(tx: Transaction, ticket: Ticket, cause: Input, at_the_limit: str) -> Ticket:
+    """Send the Ticket back to work for a cause that is no person's word.
+
+    That renews no budget. After `policy.rounds` rounds it stays in review, and says so once in the given phrase.
     """
-    limit, last = tx.org.team.policy.rounds, list(feedback.values())[-1]
-    rounds = ticket.feedback_rounds + 1
+    limit, rounds = tx.org.team.policy.rounds, ticket.feedback_rounds + 1
+    ticket = ticket.but(feedback_rounds=rounds)
     if rounds <= limit:
         tx.slots.restart_clock(ticket.id)
-        return move(tx, ticket.but(feedback_rounds=rounds).with_chats(latest=last.address), Revisited(), last.sender)
-    tx.inputs.mark_read(feedback)
-    tx.inputs.add(ticket.id, last.but(kind="context"))
+        return move(tx, ticket.with_chats(latest=cause.address), Revisited(), cause.sender)
     if rounds == limit + 1:
-        words = tx.phrase("machine rounds", ticket=ticket.id, rounds=limit)
+        words = tx.phrase(at_the_limit, ticket=ticket.id, rounds=limit)
         log(tx, ticket, "halted", words, by=RETINUE)
-        say(tx, ticket, cards.text(words), to=ticket.chats.all)
-    return tx.tickets.save(ticket.but(feedback_rounds=rounds))
+        say(tx, ticket, cards.text(words), to=ticket.places)
+    return tx.tickets.save(ticket)
 
 
 def conclude(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> Ticket:
     unfinished = ticket.stage != "review" or tx.inputs.unread(ticket.id, "message")
     words = " ".join([tx.phrase(pull.state, who=by), tx.phrase("cut short") if unfinished else ""]).strip()
-    # A parent needs to know what was done; a chat has been told that already.
-    result = f"{words}\n\n{ticket.report.summary}" if ticket.parent else words
     if ticket.chats.origin:
         # The ending goes to the conversation that asked.
         ticket = ticket.with_chats(latest=None)
-    return move(tx, ticket.but(pull=pull), Merged(result) if pull.state == "merged" else Closed(result), by)
+    return move(tx, ticket.but(pull=pull), Merged(words) if pull.state == "merged" else Closed(words), by)

@@ -119,7 +119,7 @@ def decided_by_person(tx: Transaction, ticket: Ticket, request: Request) -> Tick
         return deliver_anyway(tx, ticket, request)
     brief = revised_by_person(ticket.brief, answer.note)
     return _retry(
-        tx, with_persons_check(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
+        tx, with_persons_settings(ticket, answer.note), brief, answer.position or ticket.position, by, answer.note
     )
 
 
@@ -140,9 +140,12 @@ def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticke
     return decided_by_person(tx, failed, request)
 
 
-def with_persons_check(ticket: Ticket, note: str) -> Ticket:
-    """Apply a person's `verify:` line, which also replaces the repository's check and any that an agent proposed."""
-    if not any(key.lower() == "verify" for key, _ in SETTING.findall(note)):
+def with_persons_settings(ticket: Ticket, note: str) -> Ticket:
+    """Apply a person's `base:` and `verify:` lines. A check also replaces the repository's, and any proposed one."""
+    settings = {key.lower(): value for key, value in SETTING.findall(note)}
+    if base := settings.get("base"):
+        ticket = ticket.but(setup=ticket.setup.but(base=base.strip("`'\". ")))
+    if "verify" not in settings:
         return ticket
     setup = ticket.setup.but(own_check=True, only_own_check=True, proposed_checks=())
     return ticket.but(setup=setup, agent_checks=ticket.agent_checks.replaced_by_person())

@@ -90,7 +90,7 @@ def _unblocked(tx: Transaction, ticket: Ticket, request: Request, blocker: Block
     brief = revised_by_person(ticket.brief, request.answer.note)
     if request.ticket != ticket.id:
         return ticket
-    ticket = retries.with_persons_check(ticket, request.answer.note)
+    ticket = retries.with_persons_settings(ticket, request.answer.note)
     if brief.requirements != ticket.brief.requirements:
         note(tx, ticket, f"{request.answered_by} revised the Brief:\n{prompts.brief(brief)}")
         if ticket.stage == "check":

@@ -58,7 +58,7 @@ def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
             open_request(tx, ticket, TheWork(purpose="stuck"), [*ticket.requesters, *tx.org.owners], cards.text(reason))
         case _ if waits:
             move(tx, ticket, Paused(waits[0].request.form.waiting_on))
-        case _ if tx.tickets.open_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
+        case _ if tx.tickets.working_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
             if report and ticket.replies.owed:
                 log(tx, ticket, "progress", report.summary)
                 say(tx, ticket, cards.markdown(report.summary))

@@ -18,7 +18,7 @@ from retinue.operations.tickets.requests import withdraw
 def deliver_anyway(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
     by, evidence, setup = request.answered_by or RETINUE, ticket.evidence, ticket.setup
     withdraw(tx, ticket)
-    if tx.tickets.open_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
+    if tx.tickets.working_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):
         return move(tx, ticket, Paused("children"), by)
     if not (ticket.work and ticket.work.undelivered):
         return move(tx, ticket, GaveUp(tx.phrase("nothing to deliver", who=by)), by)

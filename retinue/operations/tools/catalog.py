@@ -201,6 +201,7 @@ class ViewDiff(Arguments):
     name = "view_diff"
 
     path: str | None = Field(None, max_length=4096)
+    page: int | None = Field(None, ge=0)
 
 
 class MergeBase(Arguments):
@@ -267,7 +268,9 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
 
     Each costs tokens in every call, so none is offered that could only be refused.
     """
-    leads, asked = org.leads(ticket.position), ticket.mandate.strength == "explicit"
+    # A reviewer reads text that anyone may have written, so it gets nothing that reaches beyond its Ticket.
+    own_work = ticket.reviewing is None
+    leads, asked = own_work and org.leads(ticket.position), own_work and ticket.mandate.strength == "explicit"
     # Alone with the operator, there is nobody to mail or plan with.
     company = asked and len(org.team.positions) > 2
     sharing = company and not ticket.private_to
@@ -280,7 +283,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         MergeBase: commands and (preset.tools == "write" or leads),
         ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
         DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
-        HandBack: ticket.parent is None and (ticket.chats.origin or ticket.pull),
+        HandBack: own_work and ticket.parent is None and (ticket.chats.origin or ticket.pull),
         Reporting: True,
         **dict.fromkeys((memory.Save, memory.Recall, memory.Forget), asked),
         **dict.fromkeys((mail.Receive, board.List, board.Claim, board.Complete), company),
@@ -300,21 +303,34 @@ def useful_after(tx: Transaction, ticket: Ticket) -> dict[Offered, str]:
     return dict.fromkeys((board.List, board.Claim, board.Complete, board.Cancel, board.Remove), board.Create.name)
 
 
+def unused_in_report(*, reviews: bool, on_lines: bool, commits: bool, proposes: bool) -> frozenset[str]:
+    """The fields of `report` that this agent has no use for."""
+    used = {"verdict": reviews, "comments": on_lines, "commit": commits}
+    used |= dict.fromkeys(("title", "description", "replies"), proposes)
+    return frozenset(name for name, wanted in used.items() if not wanted)
+
+
 @cache
-def schema(tool: Offered, *, reviews: bool = False) -> dict[str, Any]:
+def schema(tool: Offered, without: frozenset[str] = frozenset()) -> dict[str, Any]:
     """A tool's JSON schema, cut to what a model needs, since every call pays for it. `parse` enforces the rest."""
-    properties = (full := tool.model_json_schema()).get("properties", {})
-    lean = {name: _lean(field) for name, field in properties.items() if name != "verdict" or reviews}
+    full = tool.model_json_schema()
+    return _object(full, full.get("$defs", {}), without if tool is Reporting else frozenset())
+
+
+def _object(full: dict[str, Any], known: dict[str, Any], without: frozenset[str] = frozenset()) -> dict[str, Any]:
+    lean = {name: _lean(field, known) for name, field in full.get("properties", {}).items() if name not in without}
     return {"type": "object", "properties": lean, "required": full.get("required", [])}
 
 
-def _lean(field: dict[str, Any]) -> dict[str, Any]:
+def _lean(field: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+    if "$ref" in field:
+        return _object(known[field["$ref"].rpartition("/")[2]], known)
     kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
     merged = {key: value for key, value in field.items() if key != "anyOf"} | kinds[0] if len(kinds) == 1 else field
     lean = {
         key: value for key, value in merged.items() if key not in OMITTED_SCHEMA_KEYS and (key != "default" or value)
     }
-    return lean | {"items": _lean(lean["items"])} if "items" in lean else lean
+    return lean | {"items": _lean(lean["items"], known)} if "items" in lean else lean
 
 
 def use(tx: Transaction, id: str, tool: type[Tool] | type[Act], call: str, arguments: dict[str, Any]) -> str | None:

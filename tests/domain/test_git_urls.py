@@ -1,5 +1,4 @@
 import pytest
-
 from retinue.domain.text.git_text import commit_subject, same_repository
 
 

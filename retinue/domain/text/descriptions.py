@@ -1,0 +1,65 @@
+"""A pull request's description: the proof, then the whole change, in the repository's template."""
+
+import re
+from collections.abc import Collection
+
+from retinue.domain.chat import Message
+from retinue.domain.text import cards
+from retinue.domain.text.phrases import phrase
+from retinue.domain.ticket import Ticket
+from retinue.domain.usage import Usage
+from retinue.domain.values import Language
+
+TEMPLATE_CHARACTERS = 6000
+
+_TEMPLATE = re.compile(r"(?:\.gitea/|\.forgejo/|\.github/|docs/)?pull_request_template(?:\.md|\.txt)?", re.IGNORECASE)
+_ONE_OF_SEVERAL = re.compile(r"(?:\.github/|docs/)?pull_request_template/[^/]+\.md", re.IGNORECASE)
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+_CODE_OR_COMMENT = re.compile(r"(```.*?```|`[^`\n]*`)|<!--.*?-->", re.DOTALL)
+_HEADING = re.compile(r"^(?:#{1,6} +(.+?)|\*\*(.+?)\*\*:?)[ \t]*$", re.MULTILINE)
+_FOR_THE_CHANGE = re.compile(r"(?i)descri|summar|what|overview|changes|motivation|why|描述|说明|概述")
+
+
+def template_among(paths: Collection[str]) -> str | None:
+    """The path of the template that a forge would offer. Of a folder with several it offers none."""
+    several = [path for path in paths if _ONE_OF_SEVERAL.fullmatch(path)]
+    return min(filter(_TEMPLATE.fullmatch, paths), default=several[0] if len(several) == 1 else None)
+
+
+def in_template(words: str, template: str) -> str:
+    """The words, laid into the template unless they follow it already. Boxes are left for people to tick."""
+    words, template = (_without_comments(text) for text in (words, _FRONT_MATTER.sub("", template)))
+    headings = list(_HEADING.finditer(template))
+    if {_name(heading) for heading in headings} & {_name(heading) for heading in _HEADING.finditer(words)}:
+        return words
+    if not headings:
+        followed = any(line[6:].strip() in words for line in template.splitlines() if len(line) > 20)
+        return words if followed else f"{words}\n\n{template}".strip()
+    under = next((heading for heading in headings if _FOR_THE_CHANGE.search(heading[0])), None)
+    if under is None:
+        return f"{words}\n\n{template}"
+    return f"{template[: under.end()]}\n\n{words}\n\n{template[under.end() :].strip()}".strip()
+
+
+def _without_comments(text: str) -> str:
+    plain = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    return plain.strip()
+
+
+def _name(heading: re.Match[str]) -> str:
+    return re.sub(r"\W", "", heading[1] or heading[2]).casefold()
+
+
+def description(language: Language, ticket: Ticket, usage: Usage) -> Message:
+    described = ticket.described
+    later = "\n".join([phrase(language, "later commits"), *(f"• {subject}" for subject in described.later)])
+    return Message(
+        blocks=(
+            *map(cards.text, cards.proved(language, ticket)),
+            cards.markdown(cards.without_links(described.text)),
+            *([cards.text(later)] if described.later else []),
+            *cards.other_deliveries(language, described.linked),
+            *cards.check_logs(ticket),
+            cards.cost(language, ticket, usage),
+        )
+    )
