@@ -11,7 +11,7 @@ READ_CHARACTERS = 4000
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _NAME = r"(?:the )?(?P<before>branch )?[`'\"*]*(?P<name>\w(?:[\w./+-]{0,200}\w)?)[`'\"*]*(?P<after> ?(?:branch|分支))?"
-_IN_SENTENCE = r"(?:[^.!?;\n]|\.(?=\w)){0,120}?"
+_IN_SENTENCE = r"(?:(?!n't |\bnot )[^.!?;\n]|\.(?=\w)){0,120}?"
 _NOT_NOW = r"(?<!n't )(?<!not )(?<!never )(?<!need to )(?<!will )(?<!'ll )"
 _TYPED = re.compile(rf"(?:^|\s)base[:：](?: (?=\S+\s*$))?{_NAME}", _FLAGS | re.MULTILINE)
 _BACKPORT = re.compile(

@@ -55,7 +55,7 @@ def is_bare(request: str) -> bool:
     rest = re.sub(
         r"(?i)\b(?:this|it|pr|pull request|again|please|pls|thanks|the)\b|一下", "", _ASKS.sub("", request, 1)
     )
-    return not re.search(r"\w", rest)
+    return not (re.search(r"\w", rest) or re.search("(?i)security|thorough|full|fresh", request))
 
 
 def findings_in(text: str) -> dict[LineComment, str]:

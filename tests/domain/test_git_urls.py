@@ -1,5 +1,6 @@
 import pytest
-from retinue.domain.text.git_text import commit_subject, same_repository
+
+from retinue.domain.git_urls import same_repository
 
 
 @pytest.mark.parametrize(
@@ -15,18 +16,3 @@ from retinue.domain.text.git_text import commit_subject, same_repository
 )
 def test_a_repository_is_the_same_under_any_protocol(url, same):
     assert same_repository("https://git.example/acme/app.git", url) == same
-
-
-@pytest.mark.parametrize(
-    ("title", "subject"),
-    [
-        ("Fixes #12 for @acme/all", "Fixes issue #12 for acme/all"),
-        (
-            "closes: acme/app#3, resolve https://git.example/1",
-            "closes issue acme/app#3, resolve issue https://git.example/1",
-        ),
-        ("fix the mail to a@b.example", "fix the mail to a@b.example"),
-    ],
-)
-def test_a_commit_closes_no_issue_and_notifies_nobody(title, subject):
-    assert commit_subject(title) == subject

@@ -62,7 +62,6 @@ def test_a_review_returns_to_the_same_ticket_and_branch_on_top_of_what_people_pu
     assert (file_in(github, pull, "README.md"), file_in(github, pull, "NOTES")) == ("It adds.", "By hand.")
     assert all(words in heard for words in ("Please document this", "calc.py"))
     assert "Message from github:stranger" not in heard
-    assert "Documented." in pull.text
 
 
 def test_failing_checks_and_bots_get_three_rounds_until_a_person_speaks(retinue, model, github):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from retinue.adapters.git.command import UNSIGNED, Committer
 from retinue.adapters.git.mirror import Mirror
 from retinue.domain.values import printable
-from retinue.domain.work import Work
 
 
 @dataclass(frozen=True)
@@ -16,18 +15,22 @@ class Stamp:
     trailers: str = ""
 
 
-async def squash(mirror: Mirror, work: Work, message: str, stamp: Stamp) -> str:
-    """The head's files in one commit on the public one, after a true merge if the base is newer than that."""
+PLAIN = Stamp()
+
+
+async def squash(
+    mirror: Mirror, head: str, public: str, base: str, base_name: str | None, message: str, stamp: Stamp = PLAIN
+) -> str:
+    """The head's files in one commit on `public`, after a true merge if `base` is newer than that."""
 
     async def commit(content: str, parents: list[str], words: str) -> str:
-        return await mirror.commit(content, parents, f"{words}\n\n{stamp.trailers}", stamp.by)
+        return await mirror.commit(content, parents, f"{words}\n\n{stamp.trailers}".strip() + "\n", stamp.by)
 
-    head, public, base = work.head, work.public, work.base
     parent = public
     if await mirror.descends(base, public):
         parent = base
     elif not await mirror.descends(public, base):
-        merged = await mirror.merge(public, base, subject := f"Merge branch '{work.base_branch or 'HEAD'}'")
+        merged = await mirror.merge(public, base, subject := f"Merge branch '{base_name or 'HEAD'}'")
         content = merged.commit
         if merged.conflicts:
             # No marker may be published. Nothing else goes in the merge, since a later rebase would drop it.

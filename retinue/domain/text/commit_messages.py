@@ -87,8 +87,8 @@ def _subject_in(text: str, fewest_words: int) -> str:
     words = len(re.findall(r"[\u4e00-\u9fff]{1,2}|\S+", sentence))
     if words < fewest_words or len(sentence) > SUBJECT_CHARACTERS or "…" in sentence or _CHATTER.search(sentence):
         return ""
-    first = sentence.partition(" ")[0]
-    return sentence[0].upper() + sentence[1:] if first.isalpha() and first.islower() else sentence
+    # A name from the code keeps its case.
+    return sentence[0].upper() + sentence[1:] if re.match(r"[a-z']+ ", sentence) else sentence
 
 
 def trailers(ticket: Ticket, signed_off_by: Author | None) -> str:

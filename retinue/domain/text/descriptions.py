@@ -28,7 +28,7 @@ def template_among(paths: Collection[str]) -> str | None:
 
 def in_template(words: str, template: str) -> str:
     """The words, laid into the template unless they follow it already. Boxes are left for people to tick."""
-    words, template = (_without_comments(text) for text in (words, _FRONT_MATTER.sub("", template)))
+    words, template = _without_comments(words), _FRONT_MATTER.sub("", _without_comments(template)).strip()
     headings = list(_HEADING.finditer(template))
     if {_name(heading) for heading in headings} & {_name(heading) for heading in _HEADING.finditer(words)}:
         return words

@@ -78,8 +78,12 @@ def _work_of_its_own(tx: Transaction, trigger: Trigger, rule: str | None, ticket
     """Open a Ticket for a review or a backport. Neither is a follow-up, whatever Ticket the conversation has."""
     if not (rule and trigger.human):
         return review_requests.of_every_pull_request(tx, trigger)
+    if decision := review_requests.requested(tx, trigger, rule):
+        return decision
+    # A new pull request may ask for other work, and gets its review as well.
+    review_requests.of_every_pull_request(tx, trigger)
     if not asks_for_backport(trigger.text):
-        return review_requests.requested(tx, trigger, rule)
+        return None
     delivered = next((ticket for ticket in tickets if ticket.work and ticket.work.published), None)
     if not (delivered or trigger.pull):
         return None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from retinue.adapters.git import Branches, GitError, Merge, Mirror
 from retinue.adapters.git.command import EMAIL
+from retinue.adapters.git.delivery import PLAIN, Stamp, squash
 from retinue.adapters.workspace import CommitFailed, Edits
 from retinue.domain import base_branch, diff
 from retinue.domain.errors import Blocked
@@ -140,6 +141,10 @@ class Commits:
         if not await self.mirror.descends(head := self.work.head, start):
             head = await self.mirror.commit(head, [head, start], "Merge the base")
         self.work = self.work.but(base=base, start=start, head=head)
+
+    async def squash(self, message: str, stamp: Stamp = PLAIN) -> str:
+        work = self.work
+        return await squash(self.mirror, work.head, work.public, work.base, work.base_branch, message, stamp)
 
     async def delivered(self, commit: str) -> None:
         work = self.work

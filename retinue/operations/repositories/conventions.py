@@ -1,6 +1,5 @@
 """How a repository wants its commits and pull requests. It is read from a commit that no agent wrote."""
 
-
 from retinue.adapters.git import Mirror
 from retinue.adapters.git.command import UNSIGNED, Committer
 from retinue.adapters.git.delivery import Stamp

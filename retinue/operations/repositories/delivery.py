@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 
 from retinue.adapters.channels.base import Forge
 from retinue.adapters.git import PushRejected, lfs
-from retinue.adapters.git.delivery import squash
 from retinue.adapters.store import Transaction
 from retinue.domain import base_branch
 from retinue.domain.chat import Proposal, PullRequest
@@ -60,9 +59,7 @@ async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Cal
     trusted = await trusted_commit(ticket, commits)
     convention = await conventions.commit_convention(commits.mirror, trusted)
     message = await message_for(ticket, commits, convention)
-    commit = await squash(
-        commits.mirror, work, message, await conventions.stamp_for(runtime, ticket, source, convention)
-    )
+    commit = await commits.squash(message, await conventions.stamp_for(runtime, ticket, source, convention))
     await fence()
     await _push(commits, commit)
     await commits.delivered(commit)
@@ -70,11 +67,8 @@ async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Cal
     pushed = ticket.but(work=commits.work, setup=ticket.setup.but(waived=waived))
     if source.forge is None:
         return pushed
-    title = commit_messages.inert(ticket.report.wording.title).partition("\n")[0]
-    title = title and convention.applied(title, ticket.evidence.files)
-    described = (await _described(pushed, commits, trusted)).but(
-        title=title or ticket.described.title or message.partition("\n")[0], draft=pushed.is_draft
-    )
+    described = await _described(pushed, commits, trusted)
+    described = described.but(title=await _title(pushed, commits, convention), draft=pushed.is_draft)
     return await propose(runtime, pushed, described, source.forge, source.peer)
 
 
@@ -117,6 +111,17 @@ async def _push(commits: Commits, commit: str) -> None:
         signs = _WANTS_SIGNATURES.search(str(error))
         fix = "set the repository's `commits.signingKey` in team.yml" if signs else "fix this"
         raise Blocked(f"The work is checked and kept, but not delivered; {fix} and retry. {error}") from None
+
+
+async def _title(ticket: Ticket, commits: Commits, convention: Convention) -> str:
+    """The agent's new title, the one given before, or else the first commit's subject."""
+    if given := commit_messages.inert(ticket.report.wording.title).partition("\n")[0]:
+        return convention.applied(given, ticket.evidence.files)
+    if ticket.described.title:
+        return ticket.described.title
+    work = commits.work
+    subjects = await commits.mirror.log("%s", "--no-merges", work.head, f"^{work.start}", f"^{work.base}")
+    return subjects[-1] if subjects else ticket.title
 
 
 async def _described(ticket: Ticket, commits: Commits, trusted: str) -> Described:

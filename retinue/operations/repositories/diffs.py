@@ -5,7 +5,7 @@ from pathlib import Path
 
 from retinue.adapters.git import GitError, lfs
 from retinue.adapters.git.command import git
-from retinue.adapters.git.delivery import Stamp, squash
+from retinue.adapters.git.delivery import Stamp
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.workspace import Edits
 from retinue.domain.errors import Refused
@@ -42,7 +42,7 @@ async def check_out(runtime: Runtime, id: str, folder: Path | None) -> Path:
         # It started from its parent's work in progress, whose history is private too.
         commits.work = work.but(onto=work.base, published=None)
     message = await message_for(ticket, commits, Convention())
-    commit = await squash(mirror, commits.work, message, Stamp(trailers=trailers(ticket, None)))
+    commit = await commits.squash(message, Stamp(trailers=trailers(ticket, None)))
     try:
         await git(folder, "init", "--quiet", f"--initial-branch={ticket.branch}", env={})
         await git(folder, "remote", "add", "origin", mirror.url, env={})

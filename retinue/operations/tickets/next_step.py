@@ -143,7 +143,8 @@ def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
         return "merge"
     if not is_agent(tx.org, ticket.position):
         human_tasks.forward(tx, ticket)
-    if tx.inputs.unread(ticket.id, "message"):
+    # Checked work that waits for its reviewer reads the message once it is delivered, as during a check.
+    if ticket.stage != "check" and tx.inputs.unread(ticket.id, "message"):
         return move(tx, ticket.with_replies(owed=ticket.parent is None), Resumed())
     return "wait for children"
 

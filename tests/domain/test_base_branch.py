@@ -1,0 +1,48 @@
+import pytest
+
+from retinue.domain.base_branch import asks_for_backport, named_in
+from retinue.domain.errors import Blocked
+
+BRANCHES = ["main", "develop", "docs", "parser", "release-2", "release/3.x", "v1.4", "8.1.x", "stable"]
+
+
+@pytest.mark.parametrize(
+    ("text", "base"),
+    [
+        ("Backport this to release-2", "release-2"),
+        ("can u backport #41 to `release-2`?", "release-2"),
+        ("pls cherry-pick 3f2a1bc onto origin/release-2.", "release-2"),
+        ("back-port the fix in calc.py to the 3.x branch", "release/3.x"),
+        ("backport to 1.4", "v1.4"),
+        ("Backport to Stable", "stable"),
+        ("fix the crash on develop", "develop"),
+        ("open a PR against 8.1.x that bumps the version", "8.1.x"),
+        ("Fix the typo, targeting release-2", "release-2"),
+        ("update the index page on the docs branch", "docs"),
+        ("tidy up base:parser", "parser"),
+        ("Tidy up\nbase: parser", "parser"),
+        ("把这个修复回合到release-2", "release-2"),
+        ("在 docs 分支上修一下错别字", "docs"),
+        ("add a page to docs", None),
+        ("fix the bug in parser", None),
+        ("It works on release-2. Find out why it fails now", None),
+        ("backport this to Python syntax that is older", None),
+        ("fix it, but don't backport it to release-2", None),
+        ("add support for 3.12", None),
+        ("this config fails:\n  base: ubuntu\n  tag: 1", None),
+        ("database:postgres is down", None),
+    ],
+)
+def test_the_base_is_read_from_loose_words_and_only_where_a_branch_is_meant(text, base):
+    assert named_in(text, BRANCHES) == base
+
+
+@pytest.mark.parametrize("text", ["backport this to release-3", "base:relase-2 fix it"])
+def test_a_branch_that_is_plainly_named_must_exist(text):
+    with pytest.raises(Blocked, match=r"no branch .*release-2.*base: BRANCH"):
+        named_in(text, BRANCHES)
+
+
+def test_only_a_backport_to_a_branch_is_other_work():
+    asked = ("backport this to release-2", "we will backport this to release-2", "backport the helper to calc")
+    assert list(map(asks_for_backport, asked)) == [True, False, False]
