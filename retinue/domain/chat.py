@@ -52,6 +52,8 @@ class PullRequest(Value):
     fork: bool = False
     base: str | None = None
     """The branch that it is to be merged into."""
+    base_is_gone: bool = False
+    """Whether it was closed and that branch no longer exists. A forge closes the pull requests into a deleted one."""
     head: str | None = None
     """Its latest commit, when the forge was last asked."""
     state: Literal["open", "merged", "closed"] = "open"

@@ -191,6 +191,9 @@ def _next_round(tx: Transaction, ticket: Ticket, cause: Input, at_the_limit: str
 def conclude(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> Ticket:
     unfinished = ticket.stage != "review" or tx.inputs.unread(ticket.id, "message")
     words = " ".join([tx.phrase(pull.state, who=by), tx.phrase("cut short") if unfinished else ""]).strip()
+    if pull.base_is_gone and ticket.work:
+        ticket = ticket.but(work=ticket.work.but(base_change="base gone"))
+        words = f"{words} {tx.phrase('warning base gone', subjects=pull.base)}"
     if ticket.chats.origin:
         # The ending goes to the conversation that asked.
         ticket = ticket.with_chats(latest=None)

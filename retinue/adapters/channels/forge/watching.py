@@ -126,9 +126,8 @@ class Watcher:
                 event = {"id": f"{raw['number']}:{raw['closed_at']}", "actor": None, "created_at": raw["closed_at"]}
             else:
                 return None  # An answer from before it was closed, as a lagging replica gives.
-        orphaned = False
-        with suppress(Forbidden):  # A forge may close the pull requests into a branch that is deleted.
-            orphaned = what == "closed" and not await self._tip(pull.base or "")
+        with suppress(Forbidden):
+            pull = pull.but(base_is_gone=what == "closed" and not await self._tip(pull.base or ""))
         return self._reader.trigger(
             f"{what}:{event['id']}",
             pull.address,
@@ -136,7 +135,7 @@ class Watcher:
             kind="pull request",
             row="pulls",
             addressed=False,
-            text=f"Pull request #{raw['number']} was {what}." + f" Its base, {pull.base}, is gone." * orphaned,
+            text=f"Pull request #{raw['number']} was {what}.",
             pull=pull,
             at=moment(event["created_at"]),
         )

@@ -165,7 +165,8 @@ async def test_a_close_says_so_when_the_base_was_deleted(github, channel, inlet)
     github.push("release", {"version": "1"})
     github.retarget(1, "release")
     github.delete_branch("release")
-    assert (await poll(channel, inlet)).texts == ["Pull request #1 was closed. Its base, release, is gone."]
+    [closed] = (await poll(channel, inlet)).triggers
+    assert (closed.pull.state, closed.pull.base_is_gone) == ("closed", True)
 
 
 async def test_a_resting_base_is_read_once_a_poll_and_uses_none_of_the_rate_limit(github, channel, inlet):
