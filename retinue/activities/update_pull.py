@@ -38,7 +38,8 @@ async def _update(runtime: Runtime, ticket: Ticket) -> Ending:
 
     def ending(tx: Transaction, ticket: Ticket) -> None:
         tx.inputs.mark_read(seen)
-        ticket = pull_requests.note_base(tx, ticket.but(pull=updated.pull, described=updated.described), commits.work)
+        ticket = ticket.but(pull=updated.pull, described=updated.described)
+        ticket = pull_requests.note_base(tx, ticket, commits.work, commits.branches.known if commits.branches else ())
         # A merge with no conflict is dropped: the forge can do that one, and a push would only restart CI.
         if conflicts and pull_requests.resolve_conflict(tx, ticket, conflicts):
             steps.keep_work(tx, ticket.id, commits.work, bundle, prompts.base_conflicts(base, conflicts))

@@ -29,6 +29,11 @@ class Address(Value):
         return ":".join(part for part in (self.channel, self.peer, self.topic) if part)
 
     @property
+    def outside_review_thread(self) -> "Address":
+        """The pull request's own conversation, if this is a thread on its lines. Those are kept for answers."""
+        return self.but(reply_to=None, review_thread=None) if self.review_thread else self
+
+    @property
     def private_to(self) -> str | None:
         """The person whose private chat this is. Work that is asked for in the team room is the team's to see."""
         return f"{self.channel}:{self.peer}".casefold() if self.direct and self.channel != ROOM else None

@@ -115,7 +115,7 @@ def test_from_a_mention_to_the_merge_with_a_kill_between_every_step(retinue, mod
         "Note the fix to frequencies in the news",
     ]
     assert "d[item] += 1  # tally" in forge("show", f"main:{FILE}")
-    assert "I reworded the docstring." in gitea.thread(asked)[-1].text
+    assert ["I reworded the docstring." in each.text for each in gitea.thread(asked)] == [False, True]
     assert gitea.api("GET", f"/git/commits/{merged.head}")["author"]["login"] == BOT
     said = [comment.body.partition("-->")[2] for comment in gitea.comments()]
     assert (len(set(said)), len(retinue.call("GET", "/tickets"))) == (len(said), before + 1)
@@ -155,4 +155,4 @@ def test_a_pull_request_whose_base_is_deleted_says_so_and_keeps_its_branch(retin
 
     gitea.wait_for("release-1 has been deleted", issue)
     assert (pull.base, gitea.fetch()("show", f"{pull.branch}:VERSION")) == ("release-1", "1.1")
-    assert "release-1 has been deleted" in retinue.show(id)["warnings"][0]
+    retinue.until(id, lambda ticket: ticket["base"] == "main" and "has commits" in ticket["warnings"][0])

@@ -187,6 +187,18 @@ def test_a_base_that_is_force_pushed_under_a_pull_request_is_told_and_never_merg
     assert ("force-pushed" in retinue.show(id)["warnings"][0], pull.head, len(model.prompts)) == (True, head, 2)
 
 
+def test_a_pull_request_that_is_closed_with_its_base_says_so(retinue, model, github):
+    github.repository().commit("refs/heads/release-2", "main", {"BRANCH": "2"}, "Branch")
+    model.script = steps(FIX, "Fixed.")
+    number = github.open_issue("Adding", "base:release-2", mention=True)
+    github.wait_for("Ready for review", number)
+
+    github.delete_branch("release-2")
+
+    assert "release-2 has been deleted" in github.wait_for("Closed:", number).text
+    assert file_in(github, github.pulls[0], "calc.py") == ADDS
+
+
 def test_a_base_that_is_deleted_during_the_work_is_asked_about_and_the_work_moves(retinue, model, github, gate):
     github.repository().commit("refs/heads/release-2", "main", {"BRANCH": "2"}, "Branch")
     model.script = lambda prompt: gate.hold(steps(FIX, "Fixed.")(prompt))

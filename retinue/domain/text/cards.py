@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from retinue.domain import proof
 from retinue.domain.answers import open_choices
-from retinue.domain.chat import Block, Button, Message
+from retinue.domain.chat import Address, Block, Button, Message
 from retinue.domain.config.actions import argv
 from retinue.domain.config.policy import Policy
 from retinue.domain.forge import LineComments
@@ -126,9 +126,10 @@ def action_shown(call: ActionCall) -> list[Block]:
     return [*([text(call.definition.description)] if call.definition.description else []), code("\n".join(lines))]
 
 
-def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
+def result(language: Language, ticket: Ticket, usage: Usage, to: Address) -> Message:
     """A Ticket's result message: what Retinue saw for itself, then the occupant's words."""
     pull = ticket.pull
+    on_pull = pull is not None and pull.address.thread == to.thread
     if pull and pull.state != "open":
         heading = f"{pull.state} title"
     elif ticket.outcome == "changed":
@@ -138,17 +139,22 @@ def result(language: Language, ticket: Ticket, usage: Usage) -> Message:
     else:
         heading = ticket.state
     if ticket.state in ("completed", "waiting") and not ticket.final:
-        body = _account(language, ticket, usage)
+        body = _account(language, ticket, usage, logs=not on_pull or ticket.unchecked)
     else:
         body = [text(ticket.result or ""), cost(language, ticket, usage)]
     return Message(
-        blocks=(title(phrase(language, heading, title=ticket.title)), *([link(pull.url)] if pull else []), *body)
+        blocks=(
+            title(phrase(language, heading, title=ticket.title)),
+            *([link(pull.url)] if pull and not on_pull else []),
+            *body,
+        )
     )
 
 
-def _account(language: Language, ticket: Ticket, usage: Usage) -> list[Block]:
+def _account(language: Language, ticket: Ticket, usage: Usage, *, logs: bool) -> list[Block]:
     """What was done, what was checked and what it cost."""
-    blocks = [*map(text, findings(language, ticket)), _words(ticket, ticket.report.summary), *check_logs(ticket)]
+    blocks = [*map(text, findings(language, ticket)), _words(ticket, ticket.report.summary)]
+    blocks += check_logs(ticket) if logs else []
     if (work := ticket.work) and work.published:
         facts = {"commit": work.published[:10], "files": len(ticket.evidence.files), "base": work.base_branch or "HEAD"}
         blocks.append(text(phrase(language, "branch", branch=ticket.branch, **facts)))

@@ -45,6 +45,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "{ticket} conflicts with its base again, and has used its {rounds} rounds. Reply to have that resolved.",
         "{ticket} 再次与基础分支冲突，且已用完 {rounds} 轮。回复即可继续解决。",
     ),
+    "base replaced": (
+        "The base branch {old} has been deleted, and the pull request now goes to {new}.",
+        "基础分支 {old} 已被删除，该 PR 现在指向 {new}。",
+    ),
     "later commits": ("Added since this was written:", "此后新增的提交："),
     "other delivery": ("Part of the same change, in {repository}:", "同一项改动在 {repository} 中的部分："),
     "other branch": (

@@ -116,7 +116,8 @@ def _from_channel(
 def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
     # The Thread is awake already, so it acknowledges sooner than the Ticket could.
     accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
-    say(tx, ticket, accepted, through=WorkflowRef.thread(trigger.address.thread))
+    to = [address.outside_review_thread for address in ticket.chats.first]
+    say(tx, ticket, accepted, to=to, through=WorkflowRef.thread(trigger.address.thread))
 
 
 def _on_pull_request(tx: Transaction, ticket: Ticket, trigger: Trigger) -> Ticket:

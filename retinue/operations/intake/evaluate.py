@@ -183,7 +183,7 @@ def _follow_up_one(
     words = [tx.phrase("noted", ticket=ticket.id)]
     for request in unanswered_requests(tx, ticket):
         words.append(tx.phrase("waits for", ticket=request.id, people=cards.people(request.responders)))
-    say(tx, ticket, cards.text(" ".join(words)), to=[trigger.address] if acknowledge else [])
+    say(tx, ticket, cards.text(" ".join(words)), to=[trigger.address.outside_review_thread] if acknowledge else [])
     return Decision("follow-up", reason, ticket.id)
 
 

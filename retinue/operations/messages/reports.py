@@ -1,5 +1,7 @@
 """Where a Ticket's result is posted: in its chats, in each review thread that it answers, or as a review."""
 
+from functools import partial
+
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Address, Message
 from retinue.domain.inputs import Input
@@ -29,19 +31,19 @@ def _messages(tx: Transaction, ticket: Ticket, asked: list[Address | None]) -> l
     language, usage, here = tx.language, tx.tickets.usage(ticket.id), ticket.chats.current
     if ticket.reviewed and ticket.started_on:
         return [(ticket.started_on.address, cards.review(language, ticket, usage))]
-    result = cards.result(language, ticket, usage)
+    result = partial(cards.result, language, ticket, usage)
     if ticket.state in ("failed", "cancelled"):
-        return [(address, result) for address in ticket.chats.all]
+        return [(address, result(address)) for address in ticket.chats.all]
     asked = asked if ticket.replies.last_result else [ticket.chats.origin, *asked]
     threads = {each.review_thread: each for each in asked if each and each.review_thread and not ticket.final}
     replies = [(address, cards.reply(language, ticket, thread, usage)) for thread, address in threads.items()]
     if not (here and here.review_thread in threads):
-        return [*replies, *([(here, result)] if here else [])]
+        return [*replies, *([(here, result(here))] if here else [])]
     # Whoever wrote outside the threads gets the whole result, as does a new pull request.
     elsewhere = [each for each in asked if each and not each.review_thread]
     if not elsewhere and ticket.pull and ticket.pull.address.thread != here.thread:
-        elsewhere = [here.but(reply_to=None, review_thread=None)]
-    return [*replies, *((address, result) for address in elsewhere[-1:])]
+        elsewhere = [here.outside_review_thread]
+    return [*replies, *((address, result(address)) for address in elsewhere[-1:])]
 
 
 def _pass_on_review(tx: Transaction, review: Ticket, thread: str) -> None:

@@ -1,6 +1,6 @@
 """Following a pull request: reviews, failing checks and conflicts go back to its Ticket; a merge or close ends it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
@@ -134,15 +134,19 @@ def _ask_for_update(tx: Transaction, ticket: Ticket, by: str) -> None:
     tx.wakes.add(WorkflowRef.ticket(ticket), "pull_request_changed")
 
 
-def note_base(tx: Transaction, ticket: Ticket, work: Work) -> Ticket:
+def note_base(tx: Transaction, ticket: Ticket, work: Work, branches: Collection[str]) -> Ticket:
     """Store what has become of the base of a pull request in review, and tell people if it is gone or rewritten."""
-    assert ticket.work
-    news = work.base_change not in (None, ticket.work.base_change)
-    ticket = ticket.but(work=ticket.work.but(base_branch=work.base_branch, base_change=work.base_change))
+    before = ticket.work
+    assert before
+    news = []
+    if before.base_branch not in (work.base_branch, *branches):
+        news.append(tx.phrase("base replaced", old=before.base_branch, new=work.base_branch))
+    if work.base_change not in (None, before.base_change):
+        news.append(next(worded(tx.language, work.all_warnings)))
+    ticket = ticket.but(work=before.but(base_branch=work.base_branch, base_change=work.base_change))
     if news:
-        words = next(worded(tx.language, work.all_warnings))
-        log(tx, ticket, "warning", words, by=RETINUE)
-        say(tx, ticket, cards.text(words), to=ticket.places)
+        log(tx, ticket, "warning", " ".join(news), by=RETINUE)
+        say(tx, ticket, *map(cards.text, news), to=ticket.places)
     return tx.tickets.save(ticket)
 
 

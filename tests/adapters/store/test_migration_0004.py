@@ -133,9 +133,12 @@ def request_row(id, purpose, subject):
 
 
 def test_a_ticket_keeps_every_field(upgraded):
-    for value in TICKET, *(part for _, part in TICKET if type(part).__module__ == parts.__name__):
+    added_since = {"described", "reviewing", "wording", "answered_through"}
+    kept = (part for name, part in TICKET if type(part).__module__ == parts.__name__ and name not in added_since)
+    for value in TICKET, *kept:
         fields = type(value).model_fields
-        assert [name for name, held in value if held == fields[name].get_default(call_default_factory=True)] == []
+        unset = {name for name, held in value if held == fields[name].get_default(call_default_factory=True)}
+        assert unset <= added_since
     with upgraded(tickets=[ticket_row(OLD_TICKET)]) as tx:
         assert tx.tickets.get("t-2") == TICKET
 
