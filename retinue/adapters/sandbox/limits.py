@@ -17,6 +17,11 @@ MB = 2**20
 POLL_SECONDS = 0.1
 RESERVE_MB = 256
 """How much of the disk is kept free for Retinue's own database."""
+QUIET_SECONDS = 300
+"""How long files go unmeasured while the disk's free space holds.
+
+Measuring lists every folder, which a snapshot would take for `prepare` having listed them.
+"""
 OURS = 2
 """Processes up to this number are bubblewrap and the runner."""
 
@@ -34,7 +39,7 @@ class Monitor:
         self._disk_mb = disk_mb
         self._most_free = self._free_mb()
         self._used_mb: int | None = None
-        self._measure_at = time.monotonic() + 1
+        self._measure_at = time.monotonic() + QUIET_SECONDS
 
     def watch(self) -> None:
         while True:
@@ -63,7 +68,8 @@ class Monitor:
         sizes = subprocess.run(["du", "-smc", "--", *self._folders], capture_output=True).stdout
         before, self._used_mb = self._used_mb, int(sizes.splitlines()[-1].split()[0])
         grew = self._most_free > free if before is None else self._used_mb > before
-        self._most_free, self._measure_at = free, began + max(1, 20 * (time.monotonic() - began))
+        pause = 1 if self._used_mb > self._disk_mb / 2 or free < 2 * RESERVE_MB else QUIET_SECONDS
+        self._most_free, self._measure_at = free, began + max(pause, 20 * (time.monotonic() - began))
         if grew and self._used_mb > self._disk_mb:
             self._kill_all(f"its files took more than {self._disk_mb} MB (limits.diskMb)")
         elif grew and free < RESERVE_MB:

@@ -71,6 +71,13 @@ async def test_a_moved_base_is_prepared_again_from_warm_caches_if_prepare_reads_
     assert len(site.snapshots) == 2
 
 
+async def test_a_prepare_that_takes_a_while_is_not_outdated_by_a_new_file_that_it_would_not_read(site):
+    slow = f"{INSTALL} && sleep 1.5"
+    await (await site.ticket(prepare=slow)).do("true")
+    site.commit({"docs/new.md": ""})
+    assert await (await site.ticket(prepare=slow)).do("cat ~/cache") == "run\n"
+
+
 BUILD = "mkdir -p deps && cat src/*.c > deps/built && git describe --always --dirty && echo run >> ~/cache"
 
 
