@@ -13,6 +13,11 @@ def pytest_addoption(parser):
     parser.addoption("--screenshots", metavar="FOLDER", help="Save a picture of each page of the team room.")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no process is left to finish one alone."""
+    items.sort(key=lambda item: item.path.parent.name not in ("chaos", "stories"))
+
+
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     """One server for all the tests of this process. A test that kills PostgreSQL starts its own."""

@@ -10,6 +10,7 @@ from retinue.adapters.scripted_model import Call
 from tests.installation import RETINUE, Installation, eventually, shell, steps
 from tests.standins.telegram import TelegramStandIn
 
+CHATS = 8
 # The working folder stays the one that the mount hides.
 MOUNT = 'mount -t tmpfs -o size=$SIZE small "$RETINUE_HOME" && cp -R . "$RETINUE_HOME" && exec "$@"'
 
@@ -60,10 +61,11 @@ def test_a_full_disk_loses_nothing_acknowledged_and_work_goes_on_once_there_is_r
     # A file's last block, or a log that is being reused, may have room for a little more.
     while (reply := retinue.api.post("/tickets", json={"text": (task := f"Task {len(stored)}")})).is_success:
         stored[task] = reply.json()["id"]
-    telegram.say(f"/new Chat\n{'So long that it fits in no gap. ' * 100}")
+    for chat in range(CHATS):
+        telegram.say(f"/new Chat {chat}\n{'Together these fit in no gap. ' * 100}")
     connections = len(telegram.calls("deleteWebhook"))
     eventually(lambda: len(telegram.calls("deleteWebhook")) > connections, "the listener to fail and come back")
-    assert (reply.status_code, len(telegram.api.pending)) == (503, 1)
+    assert (reply.status_code, bool(telegram.api.pending)) == (503, True)
 
     filler.unlink()
 
@@ -71,8 +73,9 @@ def test_a_full_disk_loses_nothing_acknowledged_and_work_goes_on_once_there_is_r
     for task, id in stored.items():
         ticket = retinue.ended(id)
         assert (ticket["result"], ticket["attempt"]) == (f"Answer to {task}.", 0)
-    telegram.wait_for("Answer to Chat", timeout=120)
-    assert len(retinue.call("GET", "/tickets")) == len(stored) + 1
+    for chat in range(CHATS):
+        telegram.wait_for(f"Answer to Chat {chat}.", timeout=120)
+    assert len(retinue.call("GET", "/tickets")) == len(stored) + CHATS
 
 
 @pytest.mark.parametrize("cramped", ["700m"], indirect=True)

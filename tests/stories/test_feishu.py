@@ -5,6 +5,7 @@ import io
 import re
 import subprocess
 
+import pytest
 import yaml
 from PIL import Image
 
@@ -16,6 +17,7 @@ from tests.standins.github import GitHubStandIn
 OWNERS = {"owners": [f"feishu:{USER}", "github:approver"]}
 
 
+@pytest.mark.long
 def test_asked_in_feishu_reviewed_and_merged_on_github_with_a_kill_between_every_step(retinue, model, feishu, github):
     retinue.configure(**github.team | {"policy": OWNERS})
     fix, document = write("calc.py", "def add(a, b):\n    return a + b\n"), write("README.md", "It adds.\n")

@@ -4,6 +4,7 @@ import re
 import threading
 from collections import Counter
 
+import pytest
 from sqlalchemy import select
 
 from retinue.adapters.store import schema
@@ -15,6 +16,7 @@ USERS = range(100, 150)
 WITH_FILES = USERS[::6]
 
 
+@pytest.mark.long
 def test_fifty_results_are_each_delivered(tmp_path, model):
     killed, held = threading.Event(), set()
 

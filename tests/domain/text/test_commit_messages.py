@@ -1,4 +1,3 @@
-
 import pytest
 
 from retinue.domain.text.commit_messages import Convention, inert, written_for
