@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from retinue.adapters.scripted_model import ScriptedModel
+from tests.browser import chromium, link_for, open_room
 from tests.installation import Installation, make_repository, steps
 from tests.standins.feishu import FeishuStandIn
 from tests.standins.github import GitHubStandIn
@@ -120,6 +121,27 @@ def feishu(retinue):
         feishu.wait_until_connected()
         yield feishu
         retinue.stop_everything()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def enter(browser, retinue):
+    """Opens the room in a browser of its own: as the operator, or by a sign-in link."""
+    pages = []
+
+    def enter(link=None, **options):
+        pages.append(open_room(browser, link or link_for(retinue, "local:operator"), **options))
+        return pages[-1]
+
+    yield enter
+    for page in pages:
+        page.context.close()
+        assert page.faults == []
 
 
 class Gate:

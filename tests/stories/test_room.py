@@ -4,37 +4,16 @@ import re
 from pathlib import Path
 
 import httpx
-import pytest
 import yaml
 from playwright.sync_api import expect
 
 from retinue.adapters.scripted_model import Call
-from tests.browser import chromium, link_for, open_room
+from tests.browser import link_for
 from tests.installation import agent, by_position, delegate, person, report, steps, ticket_in, write
 from tests.stories import department
 
 DEPLOY = Call("run_action", {"name": "deploy", "arguments": {"target": "staging"}})
 PAGES = ("", "chat", "tickets", "board", "org", "memory", "costs", "decisions", "health", "settings")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def enter(browser, retinue):
-    pages = []
-
-    def enter(link=None, **options):
-        pages.append(open_room(browser, link or link_for(retinue, "local:operator"), **options))
-        return pages[-1]
-
-    yield enter
-    for page in pages:
-        page.context.close()
-        assert page.faults == []
 
 
 def four_levels():
