@@ -8,6 +8,7 @@ from retinue.domain.plan import Plan
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.operations.repositories import delivery
+from retinue.operations.repositories.branches import deliveries
 from retinue.operations.repositories.commits import catch_up, load_commits
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import pull_requests, steps
@@ -20,7 +21,7 @@ async def update_pull(runtime: Runtime, id: str) -> Plan:
 
 async def _update(runtime: Runtime, ticket: Ticket) -> Ending:
     seen, linked = await runtime.read(
-        lambda tx: (tx.inputs.unread(ticket.id, "pull"), delivery.deliveries(tx, tx.tickets.get(ticket.root), ticket))
+        lambda tx: (tx.inputs.unread(ticket.id, "pull"), deliveries(tx, tx.tickets.get(ticket.root), ticket))
     )
     commits = await load_commits(runtime, ticket)
     pull = await delivery.current_pull(ticket, commits) if commits else None

@@ -20,6 +20,8 @@ class Effect(Value):
     message: Message | None = None
     replaces: str | None = None
     """The key of the card whose last block and buttons this message replaces."""
+    in_status: bool = False
+    """Whether the Ticket's status message says the same. Then this is sent only where there is none."""
     alarm: bool = False
     """Whether it reports another Effect's failure. Then its own failure is reported to nobody."""
     secret: bool = False

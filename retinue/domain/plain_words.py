@@ -108,6 +108,17 @@ _LABEL = _any(*(label.lower() for choice in FORMS for label in (choice, *PHRASES
 _CLAUSE_END = re.compile(r"[,:;!\n，：；！。、…—]|\.(?=[\s.]|$)| - |[✅👍🎉🙏✔\ufe0f]")
 _POLITE = re.compile(r"^(?:(?:please|pls|ok|okay) |请|那就)| (?:please|pls|thanks)$")
 _QUESTION = re.compile(r"[?？]|[吗么呢](?!\w)")
+_WORK = r"(?:it|this|that|things|you|we|the (?:work|job|task|ticket))"
+_STATUS = _any(
+    rf"(?:how much|what)(?: money)? (?:has|have|did|does|is|will) {_WORK} (?:costs?|costing|spen[dt]|used)(?: us| me)?",
+    r"(?:what(?:'s|s| is| was) )?(?:the )?(?:current |total )?(?:status|progress|cost|spend|eta)(?: of this| on this)?",
+    rf"how(?:'s|s| is| are) {_WORK} (?:going|coming along|coming|doing|getting on)",
+    r"any (?:updates?|news|progress)(?: on this)?",
+    rf"(?:are|is|r) {_WORK} (?:done|finished|ready|stuck|still (?:working|running|going|there))(?: on (?:it|this))?",
+    rf"how many tokens(?: (?:has|have|did) {_WORK} (?:used?|taken?|costs?))?|how long (?:has|will|did) {_WORK} taken?",
+    r"(?:这个?|现在|目前|一共|总共|已经)*(?:花了?多少(?:钱|tokens?)?了?|用了多少 ?tokens?了?|费用是?多少"
+    r"|(?:进度|进展|状态)(?:如何|怎么?样了?)?|怎么样了|(?:做|弄|搞)?(?:好|完)了[吗没])",
+)
 _LINK = re.compile(r"https?://\S+")
 
 
@@ -133,6 +144,19 @@ def may_be_an_answer(words: str) -> bool:
 
 def asks(words: str) -> bool:
     return bool(_QUESTION.search(_folded(words)))
+
+
+def asks_for_status(words: str) -> bool:
+    """Whether the words only ask how the work stands or what it has cost.
+
+    A bare "cost" or "status" may well answer a question, so it needs a question mark.
+    """
+    if len(words) > 100:
+        return False
+    padding = r"\b(?:wait|hey|btw|so far|so|yet|now|already|in total)\b|[?？]"
+    clauses = [clause for clause in _clauses(re.sub(padding, "", words.lower())) if not COURTESY.fullmatch(clause)]
+    question = asks(words) or re.search(r"(?i)\b(?:how|what|whats|any)\b|多少|如何|怎", words)
+    return bool(question and clauses) and all(map(_STATUS.fullmatch, clauses))
 
 
 def says_stop(words: str) -> bool:

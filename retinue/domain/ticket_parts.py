@@ -150,6 +150,8 @@ class Replies(Value):
 
     last_result: str | None = None
     """The last result that was sent."""
+    woken_by: str | None = None
+    """The Trigger that last woke the Ticket. Its acknowledgement shows the status."""
     answered_through: int = 0
     """The last Input that a result has answered."""
     handed_back: bool = False

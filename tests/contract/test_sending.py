@@ -90,3 +90,21 @@ async def test_an_edit_replaces_a_card_and_may_be_repeated(driver, channel, aske
         await channel.edit(asked.address, id, message(text="Settled"))
     [shown] = driver.shown()
     assert ("Settled" in shown.text, "Deploy" in shown.text, list(shown.buttons)) == (True, False, [])
+
+
+@pytest.mark.needs("edits")
+async def test_a_status_is_edited_in_place_with_a_button_that_comes_and_goes(driver, channel, asked):
+    id = await channel.send(asked.address, message(text="On it."), "key")
+    for step in range(3):
+        await channel.edit(asked.address, id, message("Stop", text=f"On it.\nStep {step}, {driver.mentions}"))
+    [shown] = driver.shown()
+    assert ("Step 2" in shown.text, list(shown.notified)) == (True, [])
+    assert list(shown.buttons) == ["Stop"] * channel.traits.buttons
+
+    await channel.edit(asked.address, id, message(text="On it.\nFinished."))
+    assert [list(shown.buttons) for shown in driver.shown()] == [[]]
+
+
+async def test_markdown_that_nests_too_deep_to_render_arrives_as_text(driver, channel, asked):
+    await deliver(channel, asked.address, message(markdown=f"{'_' * 700}word{'_' * 700}"))
+    assert "word" in "".join(shown.text for shown in driver.shown())

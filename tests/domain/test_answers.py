@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from retinue.domain.answers import typed_answer
 from retinue.domain.config.policy import Policy
-from retinue.domain.plain_words import may_be_an_answer, may_mean_stop, plain_answer
+from retinue.domain.plain_words import asks_for_status, may_be_an_answer, may_mean_stop, plain_answer
 from retinue.domain.request import FORMS, Answer, CardText, Form, Request
 from retinue.domain.subjects import Subject
 from retinue.domain.text import cards
@@ -188,3 +188,25 @@ def test_every_plain_choice_is_worth_looking_for_a_card():
     choices = [words for key, lines in PLAIN.items() if key != ("failure", "retry") for words in each(lines)]
     assert [words for words in choices if not may_be_an_answer(words)] == []
     assert not may_be_an_answer("Add a footer to the page")
+
+
+@pytest.mark.parametrize(
+    ("words", "about_status"),
+    [
+        ("How much has this cost?", True),
+        ("hey, how much have we spent so far", True),
+        ("any update?", True),
+        ("status?", True),
+        ("How's it going", True),
+        ("are you still working on it?", True),
+        ("花了多少钱了？", True),
+        ("进度怎么样", True),
+        ("cost", False),
+        ("the status", False),
+        ("How much does the enterprise plan cost?", False),
+        ("Blue. How much has this cost?", False),
+        ("what is the status code?", False),
+    ],
+)
+def test_only_a_plain_question_about_the_work_is_answered_without_the_agent(words, about_status):
+    assert asks_for_status(words) == about_status

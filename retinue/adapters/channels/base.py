@@ -92,6 +92,9 @@ class Traits(NamedTuple):
     """How long the platform keeps a message that nobody has received. The owners are told of a longer outage."""
     edits: bool = True
     """Whether messages can be edited. If not, `edit` is never called, and a card's outcome is sent as a new message."""
+    edit_seconds: float = 4
+    """The least time between two edits of status messages in one chat, leaving room under its limit for other sends."""
+    buttons: bool = True
     one_socket: bool = False
     """Whether a second connection would end the first. If so, only the listening process calls the platform."""
     machine: str | None = None

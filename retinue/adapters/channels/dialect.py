@@ -6,6 +6,7 @@ Markdown is parsed and written afresh, so nothing reaches the platform that has 
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count, zip_longest
 
 from markdown_it import MarkdownIt
@@ -54,7 +55,9 @@ class Dialect:
             case "code":
                 return self.fence(text)
             case "markdown":
-                return self._blocks(SyntaxTreeNode(_parser.parse(text)).children)
+                # The parser does not limit how deep emphasis nests.
+                with suppress(RecursionError):
+                    return self._blocks(SyntaxTreeNode(_parser.parse(text)).children)
             case "link" if WEB_ADDRESS.fullmatch(text):
                 return self.link(self.text(text), text)
         return self.text(text)

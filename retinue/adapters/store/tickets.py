@@ -1,6 +1,8 @@
 """Tickets, their slots and their timelines."""
 
-from sqlalchemy import bindparam, func, insert, or_, select
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
@@ -34,6 +36,11 @@ _queued = (
     .order_by(tickets.c.changed_at, tickets.c.id)
     .limit(bindparam("limit"))
 )
+
+
+def _on(channel: str) -> ColumnElement[bool]:
+    threads = tickets.c.thread, tickets.c.pull_thread
+    return or_(*(column.startswith(f"{channel}:", autoescape=True) for column in threads))
 
 
 class Superseded(Exception):
@@ -115,10 +122,10 @@ class Tickets(Rows):
 
     def alive_on(self, channel: str, seconds: float) -> list[Ticket]:
         """The Tickets with a Thread on this channel that are open, or ended in the last `seconds`."""
-        here = (
-            column.startswith(f"{channel}:", autoescape=True) for column in (tickets.c.thread, tickets.c.pull_thread)
-        )
-        return self._all(Ticket, _data.where(or_(*here), _open | (tickets.c.changed_at > self.now - seconds)))
+        return self._all(Ticket, _data.where(_on(channel), _open | (tickets.c.changed_at > self.now - seconds)))
+
+    def open_roots_on(self, channel: str) -> list[str]:
+        return list(self.sql.scalars(select(tickets.c.id).where(_open, tickets.c.parent.is_(None), _on(channel))))
 
     def open_at(self, position: str) -> list[Ticket]:
         return self._all(Ticket, _data.where(_open, tickets.c.position == position).order_by(*_oldest_first))
@@ -181,3 +188,18 @@ class Events(Rows):
 
     def of_tree(self, root: str) -> list[Event]:
         return self._all(Event, select(events.c.data).where(events.c.root == root).order_by(events.c.seq))
+
+    def latest(self, root: str, limit: int, kinds: Collection[str]) -> list[Event]:
+        """A tree's last events of these kinds, oldest first."""
+        newest = select(events.c.data).where(events.c.root == root, events.c.kind.in_(kinds))
+        return self._all(Event, newest.order_by(events.c.seq.desc()).limit(limit))[::-1]
+
+    def last_seq(self) -> int:
+        return self.sql.scalar(select(func.max(events.c.seq))) or 0
+
+    def roots_changed(self, after: int, channel: str) -> tuple[int, set[str]]:
+        """The last event's number, and the roots on this channel that have had an event since `after`."""
+        if (last := self.last_seq()) == after:
+            return last, set()
+        changed = select(events.c.root).where(events.c.seq > after, events.c.seq <= last)
+        return last, set(self.sql.scalars(select(tickets.c.id).where(tickets.c.id.in_(changed), _on(channel))))

@@ -22,7 +22,7 @@ from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.domain.warnings import worded
 from retinue.domain.work import Delivery
-from retinue.operations.repositories.delivery import deliveries
+from retinue.operations.repositories.branches import deliveries
 from retinue.operations.tickets.requests import unanswered_requests
 
 

@@ -14,10 +14,11 @@ from retinue.domain.inputs import Input
 from retinue.domain.mandate import Mandate
 from retinue.domain.setup import Setup
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.text import cards, prompts
+from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.ticket_parts import Chats
-from retinue.operations.messages.outbox import direct_chats, say
+from retinue.operations.messages import status
+from retinue.operations.messages.outbox import direct_chats
 from retinue.operations.tickets import pull_requests
 from retinue.operations.tickets.follow_ups import require_text
 from retinue.operations.tickets.lifecycle import new_ticket, open_ticket
@@ -115,9 +116,9 @@ def _from_channel(
 
 def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
     # The Thread is awake already, so it acknowledges sooner than the Ticket could.
-    accepted = cards.text(tx.phrase("accepted", ticket=ticket.id, position=ticket.position))
-    to = [address.outside_review_thread for address in ticket.chats.first]
-    say(tx, ticket, accepted, to=to, through=WorkflowRef.thread(trigger.address.thread))
+    words = tx.phrase("accepted", ticket=ticket.id, position=ticket.position)
+    if address := ticket.chats.current:
+        status.acknowledge(tx, ticket, trigger.id, address, words, WorkflowRef.thread(trigger.address.thread))
 
 
 def _on_pull_request(tx: Transaction, ticket: Ticket, trigger: Trigger) -> Ticket:

@@ -14,10 +14,11 @@ from retinue.domain.subjects import BudgetLimit, Failure, Stranger, TeamEdit
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR
+from retinue.operations.messages.status import STOP
 from retinue.operations.organisation.team_changes import apply_approved
 from retinue.operations.team import versions
 from retinue.operations.tickets import actions
-from retinue.operations.tickets.follow_ups import require_text, require_valid_mandate
+from retinue.operations.tickets.follow_ups import require_text, require_valid_mandate, stop
 from retinue.operations.tickets.lifecycle import wake_ended
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import expire_if_due, open_request, rewrite_cards, settle
@@ -66,6 +67,8 @@ def press(tx: Transaction, pressed: Press, note: str = "") -> str:
 
     In the room, a card that takes words has a box for a note.
     """
+    if pressed.token.startswith(STOP):
+        return tx.phrase("stopping", ticket=stop(tx, pressed.token.removeprefix(STOP), pressed.sender).id)
     id, _, button = pressed.token.partition(":")
     request = _authorised(tx, id, pressed.sender)
     if button == cards.AGAIN and request.may_ask_again:

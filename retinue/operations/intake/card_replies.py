@@ -13,7 +13,7 @@ from retinue.operations.intake import answers, chat_commands
 from retinue.operations.messages.outbox import post, respond
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets import human_tasks
-from retinue.operations.tickets.follow_ups import follow_up, require_text
+from retinue.operations.tickets.follow_ups import require_text
 from retinue.operations.tickets.requests import unanswered_requests
 
 
@@ -68,9 +68,9 @@ def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Reques
 
 def _keep_for_task(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
     """Keep an unclear reply to a task as a remark, and forward it to whoever asked for the work."""
-    follow_up(tx, ticket.id, trigger.sender, trigger.text, trigger)
-    # At once: were the task settled with this unread, it would be handed out again.
-    human_tasks.forward(tx, ticket)
+    entry = Input(kind="message", sender=trigger.sender, text=trigger.text, attachments=trigger.attachments)
+    human_tasks.ask_back(tx, ticket, entry)
+    request = tx.requests.get(request.id)
     remarked = request.but(remarks=(*request.remarks, human_tasks.with_files(tx, trigger.text, trigger.attachments)))
     tx.requests.swap(remarked, was="open")
     return remarked

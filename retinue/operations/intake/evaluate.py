@@ -5,16 +5,18 @@ from datetime import timedelta
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Assessment, Decision, Pick, Question, recheck
 from retinue.domain.base_branch import asks_for_backport
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import Message, Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.gate import gate, listed
 from retinue.domain.inputs import Input
-from retinue.domain.plain_words import says_stop
+from retinue.domain.plain_words import asks_for_status, says_stop
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.operations.intake import accept, card_replies, chat_commands, review_requests
 from retinue.operations.intake.strangers import request_admission
-from retinue.operations.messages.outbox import respond, say
+from retinue.operations.messages import status
+from retinue.operations.messages.outbox import post, respond
 from retinue.operations.tickets import pull_requests
 from retinue.operations.tickets.follow_ups import follow_up
 from retinue.operations.tickets.policy_changes import lapsed
@@ -122,6 +124,8 @@ def _answer_or_command(
     # A responder needs no other admission: an action's approver may be on no list but that one.
     if command and command.answers and (rule or chat_commands.awaited(tx, trigger.sender)):
         return Decision("command", chat_commands.answer(tx, trigger, command, card))
+    if rule and not command and (decision := _tell_status(tx, trigger, tickets)):
+        return decision
     if not command and (decision := card_replies.handle_reply(tx, trigger, card, tickets)):
         return decision
     if rule and command and command.name == "new" and command.words:
@@ -134,6 +138,19 @@ def _answer_or_command(
     if rule and trigger.addressed:
         respond(tx, trigger, tx.phrase("help"))
     return Decision("ignore", "empty")
+
+
+def _tell_status(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Decision | None:
+    """Answer "how is it going?" from the store. It is no instruction, and no answer to an open question."""
+    if not tickets or trigger.aside or trigger.attachments or not asks_for_status(trigger.text):
+        return None
+    ticket = next((each for each in tickets if not each.ended), tickets[0])
+    ticket = tx.tickets.get(ticket.root) if among(trigger.sender, ticket.requesters) else ticket
+    if ticket.private_to and not trigger.address.direct:
+        return None
+    message = Message(blocks=status.of(tx, ticket).blocks)
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, ticket=ticket.id)
+    return Decision("command", "a question about the status", ticket.id)
 
 
 def _may_follow_up(tx: Transaction, trigger: Trigger, ticket: Ticket, admitted: str | None) -> bool:
@@ -183,7 +200,8 @@ def _follow_up_one(
     words = [tx.phrase("noted", ticket=ticket.id)]
     for request in unanswered_requests(tx, ticket):
         words.append(tx.phrase("waits for", ticket=request.id, people=cards.people(request.responders)))
-    say(tx, ticket, cards.text(" ".join(words)), to=[trigger.address.outside_review_thread] if acknowledge else [])
+    if acknowledge:
+        status.acknowledge(tx, ticket, trigger.id, trigger.address, " ".join(words), WorkflowRef.ticket(ticket))
     return Decision("follow-up", reason, ticket.id)
 
 

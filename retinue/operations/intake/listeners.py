@@ -17,6 +17,7 @@ from retinue.domain.errors import RetinueError
 from retinue.operations.intake import answers, missed_messages, receive
 from retinue.operations.messages import results
 from retinue.operations.messages.send import deliver_on_socket
+from retinue.operations.messages.status_edits import StatusEditor
 from retinue.operations.runtime import Runtime
 from retinue.operations.team import versions
 
@@ -118,7 +119,7 @@ async def listen(runtime: Runtime, holder: str) -> None:
                 for name in [name for name, (channel, _) in listeners.items() if held.get(name) is not channel]:
                     listeners.pop(name)[1].cancel()
                 for name in held.keys() - listeners.keys():
-                    listeners[name] = held[name], asyncio.create_task(_keep_listening(runtime, name, held[name]))
+                    listeners[name] = held[name], asyncio.create_task(_serve(runtime, name, held[name]))
             except Exception as error:
                 _tell_once(told, f"Channels cannot be checked: {error}")
             await asyncio.sleep(ROUND_SECONDS)
@@ -141,6 +142,11 @@ async def _held(runtime: Runtime, holder: str, told: set[str]) -> dict[str, Chan
         if await runtime.write(lambda tx, name: tx.channels.hold(name, holder, LEASE_SECONDS), name):
             held[name] = channel
     return held
+
+
+async def _serve(runtime: Runtime, name: str, channel: Channel) -> None:
+    statuses = [StatusEditor(runtime, name, channel).run()] if channel.traits.edits else []
+    await together(_keep_listening(runtime, name, channel), *statuses)
 
 
 async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None:

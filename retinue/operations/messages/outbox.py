@@ -21,11 +21,12 @@ def post(
     ticket: str | None = None,
     request: str | None = None,
     replaces: str | None = None,
+    key: str | None = None,
+    in_status: bool = False,
     alarm: bool = False,
     secret: bool = False,
 ) -> None:
     """Store a message for `performer` to send. The options are fields of `Effect`."""
-    key = new_id("e", 16)
     # A conversation may be public. Code stays exact, since it shows what is being approved.
     blocks = (
         b.but(text=b.text.replace(str(tx.home.path), "$RETINUE_HOME")) if b.kind == "text" else b
@@ -34,7 +35,8 @@ def post(
     message = message.but(blocks=tuple(blocks))
     tx.effects.add(
         Effect(
-            key=key,
+            key=key or new_id("e", 16),
+            in_status=in_status,
             performer=performer,
             address=address,
             message=message,
@@ -54,11 +56,11 @@ def say(
     ticket: Ticket,
     *blocks: Block,
     to: Iterable[Address] | None = None,
-    through: WorkflowRef | None = None,
+    in_status: bool = False,
 ) -> None:
     """Post a message for a Ticket, by default where its present work was asked for."""
     for address in filter(None, [ticket.chats.current]) if to is None else to:
-        post(tx, through or WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id)
+        post(tx, WorkflowRef.ticket(ticket), address, Message(blocks=blocks), ticket=ticket.id, in_status=in_status)
 
 
 def respond(tx: Transaction, trigger: Trigger, words: str) -> None:

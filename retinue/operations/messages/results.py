@@ -92,6 +92,18 @@ def postpone(tx: Transaction, effect: Effect, seconds: float | None) -> Effect:
     return tx.effects.save(effect.but(tries=effect.tries + 1, not_before=tx.now + delay))
 
 
+def unwritable(tx: Transaction, key: str, error: str) -> Effect:
+    """Record that a channel raised on a message. It is tried once more as plain text, and then given up."""
+    effect = tx.effects.get(key)
+    assert effect
+    assert effect.message
+    plain = tuple(block.but(kind="text") if block.kind == "markdown" else block for block in effect.message.blocks)
+    if plain == effect.message.blocks:
+        return give_up(tx, effect.but(state="failed", error=f"Retinue could not write it ({error}); see its log."))
+    # Plain text is split in other places, so it starts again.
+    return tx.effects.save(effect.but(message=effect.message.but(blocks=plain), sent=(), not_before=tx.now))
+
+
 def no_direct_chat(tx: Transaction, effect: Effect) -> Effect:
     """Record that a platform has no direct chats.
 

@@ -1,20 +1,24 @@
 """Delivering stored messages: in order for each conversation, and with every outcome recorded."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from retinue.adapters.channels.base import Channel, EditsByKey, OutcomeUnknown, Rejected, TryLater
 from retinue.adapters.channels.splitting import split
-from retinue.adapters.store import Transaction
-from retinue.domain.chat import Address, Message
+from retinue.adapters.store import Outage, Transaction
+from retinue.adapters.store.tickets import Superseded
+from retinue.domain.chat import ROOM, Address, Message
 from retinue.domain.effect import Effect
 from retinue.domain.errors import RetinueError
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
-from retinue.operations.messages import results
+from retinue.operations.messages import results, status
 from retinue.operations.messages.results import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
 from retinue.operations.runtime import Runtime
+
+logger = logging.getLogger(__name__)
 
 
 async def deliver(runtime: Runtime, workflow: str) -> float | None:
@@ -55,7 +59,14 @@ async def _in_order(
             continue
         thread = effect.address.thread
         if effect.not_before is None or effect.not_before <= datetime.now(UTC):
-            effect = await _attempt(runtime, effect, effect.address, effect.message, listening)
+            try:
+                effect = await _attempt(runtime, effect, effect.address, effect.message, listening)
+            except (Outage, Superseded):
+                raise
+            except Exception as error:
+                # Raising would have this message tried for ever, and hold up every later one.
+                logger.exception("A message to %s could not be written", thread)
+                effect = await runtime.write(results.unwritable, effect.key, type(error).__name__)
         if effect.state == "pending" and effect.not_before:
             waiting[thread] = effect.not_before
     return max((min(waiting.values()) - datetime.now(UTC)).total_seconds(), 0.01) if waiting else None
@@ -70,6 +81,8 @@ async def _attempt(
             return await runtime.write(
                 results.no_direct_chat, effect.but(state="failed", error="It has no direct chats.")
             )
+        if effect.in_status and channel.traits.edits and await runtime.read(_shows_status, effect, address):
+            return await runtime.write(results.save, effect.but(state="sent"))
         if channel.traits.one_socket and not listening:
             return await _leave_to_listener(runtime, effect)
         if effect.replaces:
@@ -103,6 +116,12 @@ async def _attempt(
         return await runtime.write(results.postpone, effect.but(error=str(error)), error.seconds)
     except RetinueError as error:
         return await runtime.write(results.postpone, effect.but(error=str(error)), None)
+
+
+def _shows_status(tx: Transaction, effect: Effect, address: Address) -> bool:
+    shown = status.acknowledgement(tx, tx.tickets.get(tx.tickets.get(effect.ticket or "").root))
+    here = shown and shown.state == "sent" and shown.address and shown.address.thread == address.thread
+    return bool(here) and address.channel != ROOM
 
 
 async def _leave_to_listener(runtime: Runtime, effect: Effect) -> Effect:

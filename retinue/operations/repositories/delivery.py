@@ -14,8 +14,8 @@ from retinue.domain.text.commit_messages import Convention
 from retinue.domain.ticket import Ticket
 from retinue.domain.ticket_parts import Described
 from retinue.domain.values import clip, printable
-from retinue.domain.work import Delivery
 from retinue.operations.repositories import conventions
+from retinue.operations.repositories.branches import deliveries
 from retinue.operations.repositories.commits import Commits, trusted_commit
 from retinue.operations.repositories.reviews import with_reviews
 from retinue.operations.repositories.sources import with_retries
@@ -32,15 +32,6 @@ def delivers(tx: Transaction, ticket: Ticket) -> bool:
     """
     parent = tx.tickets.find(ticket.parent or "")
     return parent is None or parent.repository != ticket.repository
-
-
-def deliveries(tx: Transaction, top: Ticket, besides: Ticket) -> tuple[Delivery, ...]:
-    """The branches that a Ticket and its descendants have pushed, apart from one Ticket's."""
-    return tuple(
-        Delivery(repository=each.repository, branch=each.branch, url=each.pull.url if each.pull else None)
-        for each in tx.tickets.family(top)
-        if each.id != besides.id and each.repository and each.work and each.work.published
-    )
 
 
 async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Callable[[], Awaitable[None]]) -> Ticket:

@@ -10,6 +10,7 @@ from retinue.domain.config.policy import among
 from retinue.domain.deciders import is_agent, people_at, revised_by_person
 from retinue.domain.delegation import check_delegation, targets
 from retinue.domain.inputs import Input
+from retinue.domain.plain_words import asks
 from retinue.domain.request import HANDS_ON, MAX_OFFERS, Answer, Request, Wait
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.subjects import Subject, TheWork
@@ -59,13 +60,31 @@ def _send_card(tx: Transaction, ticket: Ticket, subject: Subject, body: tuple[Bl
 
 
 def forward(tx: Transaction, ticket: Ticket) -> None:
-    """Forward unread follow-ups to the person's own chat. What they wrote themselves goes to whoever asked."""
+    """Forward unread follow-ups to the person, and add them to their card. Their own words go to whoever asked."""
     unread, occupant = tx.inputs.unread(ticket.id, "message"), people_at(tx.org, ticket.position)
     tx.inputs.mark_read(unread)
     for entry in unread.values():
-        heading = cards.title(tx.phrase("forwarded", who=entry.sender, ticket=ticket.id))
-        to = None if among(entry.sender, occupant) else direct_chats(occupant)
-        say(tx, ticket, heading, cards.text(with_files(tx, entry.text, entry.attachments)), to=to)
+        own = among(entry.sender, occupant)
+        key = "asks back" if own and asks(entry.text) else "forwarded"
+        heading = tx.phrase(key, who=entry.sender, ticket=ticket.id)
+        words = with_files(tx, entry.text, entry.attachments)
+        askers = [ticket.chats.current] if ticket.chats.current else direct_chats(ticket.requesters)
+        say(tx, ticket, cards.title(heading), cards.text(words), to=askers if own else direct_chats(occupant))
+        _add_to_card(tx, ticket, cards.text(f"{heading}\n{clip_middle(words, 4000)}"))
+
+
+def ask_back(tx: Transaction, ticket: Ticket, entry: Input) -> None:
+    """Pass the words of a person who has a task to whoever asked for it. The task stays open."""
+    log(tx, ticket, "message", entry.text, entry.sender)
+    tx.inputs.add(ticket.id, entry)
+    # At once: were the task settled with this unread, it would be handed out again.
+    forward(tx, ticket)
+
+
+def _add_to_card(tx: Transaction, ticket: Ticket, block: Block) -> None:
+    """The room shows the card as it is stored, and so does each later card for this task."""
+    for request in (wait.request for wait in tx.waits.of(ticket.id) if wait.request.form.kind == "task"):
+        tx.requests.swap(request.but(card=request.card.but(body=(*request.card.body, block))), was="open")
 
 
 def with_files(tx: Transaction, text: str, attachments: tuple[Attachment, ...]) -> str:

@@ -113,6 +113,7 @@ def renew(tx: Transaction, ticket: Ticket, cause: Input) -> Ticket:
     ticket = ticket.with_rounds(counted_from=ticket.rounds.current).with_chats(
         latest=cause.address or ticket.chats.latest
     )
+    ticket = ticket.with_replies(woken_by=cause.trigger or ticket.replies.woken_by)
     return ticket.but(requesters=union(ticket.requesters, [cause.sender]))
 
 

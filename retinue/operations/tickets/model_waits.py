@@ -19,7 +19,7 @@ def show_wait(tx: Transaction, ticket: Ticket, wait: ModelWait) -> None:
     minutes = math.ceil(wait.left / 60)
     if wait.long and not _told(tx, ticket.root):
         # The cause may quote the provider, and the conversation may be public.
-        say(tx, tx.tickets.get(ticket.root), cards.text(tx.phrase("model slow", ticket=ticket.root)))
+        say(tx, tx.tickets.get(ticket.root), cards.text(tx.phrase("model slow", ticket=ticket.root)), in_status=True)
     retry = "" if wait.pause is None else f"Trying again in {math.ceil(wait.pause)} s. "
     log(tx, ticket, LONG_WAIT if wait.long else WAIT, f"{retry}Waiting up to {minutes} more min. {wait.cause}", RETINUE)
 

@@ -11,7 +11,7 @@ from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
-from retinue.operations.repositories.delivery import deliveries
+from retinue.operations.repositories.branches import deliveries
 from retinue.operations.repositories.reviews import with_reviews
 from retinue.operations.tickets import human_tasks, pull_requests, retries, settled_requests, task_queues
 from retinue.operations.tickets.lifecycle import move, next_in_queue, note, stop_children

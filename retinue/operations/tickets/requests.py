@@ -92,7 +92,7 @@ def open_request(
         waiting = cards.text(tx.phrase(key, ticket=ticket.id, people=cards.people(request.responders)))
         # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
         in_first_chat = purpose == "blocked" and [ticket.chats.current] == ticket.chats.first
-        say(tx, ticket, waiting, *(body if in_first_chat else ()))
+        say(tx, ticket, waiting, *(body if in_first_chat else ()), in_status=not in_first_chat)
 
 
 def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:

@@ -76,7 +76,7 @@ def act_on(tx: Transaction, ticket: Ticket, wait: Wait) -> Ticket:  # noqa: C901
         case TheWork():
             if request.answer is None:
                 return retries.give_up(tx, ticket, request, request.text)
-            tell_agent(tx, ticket, wait, f"{request.answered_by} answers: {request.answer.note}")
+            tell_agent(tx, ticket, wait, prompts.answer(request.answered_by or "", request.answer.note))
         case Stranger():
             pass
         case _:

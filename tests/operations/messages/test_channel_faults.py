@@ -81,3 +81,28 @@ async def test_a_ticket_does_not_overtake_its_threads_acknowledgement(desk, eith
         await runtime.close()
 
     assert [sent.text.partition(":")[0] for sent in telegram.sent] == ["On it", "Nothing changed"]
+
+
+@pytest.mark.parametrize("either_home", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("broken", ["markdown", "title"])
+async def test_a_message_that_cannot_be_written_goes_as_text_or_is_given_up_and_holds_up_nothing(
+    desk, either_home, monkeypatch, broken
+):
+    with TelegramStandIn(rate_limit=False) as telegram:
+        telegram.start(1)
+        either_home.set_channel("telegram", {"baseUrl": telegram.url})
+        either_home.set_secret("TELEGRAM_BOT_TOKEN", telegram.token)
+        runtime, id = Runtime(either_home), desk.hear("Work")
+        desk.turn(id, says="**Finished.**")
+        desk.hear("Thanks, and more")
+        fits = lambda message: 1 / all(block.kind != broken for block in message.blocks)  # noqa: E731
+        monkeypatch.setattr(runtime.channel("telegram"), "fits", fits)
+
+        await send.deliver(runtime, WorkflowRef.thread("telegram:1").workflow)
+        while await send.deliver(runtime, id):
+            pass
+        await runtime.close()
+
+    texts = "\n".join(sent.text for sent in telegram.sent)
+    assert ("**Finished.**" in texts, "Passed on" in texts) == (broken == "markdown", True)
+    assert ("undelivered" in [event.kind for event in desk.do(lambda tx: tx.events.of_tree(id))]) == (broken == "title")

@@ -27,6 +27,8 @@ class Gitea(ForgeChannel):
     traits: ClassVar[Traits] = Traits(
         direct_chats=False,
         deduplicates=True,
+        edit_seconds=10,
+        buttons=False,
         guide=_GUIDE,
         questions={"baseUrl": "The site's address (such as https://git.example.com)", **QUESTIONS},
     )

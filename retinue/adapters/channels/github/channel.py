@@ -21,7 +21,9 @@ To use a GitHub App instead, first set appId on the channel in retinue.yml."""
 
 
 class GitHub(ForgeChannel):
-    traits: ClassVar[Traits] = Traits(direct_chats=False, deduplicates=True, guide=_GUIDE, questions=QUESTIONS)
+    traits: ClassVar[Traits] = Traits(
+        direct_chats=False, deduplicates=True, guide=_GUIDE, questions=QUESTIONS, edit_seconds=30, buttons=False
+    )
 
     def __init__(self, name: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> None:
         client = GitHubClient(GitHubOptions.read(name, options, secret))

@@ -27,6 +27,7 @@ class Telegram:
         direct_chats=True,
         deduplicates=False,
         keeps_seconds=24 * 3600,
+        edit_seconds=5,
         guide="In Telegram, send /newbot to @BotFather and copy the token that it gives you.",
     )
 
