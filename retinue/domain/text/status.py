@@ -23,13 +23,15 @@ _TOOLS = {
 def activity(language: Language, ticket: Ticket, events: Sequence[Event]) -> str:
     """What a running Ticket is doing. It names no command or file, since the conversation may be public."""
     own = [event for event in events if event.ticket == ticket.id and event.at >= ticket.changed_at]
-    key = "doing work"
-    if own and own[-1].kind in ("waiting for the model", "still waiting for the model"):
-        key = "doing model"
-    elif own and own[-1].kind == "preparing":
-        key = "doing set-up"
-    elif own and own[-1].kind == "tool":
-        key = _TOOLS.get(own[-1].note.partition(" ")[0], key)
+    match [event for event in own if event.kind != "progress"]:
+        case [*_, Event(kind="waiting for the model" | "still waiting for the model")]:
+            key = "doing model"
+        case [*_, Event(kind="preparing")]:
+            key = "doing set-up"
+        case [*_, Event(kind="tool", note=call)]:
+            key = _TOOLS.get(call.partition(" ")[0], "doing work")
+        case _:
+            key = "doing work"
     said = next((event.note for event in reversed(own) if event.kind == "progress"), "")
     return " · ".join(filter(None, [phrase(language, key), clip(" ".join(said.split()), 200)]))
 
