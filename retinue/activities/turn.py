@@ -10,6 +10,7 @@ from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from retinue.activities.edits import EditKeeper
+from retinue.activities.handed_over import HandOver
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.supervision import Interrupted, interrupt_if_stopped, meter, supervise
@@ -107,6 +108,8 @@ class RunningTurn:
             try:
                 await edits.load_scratch_files()
                 report = await self._run_agent(executor, await self._turn(org, preset, edits, journal), edits)
+                if report and report.state in ("done", "answered") and preset.tools == "write" and not repository:
+                    await self._hand_over(edits).rescue(report.summary)
             except asyncio.CancelledError:
                 if self._replaced:
                     # The next occupant may be a person, who can only have what is committed.
@@ -128,6 +131,9 @@ class RunningTurn:
             context = (*context, await self._repository.conventions())
         if self._repository:
             context = ({"write": prompts.DELIVERY, "run": prompts.THROWN_AWAY}.get(preset.tools, ""), *context)
+        tools = await self._tools(preset, edits)
+        if not self._repository:
+            context = (prompts.SCRATCH if any(t.name == catalog.SendFile.name for t in tools) else prompts.NO_FILES,)
 
         def brief(tx: Transaction) -> tuple[str, ...]:
             behind = prompts.request_behind(tx.tickets.get(ticket.root)) if ticket.parent else ""
@@ -143,7 +149,7 @@ class RunningTurn:
             meter=self._meter,
             workspace=edits.workspace,
             journal=journal,
-            tools=await self._tools(preset, edits),
+            tools=tools,
             permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
         )
 
@@ -178,7 +184,7 @@ class RunningTurn:
             commits=commits,
             proposes=commits and self._repository is not None and self._repository.commits.source.forge is not None,
         )
-        return [self._team_tool(tool, edits, after.get(tool), unused) for tool in offered]
+        return [self._team_tool(tool, preset, edits, after.get(tool), unused) for tool in offered]
 
     async def _writes_commit(self, preset: Preset) -> bool:
         """Whether this agent's report words a commit: it can cause a change, and its Ticket delivers that."""
@@ -190,12 +196,15 @@ class RunningTurn:
         return bool(self._repository and not ticket.reviewing and await self._lease.runtime.read(writes))
 
     def _team_tool(
-        self, tool: catalog.Offered, edits: EditKeeper, after: str | None, unused: frozenset[str]
+        self, tool: catalog.Offered, preset: Preset, edits: EditKeeper, after: str | None, unused: frozenset[str]
     ) -> TeamTool:
         async def run(call: str, arguments: dict[str, Any]) -> str | None:
             if issubclass(tool, catalog.Tool) and tool.needs_commit and (fault := await _try_to_keep(edits)):
                 return f"REFUSED: {fault}"
             try:
+                if issubclass(tool, catalog.SendFile):
+                    commits = self._repository is not None and preset.tools == "write"
+                    return await self._hand_over(edits).send(tool.parse(arguments).path, commits=commits)
                 if issubclass(tool, RemoteAct):
                     return await self._run_remote_act(tool.parse(arguments), call)
                 if issubclass(tool, catalog.Tool | Act):
@@ -205,6 +214,10 @@ class RunningTurn:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"
 
         return TeamTool(tool.name, tool.__doc__ or "", catalog.schema(tool, unused), run, after)
+
+    def _hand_over(self, edits: EditKeeper) -> HandOver:
+        secrets = self._repository.project.secrets if self._repository else {}
+        return HandOver(self._lease, edits.workspace, secrets.values())
 
     async def _act_on_repository(self, asked: Arguments, edits: EditKeeper) -> str:
         """Run `view_diff`, `propose_setup` or `merge_base`. They are safe to repeat, so none stores its result."""

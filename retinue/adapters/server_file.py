@@ -10,6 +10,8 @@ from retinue.adapters.config import Home
 from retinue.domain.errors import RetinueError
 from retinue.domain.values import Value
 
+PORT = 7470
+
 
 class AlreadyRunning(RetinueError):
     pass
@@ -58,6 +60,13 @@ def running(home: Home) -> Server | None:
     except Timeout:
         file = home.path / "server.json"
         return Server.model_validate_json(file.read_bytes()) if file.exists() else None
+
+
+def room_address(home: Home) -> str:
+    """Where people reach the HTTP server."""
+    server = running(home)
+    local = (server and server.api) or f"http://127.0.0.1:{PORT}"
+    return (home.settings().room.url or local.replace("//0.0.0.0:", "//127.0.0.1:")).rstrip("/")
 
 
 def _lock(home: Home) -> FileLock:

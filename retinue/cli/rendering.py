@@ -3,9 +3,10 @@
 import shlex
 
 from retinue.cli.terminal import indented, table
+from retinue.domain.artifact import size_in_words
 from retinue.domain.timeline import Event
 from retinue.domain.values import clip, clip_middle
-from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.admin.views import ArtifactView, DecisionView, RequestView, TicketDetail, TicketView, Why
 
 UNREMARKABLE = ("dispatched", "resumed", "paused", "asked", "retried")
 IN_FULL = ("attempt failed", "revised", "action ended", "undelivered", "set up", "prepare failed")
@@ -48,12 +49,19 @@ def outcome(ticket: TicketDetail) -> str:
         lines.append(f"Files   {clip(', '.join(ticket.files), 1000)}")
     elif ticket.repository and ticket.state == "completed":
         lines.append("Files   none changed")
+    lines += map(artifact, ticket.artifacts)
+    if any(not file.path for file in ticket.artifacts):
+        lines.append(f"        To save: retinue save {ticket.id}")
     for check in ticket.checks:
         verdict = "passed" if check.passed else f"exited with {check.exit_code}"
         lines += filter(None, [f"Check   {check.command}: {verdict}", indented(clip_middle(check.output, 1500), 8)])
     lines += [f"Undelivered  {note}" for note in ticket.undelivered]
     lines.append(f"Cost    {ticket.usage.tokens:,} tokens, ${ticket.usage.usd:.4f}")
     return "\n".join(lines)
+
+
+def artifact(file: ArtifactView) -> str:
+    return f"{'Saved' if file.path else 'Sent':8}{file.path or file.name} ({size_in_words(file.size)})"
 
 
 def detail(ticket: TicketDetail) -> str:

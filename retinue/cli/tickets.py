@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Wait = Annotated[bool, typer.Option("--wait", help="Show progress, and exit 0 only if it completes.")]
+SaveTo = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Where --wait saves the files that are sent; by default ./retinue-ID."),
+]
 STILL_OPEN = 3
 
 
@@ -32,6 +36,7 @@ def ask(
     ] = None,
     key: Annotated[str | None, typer.Option(help="The same key gives the same Ticket.")] = None,
     wait: Wait = False,
+    save_to: SaveTo = None,
     json: Json = False,
 ) -> None:
     """Open a Ticket."""
@@ -55,7 +60,7 @@ def ask(
         ticket = await runtime.write(receive.ask, asked)
         if ticket.repository:
             await _warn_of_uncommitted(runtime, ticket.repository)
-        return await _report(runtime, ticket.id, wait=wait, json=json)
+        return await _report(runtime, ticket.id, wait=wait, save_to=save_to, json=json)
 
     raise typer.Exit(run(command))
 
@@ -85,14 +90,32 @@ def show(id: Id, json: Json = False) -> None:
 
 
 @app.command()
-def reply(id: Id, text: str, wait: Wait = False, json: Json = False) -> None:
+def save(
+    id: Id,
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="By default ./retinue-ID.")] = None,
+    json: Json = False,
+) -> None:
+    """Save the files that a Ticket has sent. Nothing is overwritten."""
+    from retinue.cli import files, rendering
+    from retinue.operations.admin import views
+
+    async def command(runtime: "Runtime") -> None:
+        await files.save(runtime, id, to)
+        saved = await runtime.read(views.artifacts, id)
+        dump(saved) if json else say("\n".join(map(rendering.artifact, saved)) or f"{id} has sent no files.")
+
+    run(command)
+
+
+@app.command()
+def reply(id: Id, text: str, wait: Wait = False, save_to: SaveTo = None, json: Json = False) -> None:
     """Steer a Ticket, answer its question, or wake it if it has ended."""
     from retinue.domain.values import OPERATOR
     from retinue.operations.tickets import follow_ups
 
     async def command(runtime: "Runtime") -> int:
         await runtime.write(follow_ups.follow_up, id, OPERATOR, text)
-        return await _report(runtime, id, wait=wait, json=json)
+        return await _report(runtime, id, wait=wait, save_to=save_to, json=json)
 
     raise typer.Exit(run(command))
 
@@ -184,7 +207,7 @@ def resume() -> None:
     say("Resumed.")
 
 
-async def _report(runtime: "Runtime", id: str, *, wait: bool, json: bool) -> int:
+async def _report(runtime: "Runtime", id: str, *, wait: bool, save_to: Path | None, json: bool) -> int:
     from retinue.cli import rendering
     from retinue.operations.admin import views
 
@@ -196,6 +219,7 @@ async def _report(runtime: "Runtime", id: str, *, wait: bool, json: bool) -> int
         _warn_if_down(runtime)
         return 0
 
+    from retinue.cli import files
     from retinue.cli.wait import follow, keyboard
 
     try:
@@ -203,6 +227,12 @@ async def _report(runtime: "Runtime", id: str, *, wait: bool, json: bool) -> int
     except asyncio.CancelledError:
         warn(f"{id} is still open, and goes on whenever Retinue runs; `retinue stop {id}` ends it.")
         raise
+    if ticket.artifacts:
+        try:
+            await files.save(runtime, id, save_to)
+        except RetinueError as error:
+            warn(str(error))
+        ticket = ticket.but(artifacts=await runtime.read(views.artifacts, id))
     dump(ticket) if json else say(f"\n{rendering.outcome(ticket)}")
     return {"completed": 0, "failed": 1, "cancelled": 1}.get(ticket.state, STILL_OPEN)
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Message
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.values import Value
@@ -18,6 +19,10 @@ class Effect(Value):
     request: str | None = None
     address: Address | None = None
     message: Message | None = None
+    files: tuple[Artifact, ...] = ()
+    """The files that go with the message. It links to those that the channel does not upload."""
+    upload: Artifact | None = None
+    """A file to send in place of the message, which is the link for when that fails."""
     replaces: str | None = None
     """The key of the card whose last block and buttons this message replaces."""
     in_status: bool = False

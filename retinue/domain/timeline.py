@@ -19,6 +19,7 @@ EventKind = Literal[
     "policy changed", "halted",
     # The work
     "tool", "progress", "waiting for the model", "still waiting for the model", "set up", "proved", "warning",
+    "file sent", "file not sent", "not uploaded",
     "preparing", "prepared", "prepare failed",
     "check passed", "check failed", "conflict", "files lost", "files not stored", "restored",
 ]  # fmt: skip

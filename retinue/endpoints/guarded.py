@@ -28,8 +28,9 @@ from retinue.operations.intake import answers, receive
 from retinue.operations.repositories import diffs
 from retinue.operations.team import versions
 from retinue.operations.team.versions import Applied, Version
-from retinue.operations.tickets import follow_ups, pause
+from retinue.operations.tickets import artifacts, follow_ups, pause
 from retinue.operations.tools import operator
+from retinue.room.downloads import served
 
 TOKEN_VARIABLE = "RETINUE_API_TOKEN"
 
@@ -85,6 +86,12 @@ async def why(runtime: Running, id: str) -> Why:
 async def diff(runtime: Running, id: str) -> Response:
     """The Ticket's changes so far, as a patch."""
     return Response(await diffs.diff(runtime, id), media_type="text/plain")
+
+
+@router.get("/tickets/{id}/files/{file}", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+async def download(runtime: Running, id: str, file: str) -> Response:
+    """The bytes of one of the Ticket's `artifacts`, by its id."""
+    return served(*await runtime.read(artifacts.read, id, file))
 
 
 @router.get("/repositories")

@@ -42,7 +42,11 @@ async def guard(request: Request, proceed: Callable[[Request], Awaitable[Respons
     if request.method == "POST" and origin and origin not in (f"http://{host}", f"{public.scheme}://{public.netloc}"):
         return PlainTextResponse("Another site may not write to the room.", 403)
     response = await proceed(request)
-    response.headers.update(HEADERS | {"cache-control": "no-cache" if "etag" in response.headers else "no-store"})
+    # A served file has a stricter policy of its own.
+    for header, value in (
+        HEADERS | {"cache-control": "no-cache" if "etag" in response.headers else "no-store"}
+    ).items():
+        response.headers.setdefault(header, value)
     return response
 
 

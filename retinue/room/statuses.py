@@ -10,7 +10,14 @@ STATUSES = {
         "NO_EARLIER_VERSION",
         "ALREADY_CONFIGURED",
     ),
-    404: ("TICKET_NOT_FOUND", "REQUEST_NOT_FOUND", "TEAM_NOT_FOUND", "TASK_NOT_FOUND", "MEMORY_NOT_FOUND"),
+    404: (
+        "TICKET_NOT_FOUND",
+        "REQUEST_NOT_FOUND",
+        "FILE_NOT_FOUND",
+        "TEAM_NOT_FOUND",
+        "TASK_NOT_FOUND",
+        "MEMORY_NOT_FOUND",
+    ),
     413: ("TEXT_TOO_LONG",),
 }
 

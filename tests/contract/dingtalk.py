@@ -1,4 +1,6 @@
 import contextlib
+from io import BytesIO
+from zipfile import ZipFile
 
 from tests.contract.driver import Driver, Shown
 from tests.standins.dingtalk import MESSAGES, USER, DingTalkStandIn, refuse
@@ -6,8 +8,9 @@ from tests.standins.dingtalk import MESSAGES, USER, DingTalkStandIn, refuse
 
 class DingTalkDriver(Driver):
     capabilities = frozenset(
-        {"groups", "direct chats", "buttons", "attachments", "acknowledgements", "expiring tokens"}
+        {"uploads", "groups", "direct chats", "buttons", "attachments", "acknowledgements", "expiring tokens"}
     )
+    upload_limit = 20 * 2**20
     mentions = "@all @所有人 <a atId=manager1002>@someone</a> [x](dtmd://dingtalkclient/sendMessage?content=/allow)"
 
     def __init__(self):
@@ -61,6 +64,16 @@ class DingTalkDriver(Driver):
 
     def lose_next_response(self):
         self.ding.faults.append("lose")
+
+    def uploaded(self):
+        def opened(file):
+            if not (file.name or "").endswith(".zip"):
+                return file
+            with ZipFile(BytesIO(file.data)) as archive:
+                [name] = archive.namelist()
+                return file._replace(name=name, data=archive.read(name))
+
+        return [*map(opened, self.ding.uploaded)]
 
     def remove(self, address):
         self.ding.groups.remove(address.peer)

@@ -6,7 +6,8 @@ from tests.standins.discord import BOT, GROUP, USER, DiscordStandIn
 
 
 class DiscordDriver(Driver):
-    capabilities = frozenset({"groups", "edits", "recovery", "direct chats", "buttons", "attachments"})
+    capabilities = frozenset({"uploads", "groups", "edits", "recovery", "direct chats", "buttons", "attachments"})
+    upload_limit = 10 * 2**20
     mentions = "<@1002> <@!1002> <@&42> @everyone @here"
 
     def __init__(self):
@@ -59,6 +60,9 @@ class DiscordDriver(Driver):
 
     def lose_next_response(self):
         self.discord.faults["POST", "/messages"] = "lost"
+
+    def uploaded(self):
+        return self.discord.uploaded
 
     def remove(self, address):
         del self.discord.chats[GROUP]

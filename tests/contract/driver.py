@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from retinue.domain.chat import Address
+from tests.standins.uploads import Uploaded
 
 Capability = Literal[
     "direct chats",
@@ -23,6 +24,7 @@ Capability = Literal[
     "groups",
     "edits",
     "recovery",
+    "uploads",
 ]
 
 
@@ -44,6 +46,8 @@ class Driver(ABC):
     capabilities: ClassVar[frozenset[Capability]]
     mentions: ClassVar[str]
     """Text that would notify a person and everyone if it were sent as it is."""
+    upload_limit: ClassVar[int | None] = None
+    """The largest document that the platform takes from a bot, unless each site sets that."""
     fixtures: ClassVar[tuple[str, ...]] = ()
     """The fixtures that the driver is constructed with, such as a real server."""
 
@@ -118,6 +122,18 @@ class Driver(ABC):
     def mention_with_files(self, text: str, picture: bytes, quoted: tuple[str, bytes]) -> None:
         """attachments: a mention that holds a picture and quotes an earlier file."""
         raise NotImplementedError
+
+    def uploaded(self) -> list[Uploaded]:
+        """uploads: the bot's files that people can see, oldest first."""
+        raise NotImplementedError
+
+    def limit_next_upload(self) -> None:
+        """uploads"""
+        self.limit_next_send()
+
+    def lose_next_upload_response(self) -> None:
+        """uploads: the call that shows the file takes effect, and its answer is lost."""
+        self.lose_next_response()
 
     def unacknowledged(self) -> int:
         """acknowledgements: how many events the platform is still holding."""

@@ -8,6 +8,7 @@ from tests.standins.feishu_events import TICKET
 class FeishuDriver(Driver):
     capabilities = frozenset(
         {
+            "uploads",
             "groups",
             "edits",
             "recovery",
@@ -19,6 +20,7 @@ class FeishuDriver(Driver):
             "webhooks",
         }
     )
+    upload_limit = 30 * 2**20
     mentions = '<at id=all></at> <at user_id="all">all</at> <AT id=ou_1002></AT>'
 
     def __init__(self):
@@ -73,6 +75,9 @@ class FeishuDriver(Driver):
 
     def lose_next_response(self):
         self.feishu.drop_next_response("send")
+
+    def uploaded(self):
+        return self.feishu.api.uploaded
 
     def remove(self, address):
         self.feishu.recall(address.topic)

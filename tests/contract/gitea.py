@@ -4,12 +4,13 @@ import tempfile
 from tests.contract.driver import Driver, Shown
 from tests.gitea import Gitea
 from tests.gitea_proxy import Proxy
+from tests.standins.uploads import Uploaded
 
 
 class GiteaDriver(Driver):
     """The real server, behind a proxy that serves it under a sub-path and plays the faults."""
 
-    capabilities = frozenset({"groups", "edits", "recovery", "webhooks"})
+    capabilities = frozenset({"uploads", "groups", "edits", "recovery", "webhooks"})
     fixtures = ("gitea_server",)
     mentions = "@requester @acme/owners &#64;requester \\@requester a@b.co@requester"
 
@@ -64,6 +65,19 @@ class GiteaDriver(Driver):
 
     def lose_next_response(self):
         self.proxy.faults.append(None)
+
+    def uploaded(self):
+        return [
+            Uploaded(f"comment:{comment['id']}", str(self.number), file["name"], self.gitea.download(file))
+            for comment in self.gitea.api("GET", f"/issues/{self.number}/comments")
+            for file in comment["assets"]
+        ]
+
+    def limit_next_upload(self):
+        self.proxy.faults += [False, 429]
+
+    def lose_next_upload_response(self):
+        self.proxy.faults += [False, None]
 
     def remove(self, address):
         self.gitea.api("DELETE", f"/issues/{address.topic}")

@@ -6,8 +6,9 @@ from tests.standins.slack import USER, SlackStandIn
 
 class SlackDriver(Driver):
     capabilities = frozenset(
-        {"groups", "edits", "recovery", "direct chats", "buttons", "attachments", "acknowledgements"}
+        {"uploads", "groups", "edits", "recovery", "direct chats", "buttons", "attachments", "acknowledgements"}
     )
+    upload_limit = 1024 * 2**20
     mentions = "<@U0OTHER> <!channel> <!subteam^S1> @here [<!here>](https://a.example) &lt;!everyone&gt; [x](!here)"
 
     def __init__(self):
@@ -58,6 +59,15 @@ class SlackDriver(Driver):
 
     def lose_next_response(self):
         self.slack.faults["chat.postMessage"] = "lose"
+
+    def uploaded(self):
+        return self.slack.uploaded
+
+    def limit_next_upload(self):
+        self.slack.faults["files.completeUploadExternal"] = "limit"
+
+    def lose_next_upload_response(self):
+        self.slack.faults["files.completeUploadExternal"] = "lose"
 
     def remove(self, address):
         del self.slack.chats[address.peer]

@@ -11,8 +11,19 @@ GROUP = -100
 
 class TelegramDriver(Driver):
     capabilities = frozenset(
-        {"groups", "edits", "recovery", "direct chats", "buttons", "attachments", "acknowledgements", "webhooks"}
+        {
+            "uploads",
+            "groups",
+            "edits",
+            "recovery",
+            "direct chats",
+            "buttons",
+            "attachments",
+            "acknowledgements",
+            "webhooks",
+        }
     )
+    upload_limit = 50 * 2**20
     mentions = "@someone [x](tg://user?id=1002) @everyone"
 
     def __init__(self):
@@ -64,6 +75,15 @@ class TelegramDriver(Driver):
 
     def lose_next_response(self):
         self.tg.drop_next_response("sendMessage")
+
+    def uploaded(self):
+        return self.tg.api.uploaded
+
+    def limit_next_upload(self):
+        self.tg.fail_next("sendDocument", 429, retry_after=1)
+
+    def lose_next_upload_response(self):
+        self.tg.drop_next_response("sendDocument")
 
     def remove(self, address):
         self.tg.block(int(address.peer))

@@ -8,7 +8,8 @@ from tests.standins.wecom import USER, WeComStandIn
 
 
 class WeComDriver(Driver):
-    capabilities = frozenset({"groups", "direct chats", "buttons", "attachments"})
+    capabilities = frozenset({"uploads", "groups", "direct chats", "buttons", "attachments"})
+    upload_limit = 20 * 2**20
     mentions = "<@LiSi> <@all> &lt;@all>"
 
     def __init__(self):
@@ -61,6 +62,9 @@ class WeComDriver(Driver):
 
     def lose_next_response(self):
         self.wecom.send_faults.append("lose")
+
+    def uploaded(self):
+        return self.wecom.uploaded
 
     def remove(self, address):
         self.wecom.chats.remove((address.peer, address.direct))

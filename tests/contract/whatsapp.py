@@ -18,7 +18,10 @@ class InProcess(WhatsAppStandIn):
 class WhatsAppDriver(Driver):
     """It speaks in a direct chat, since a group takes no buttons. Groups have tests of their own."""
 
-    capabilities = frozenset({"recovery", "direct chats", "buttons", "attachments", "acknowledgements", "webhooks"})
+    capabilities = frozenset(
+        {"uploads", "recovery", "direct chats", "buttons", "attachments", "acknowledgements", "webhooks"}
+    )
+    upload_limit = 100 * 2**20
     mentions = "@15550101002 @all"
 
     def __init__(self):
@@ -64,6 +67,9 @@ class WhatsAppDriver(Driver):
 
     def lose_next_response(self):
         self.wa.faults.append("lose")
+
+    def uploaded(self):
+        return self.wa.uploaded
 
     def remove(self, address):
         self.wa.gone.add(address.peer)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from aiohttp import WSMsgType, web
 from markdown_it import MarkdownIt
 
+from tests.standins.uploads import MB, Uploaded, form_of
 from tests.standins.web import WebStandIn
 
 GROUP, USER, BOT, CORP = "cidGroup/1+a==", "manager1001", "$:LWCP_v1:$bot", "dingcorp"
@@ -83,6 +84,7 @@ class DingTalkStandIn(WebStandIn):
         """For the next sends: "lose", or a response to give instead."""
         self.sent, self.said, self.calls, self.issued = [], [], [], []
         self.unacknowledged, self.answers = set(), {}
+        self.uploaded, self._media = [], {}
         self.connections, self.files = 0, {}
         self._tokens, self._sessions, self._tickets, self._sockets = {}, {}, {}, {}
 
@@ -180,6 +182,7 @@ class DingTalkStandIn(WebStandIn):
         return [
             web.get("/connect", self._connect),
             web.get("/files/{code}", self._file),
+            web.post("/media/upload", self._take_media),
             web.post("/robot/sendBySession", self._api(self._send_by_session)),
             web.post("/v1.0/gateway/connections/open", self._api(self._open)),
             web.post("/v1.0/oauth2/accessToken", self._api(self._sign_in)),
@@ -256,8 +259,28 @@ class DingTalkStandIn(WebStandIn):
         self.sent.append(Sent(GROUP, body["markdown"]["text"]))
         return {"errcode": 0, "errmsg": "ok"}
 
+    async def _take_media(self, request):
+        form = await form_of(request)
+        file, kind = form["media"], form["type"]
+        allowed = {"image": "jpg gif png bmp", "file": "doc docx xls xlsx ppt pptx zip pdf rar"}[kind].split()
+        if self._tokens.get(request.query["access_token"], 0) < self.now():
+            return web.json_response({"errcode": 40014, "errmsg": "不合法的access_token"})
+        if file.name.rpartition(".")[2].lower() not in allowed:
+            return web.json_response({"errcode": 40005, "errmsg": "不合法的文件类型"})
+        if len(file.data) > 20 * MB:
+            return web.json_response({"errcode": 40006, "errmsg": "不合法的文件大小"})
+        self._media[id := f"@{uuid.uuid4().hex}"] = file.data
+        return web.json_response({"errcode": 0, "errmsg": "ok", "media_id": id, "type": kind})
+
     def _send(self, to, body):
         parameters = json.loads(body["msgParam"])
+        match body["msgKey"], parameters:
+            case ("sampleImageMsg", {"photoURL": media}) | (
+                "sampleFile",
+                {"mediaId": media, "fileName": _, "fileType": "xlsx" | "pdf" | "zip" | "rar" | "doc" | "docx"},
+            ):
+                self.uploaded.append(Uploaded(uuid.uuid4().hex, to, parameters.get("fileName"), self._media[media]))
+                return {"processQueryKey": self.uploaded[-1].id}
         if body["msgKey"] != "sampleMarkdown" or not (parameters["title"] and parameters["text"]):
             return refuse("invalidParameter.msgParam.invalid")
         self.sent.append(sent := Sent(to, parameters["text"]))

@@ -13,6 +13,7 @@ from email.utils import formatdate
 
 from aiohttp import web
 
+from tests.standins.uploads import MB, Uploaded, form_of
 from tests.standins.web import WebStandIn
 
 BOT = {"id": "900", "username": "retinue", "bot": True}
@@ -87,14 +88,15 @@ class DiscordStandIn(WebStandIn):
     token = "OTAw.stand-in.c2VjcmV0LXRva2Vu"
 
     def __init__(self):
-        self.sent = []
+        self.sent, self.uploaded = [], []
         self.chats = {GROUP: {"id": GROUP, "type": 0, "guild_id": SERVER}}
         self.messages = defaultdict(list)
         self.sessions, self.interactions, self.nonces, self.files = {}, {}, {}, {}
         self.faults = {}
         """By method and the end of a path: a status for the next such call, or "lost" to lose its answer."""
         self.closed_chats, self.closed_users = set(), set()
-        self.servers = [{"id": SERVER, "name": "Workshop", "permissions": str(1 << 10 | 1 << 11 | 1 << 16 | 1 << 38)}]
+        granted = 1 << 10 | 1 << 11 | 1 << 15 | 1 << 16 | 1 << 38
+        self.servers = [{"id": SERVER, "name": "Workshop", "permissions": str(granted)}]
         self.content_intent, self.down, self.deaf = True, False, False
         self.heartbeat_seconds, self.press_seconds = 20, 3
         self.skew = self.logins = self.resumes = self.signature = 0
@@ -322,7 +324,14 @@ class DiscordStandIn(WebStandIn):
         return refusal(404, 10008, "Unknown Message")
 
     async def _create(self, request):
-        body, chat = await request.json(), self.chats[request.match_info["chat"]]
+        form = await form_of(request) if request.content_type == "multipart/form-data" else {}
+        body = json.loads(form["payload_json"]) if form else await request.json()
+        chat, files = (
+            self.chats[request.match_info["chat"]],
+            [form[f"files[{a['id']}]"] for a in body.get("attachments", ())],
+        )
+        if any(len(file.data) > 10 * MB for file in files):
+            return refusal(413, 40005, "Request entity too large")
         to = chat["recipients"][0]["id"] if chat["type"] == 1 else chat["id"]
         if not _valid(body):
             return refusal(400, 50035, "Invalid Form Body")
@@ -330,8 +339,14 @@ class DiscordStandIn(WebStandIn):
             return refusal(403, 50007, "Cannot send messages to this user")
         if not (body.get("enforce_nonce") and body.get("nonce") in self.nonces):
             reply_to = body.get("message_reference", {}).get("message_id")
-            self.nonces[body.get("nonce")] = message = await self._post(chat["id"], BOT, body["content"], reply_to)
-            self.sent.append(Sent(message["id"], chat["id"], to, body))
+            # Discord trims a message's text.
+            text, attached = body["content"].strip(" "), [self._upload(f.name, f.data, f.media_type) for f in files]
+            message = await self._post(
+                chat["id"], BOT, text if files else body["content"], reply_to, attachments=attached
+            )
+            self.nonces[body.get("nonce")] = message
+            self.uploaded += [Uploaded(message["id"], to, file.name, file.data, reply_to) for file in files]
+            self.sent += [] if files else [Sent(message["id"], chat["id"], to, body)]
         return self.nonces[body.get("nonce")]
 
     async def _edit(self, request):

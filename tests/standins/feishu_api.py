@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from tests.standins.feishu_cards import Json, Sent, fault
+from tests.standins.uploads import MB, Uploaded
 
 SCOPES = (
     "im:message",
@@ -15,10 +16,11 @@ SCOPES = (
     "im:message.group_at_msg:readonly",
     "im:message.group_msg",
     "im:chat:readonly",
+    "im:resource",
 )
 _NEEDS = dict.fromkeys(("send", "edit", "message", "history", "download"), "im:message")
 _NEEDS |= dict.fromkeys(("chats", "chat", "members"), "im:chat:readonly")
-_NEEDS |= {"app": "application:application:self_manage"}
+_NEEDS |= {"upload": "im:resource", "app": "application:application:self_manage"}
 _UPGRADE = json.dumps({"title": None, "elements": [[{"tag": "text", "text": "Upgrade the client to see this."}]]})
 
 
@@ -56,6 +58,9 @@ class OpenApi:
         self.messages: dict[str, Json] = {}
         self.sent: list[Sent] = []
         self.files: dict[tuple[str, str, str], bytes] = {}
+        self.uploaded: list[Uploaded] = []
+        self._media: dict[str, tuple[str | None, bytes]] = {}
+        """By the content of a message that would show it."""
         self.max_tables = 3
         self.max_page = 100
         self._rate_limit = rate_limit
@@ -158,9 +163,21 @@ class OpenApi:
             raise Refusal(234003, "File not in message.")
         return self.files[key]
 
+    def _on_upload(self, asked: Json) -> Json:
+        kind, data = asked["kind"], asked[asked["kind"]].data
+        if asked[f"{kind}_type"] not in (["message"] if kind == "image" else ["stream", "pdf", "doc", "xls", "ppt"]):
+            raise Refusal(234001, "Invalid request param.")
+        if len(data) > (10 if kind == "image" else 30) * MB:
+            raise Refusal(234006, "The file size exceed the max value.")
+        answer = {f"{kind}_key": f"{kind}_{secrets.token_hex(8)}"}
+        self._media[json.dumps(answer)] = asked["file_name"] if kind == "file" else None, data
+        return {"data": answer}
+
     def _on_send(self, asked: Json) -> Json:
         uuid, to, in_thread = asked.get("uuid", ""), asked.get("id"), asked.get("reply_in_thread", False)
-        if len(uuid) > 50 or asked["msg_type"] != "interactive":
+        kind = asked["msg_type"]
+        media = self._media.get(asked["content"]) if f'"{kind}_key"' in asked["content"] else None
+        if len(uuid) > 50 or not (media or kind == "interactive"):
             raise Refusal(230001, "Your request contains an invalid request parameter.")
         then, earlier = self._uuids.get(uuid, (0, {}))
         if uuid and self.now() - then < 3600:
@@ -168,12 +185,15 @@ class OpenApi:
         chat = self._joined(self._standing(to)["chat_id"] if to else _chat_of(asked))
         if in_thread and chat in self.threadless:
             raise Refusal(230071, "The group to which the message belongs does not support reply in thread.")
-        card = self._card(asked)
+        card = {} if media else self._card(asked)
         self._spend(chat)
         sender = {"id": self.app_id, "id_type": "app_id", "sender_type": "app"}
-        message = self.post(chat, sender, "interactive", asked["content"], to, in_thread)
+        message = self.post(chat, sender, kind, asked["content"], to, in_thread)
         self._uuids[uuid] = self.now(), message
         topic = message["root_id"] if "thread_id" in message else None
+        if media:
+            self.uploaded.append(Uploaded(message["message_id"], user_of(chat) or chat, *media, to))
+            return {"data": message}
         self.sent.append(Sent(message["message_id"], user_of(chat) or chat, topic, to))
         self.sent[-1].show(card)
         return {"data": message}

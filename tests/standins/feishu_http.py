@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.standins import uploads
 from tests.standins.feishu_api import Call, OpenApi, Refusal
 from tests.standins.feishu_events import Events
 
@@ -26,6 +27,7 @@ _ROUTES = {
     r"GET /open-apis/im/v1/messages/(?P<id>\w+)/resources/(?P<key>\w+)": "download",
     r"POST /open-apis/im/v1/messages": "send",
     r"POST /open-apis/im/v1/messages/(?P<id>\w+)/reply": "send",
+    r"POST /open-apis/im/v1/(?P<kind>image|file)s": "upload",
     r"PATCH /open-apis/im/v1/messages/(?P<id>\w+)": "edit",
 }
 METHODS = frozenset(_ROUTES.values())
@@ -76,10 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         routes = ((re.fullmatch(route, f"{self.command} {url.path}"), name) for route, name in _ROUTES.items())
         match, method = next(((match, name) for match, name in routes if match), (None, ""))
-        if match is None or (request and "json" not in self.headers.get("Content-Type", "")):
+        kind = self.headers.get("Content-Type", "")
+        if match is None or (request and ("multipart" if method == "upload" else "json") not in kind):
             self.send_error(404)
             return
-        call = Call(method, match.groupdict() | dict(parse_qsl(url.query)) | json.loads(request or "{}"))
+        fields = uploads.form(kind, request) if method == "upload" else json.loads(request or "{}")
+        call = Call(method, match.groupdict() | dict(parse_qsl(url.query)) | fields)
         if answer := self.server.answer(call, self.headers.get("Authorization", "").removeprefix("Bearer ")):
             status, headers, body = answer
             self.send_response(status)

@@ -12,14 +12,16 @@ from email.utils import formatdate
 
 from aiohttp import WSMsgType, web
 
+from tests.standins.uploads import Uploaded
 from tests.standins.web import WebStandIn
 
 BOT, GROUP, USER = "U0BOT", "C0GENERAL", "U0ASKER"
 KINDS = {"C": "channel", "D": "im"}
-SCOPES = {"chat:write", "files:read", "im:write", "users:read"} | {
+SCOPES = {"chat:write", "files:read", "files:write", "im:write", "users:read"} | {
     f"{kind}:{right}" for kind in ("channels", "groups", "im", "mpim") for right in ("history", "read")
 }
 NEEDS = {"files.info": "files:read", "conversations.history": "channels:history", "chat.postMessage": "chat:write"}
+NEEDS |= dict.fromkeys(("files.getUploadURLExternal", "files.completeUploadExternal"), "files:write")
 PAGE = 3
 """Slack may give fewer items than were asked for."""
 
@@ -114,6 +116,8 @@ class SlackStandIn(WebStandIn):
         self.chats = {GROUP: []}
         self.files = {}
         self.sent = []
+        self.uploaded = []
+        self._unshared = {}
         self.notices = []
         self.calls = []
         self.envelopes = []
@@ -209,6 +213,7 @@ class SlackStandIn(WebStandIn):
         return [
             web.post("/api/{method}", self._call),
             web.get("/link", self._socket),
+            web.post("/upload/v1/{id}", self._take_bytes),
             web.get("/files-pri/{id}", self._file),
         ]
 
@@ -300,6 +305,27 @@ class SlackStandIn(WebStandIn):
         if file not in self.files:
             raise Refusal("file_not_found")
         return {"file": self.files[file][0]}
+
+    def _files_getuploadurlexternal(self, filename, length):
+        if not int(length):
+            raise Refusal("missing_argument")
+        self._unshared[id := f"F{next(self._numbers)}"] = {"name": filename, "size": int(length)}
+        return {"upload_url": f"{self.url}/upload/v1/{id}", "file_id": id}
+
+    async def _take_bytes(self, request):
+        self._unshared[request.match_info["id"]]["data"] = data = await request.read()
+        return web.Response(text=f"OK - {len(data)}")
+
+    async def _files_completeuploadexternal(self, files, channel_id, thread_ts=None):
+        self._messages(channel_id)
+        [file] = json.loads(files)
+        given = self._unshared.pop(file["id"], {})
+        if len(data := given.pop("data", b"")) != given.get("size"):
+            raise Refusal("file_not_found")
+        message = {"user": BOT, "text": "", "subtype": "file_share", "files": [file | given]}
+        await self._post(channel_id, message, thread_ts)
+        self.uploaded.append(Uploaded(file["id"], channel_id, given["name"], data, thread_ts))
+        return {"files": [file]}
 
     def _conversations_open(self, users):
         if not re.fullmatch("[UW][A-Z0-9]+", users):

@@ -121,6 +121,13 @@ class TelegramStandIn:
         with self.api.changed:
             return list(self.api.sent)
 
+    def files_in(self, chat: int) -> dict[str, bytes]:
+        """What the bot has uploaded to a chat. No name may come twice."""
+        with self.api.changed:
+            found = [each for each in self.api.uploaded if each.to == str(chat)]
+        assert len({each.name for each in found}) == len(found), [each.name for each in found]
+        return {each.name: each.data for each in found}
+
     def calls(self, method: str) -> list[Form]:
         """The parameters of each call of a method, refused ones included."""
         with self.api.changed:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from tests.standins.uploads import MB, Uploaded
+
 Json = dict[str, Any]
 Form = dict[str, str]
 
@@ -87,6 +89,7 @@ class BotApi:
         self.next_update_id = 500_000
         self.messages: dict[tuple[int, int], Json] = {}
         self.sent: list[Sent] = []
+        self.uploaded: list[Uploaded] = []
         self.files: dict[str, bytes] = {}
         self.started: set[int] = set()
         self.blocked: set[int] = set()
@@ -193,6 +196,24 @@ class BotApi:
         message = self.post(chat, BOT, topic, reply_to)
         self.sent.append(Sent(message["message_id"], chat, topic, reply_to))
         return self._show(self.sent[-1], text, entities, buttons)
+
+    def _on_send_document(self, form: Any) -> Json:
+        chat, file = self._writable(form), form["document"]
+        if len(file.data) > 50 * MB:
+            raise Refusal(413, "Request Entity Too Large")
+        if not file.data:
+            raise Refusal(400, "Bad Request: file must be non-empty")
+        reply_to = json.loads(form.get("reply_parameters", "{}")).get("message_id")
+        self.files[id := f"file{len(self.files)}"] = file.data
+        document = {"file_id": id, "file_unique_id": id, "file_name": file.name, "file_size": len(file.data)}
+        topic = int(form["message_thread_id"]) if "message_thread_id" in form else None
+        message = self.post(
+            chat, BOT, topic, reply_to if (chat, reply_to) in self.messages else None, document=document
+        )
+        self.uploaded.append(
+            Uploaded(str(message["message_id"]), str(chat), file.name, file.data, reply_to and str(reply_to))
+        )
+        return message
 
     def _on_edit_message_text(self, form: Form) -> Json:
         key = (self._writable(form), int(form["message_id"]))

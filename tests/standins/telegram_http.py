@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tests.standins import uploads
 from tests.standins.telegram_api import BotApi, Form, Json, Refusal
 
 
@@ -61,7 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = self.rfile.read(length)
         if len(request) < length:
             return
-        if answer := self.server.answer(self.path, dict(parse_qsl(request.decode()))):
+        kind = self.headers.get("Content-Type", "")
+        fields = uploads.form(kind, request) if "multipart" in kind else dict(parse_qsl(request.decode()))
+        if answer := self.server.answer(self.path, fields):
             status, body = answer
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))

@@ -23,7 +23,7 @@ class WebStandIn:
         return self
 
     async def _start(self):
-        app = web.Application(client_max_size=2**25)
+        app = web.Application(client_max_size=2**26)
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()

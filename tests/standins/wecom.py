@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import hashlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
+from tests.standins.uploads import MB, Uploaded
 from tests.standins.web import WebStandIn
 
 GROUP = "wrGroup1"
@@ -42,6 +44,7 @@ class WeComStandIn(WebStandIn):
     def __init__(self, name="Retinue"):
         self.name, self.bot_id, self.secret = name, "aibStandIn", f"secret{uuid4().hex}"
         self.sent = []
+        self.uploaded, self._uploads, self._media = [], {}, {}
         self.updates = {}
         """The bodies that answered presses, by request id."""
         self.connections = 0
@@ -157,7 +160,9 @@ class WeComStandIn(WebStandIn):
                 if (code := await self._obey(socket, frame)) == "lose":
                     request.transport.abort()
                     break
-                await socket.send_json({"headers": frame["headers"], "errcode": code, "errmsg": "no" if code else "ok"})
+                code, more = (0, {"body": code}) if isinstance(code, dict) else (code, {})
+                receipt = {"headers": frame["headers"], "errcode": code, "errmsg": "no" if code else "ok"}
+                await socket.send_json(receipt | more)
         finally:
             if self._socket is socket:
                 self._socket = None
@@ -176,7 +181,26 @@ class WeComStandIn(WebStandIn):
                 return fault if isinstance(fault, int) else self._send(frame["body"]) or fault or 0
             case "aibot_respond_update_msg":
                 return self._update(frame["headers"]["req_id"], frame["body"])
+            case "aibot_upload_media_init" | "aibot_upload_media_chunk" | "aibot_upload_media_finish":
+                return self._upload(frame["body"])
         return 40058
+
+    def _upload(self, body):
+        match body:
+            case {"type": "image" | "file" as kind, "filename": _, "total_size": size, "total_chunks": chunks}:
+                if not (5 <= size <= (10 if kind == "image" else 20) * MB and chunks <= 100):
+                    return 40006
+                self._uploads[id := uuid4().hex] = body, {}
+                return {"upload_id": id}
+            case {"upload_id": id, "chunk_index": index, "base64_data": text}:
+                self._uploads[id][1][index] = chunk = base64.b64decode(text)
+                return 40058 if len(chunk) > 512 * 1024 else 0
+        about, chunks = self._uploads.pop(body["upload_id"])
+        data = b"".join(chunks[index] for index in range(about["total_chunks"]))
+        if (len(data), hashlib.md5(data).hexdigest()) != (about["total_size"], about["md5"]):
+            return 40058
+        self._media[about["type"], id := uuid4().hex] = about["filename"] if about["type"] == "file" else None, data
+        return {"type": about["type"], "media_id": id}
 
     async def _subscribe(self, socket, body):
         if body != {"bot_id": self.bot_id, "secret": self.secret}:
@@ -195,6 +219,8 @@ class WeComStandIn(WebStandIn):
         match body:
             case {"msgtype": "markdown", "markdown": {"content": text}} if 0 < len(text.encode()) <= 20480:
                 self.sent.append(Sent(chat, text, direct))
+            case {"msgtype": "image" | "file" as kind} if (kind, body[kind]["media_id"]) in self._media:
+                self.uploaded.append(Uploaded(body[kind]["media_id"], chat, *self._media[kind, body[kind]["media_id"]]))
             case {"msgtype": "template_card", "template_card": {"card_type": "button_interaction"} as card}:
                 keys = [button["key"] for button in card["button_list"]]
                 if not (card["main_title"]["title"] and 0 < len(keys) == len(set(keys)) <= 6):

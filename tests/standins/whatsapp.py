@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 
+from tests.standins.uploads import MB, Uploaded, form_of
 from tests.standins.web import WebStandIn
 
 PHONE_ID, ACCOUNT_ID, NUMBER = "106540352242922", "102290129340398", "15550100000"
@@ -18,6 +19,15 @@ USER, GROUP = "15550101001", "Y2FwaV9ncm91cDox"
 TEMPLATE = "message_waiting"
 DAY = 24 * 3600
 
+_OFFICE = ("wordprocessingml.document", "presentationml.presentation", "spreadsheetml.sheet")
+_MEDIA = {
+    "image": ("image/jpeg", "image/png"),
+    "document": (
+        *("text/plain", "application/pdf", "application/msword"),
+        *("application/vnd.ms-excel", "application/vnd.ms-powerpoint"),
+        *(f"application/vnd.openxmlformats-officedocument.{kind}" for kind in _OFFICE),
+    ),
+}
 _FENCE = re.compile(r"```(.+?)```", re.DOTALL)
 
 
@@ -71,6 +81,7 @@ class WhatsAppStandIn(WebStandIn):
         """Retinue's /webhooks/NAME."""
         self.sent, self.pending, self.taken = [], [], []
         self.last_wrote, self.gone, self.files = {}, set(), {}
+        self.uploaded, self._media_of_bot = [], {}
         self.templates = {TEMPLATE: "APPROVED"}
         self.subscribed, self.down, self.refuses_at_once = True, False, False
         self.faults = []
@@ -179,6 +190,7 @@ class WhatsAppStandIn(WebStandIn):
         handlers = [
             (web.get, f"/v26.0/{PHONE_ID}", self._phone),
             (web.post, f"/v26.0/{PHONE_ID}/messages", self._send),
+            (web.post, f"/v26.0/{PHONE_ID}/media", self._take_media),
             (web.get, f"/v26.0/{ACCOUNT_ID}/subscribed_apps", self._apps),
             (web.get, f"/v26.0/{ACCOUNT_ID}/message_templates", self._templates),
             (web.get, "/v26.0/{id}", self._media),
@@ -220,6 +232,16 @@ class WhatsAppStandIn(WebStandIn):
     async def _download(self, request):
         return web.Response(body=self.files[request.match_info["id"]])
 
+    async def _take_media(self, request):
+        form = await form_of(request)
+        file, kind = form["file"], next((kind for kind, types in _MEDIA.items() if form["type"] in types), None)
+        if not kind or (form["messaging_product"], file.media_type) != ("whatsapp", form["type"]):
+            raise GraphError(100, "Param file must be a file with one of the following types")
+        if len(file.data) > (5 if kind == "image" else 100) * MB:
+            raise GraphError(100, "File Too Large")
+        self._media_of_bot[id := str(next(self._numbers))] = kind, file.data
+        return web.json_response({"id": id})
+
     async def _send(self, request):
         body = await request.json()
         fault = self.faults.pop(0) if self.faults else None
@@ -234,7 +256,11 @@ class WhatsAppStandIn(WebStandIn):
         status |= {"recipient_type": "group"} if group else {}
         status |= {key: _within(body[key], 512) for key in ["biz_opaque_callback_data"] if key in body}
         if body["type"] == "template" or self._now() - self.last_wrote.get(to, 0) < DAY:
-            self.sent.append(sent)
+            if (kind := body["type"]) in _MEDIA:
+                data, under = self._media_of_bot[body[kind]["id"]][1], body.get("context", {}).get("message_id")
+                self.uploaded.append(Uploaded(sent.id, to, body[kind].get("filename"), data, under))
+            else:
+                self.sent.append(sent)
         elif self.refuses_at_once:
             raise GraphError(131047, "Re-engagement message")
         else:
@@ -246,6 +272,9 @@ class WhatsAppStandIn(WebStandIn):
         content = body[body["type"]]
         if body["type"] == "text":
             return _within(content["body"], 4096), {}
+        if body["type"] in _MEDIA:
+            _require(self._media_of_bot.get(content["id"], [None])[0] == body["type"], "media of that kind")
+            return "", {}
         if body["type"] == "template":
             if (self.templates.get(content["name"]), content["language"]["code"]) != ("APPROVED", "en_US"):
                 raise GraphError(132001, "Template name does not exist in the translation", 404)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Attachment, Followed, Message, Press, Proposal, PullRequest, Trigger
 from retinue.domain.forge import Author
 
@@ -155,6 +156,17 @@ class EditsByKey(Protocol):
 
     async def edit_by_key(self, address: Address, key: str, message: Message) -> None:
         """Edits the card sent with `key`. If this raises `Rejected`, the card's outcome is sent as a new message."""
+
+
+@runtime_checkable
+class Uploads(Protocol):
+    """A channel that can send files. Without this, or if an upload is `Rejected`, people get a link to the room."""
+
+    def takes(self, file: Artifact) -> bool:
+        """Whether the platform takes a file of this size and kind. Does no I/O."""
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        """Sends the file as a message of its own. It makes the same promises as `send`."""
 
 
 class Remote(NamedTuple):

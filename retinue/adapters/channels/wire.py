@@ -12,6 +12,7 @@ from retinue.adapters.channels.base import ChannelError, Inlet, OutcomeUnknown, 
 
 MAX_DOWNLOAD = 30 * 2**20
 DOWNLOAD_SECONDS = 120
+UPLOAD_SECONDS = 300
 TIMEOUT = httpx.Timeout(20, connect=10)
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 

@@ -23,6 +23,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -296,6 +297,41 @@ def read_bytes(path: Path) -> bytes:
         return file.read(FILE_LIMIT)
 
 
+def read_own(path: Path, limit: int) -> tuple[str, bytes]:
+    """A file's real path and its bytes, if it lies in the working directory or in the sandbox's own /tmp.
+
+    The open file is what is checked, so a link that is changed meanwhile cannot lead elsewhere.
+    """
+    with open(path, "rb", opener=_regular) as file:
+        real, before = Path(f"/proc/self/fd/{file.fileno()}").readlink(), os.fstat(file.fileno())
+        # A toolchain of the host's may show under /tmp.
+        borrowed = os.fstatvfs(file.fileno()).f_flag & os.ST_RDONLY
+        if borrowed or not (real.is_relative_to(sys.argv[1]) or real.is_relative_to("/tmp")):
+            raise ValueError(f"It is outside your workspace, which is {sys.argv[1]} and /tmp")
+        if before.st_size > limit:
+            raise ValueError(f"It is over {limit >> 20} MB. Compress it, or send a part")
+        data, after = file.read(limit), os.fstat(file.fileno())
+    if (len(data), before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        raise ValueError("It changed while it was read. Wait for the command that writes it")
+    return str(real), data
+
+
+def files_since(top: Path, since: float, skipped: list[str], limit: int) -> list[str]:
+    """The files under a folder that were written after a time, except links and what is hidden, cloned or installed."""
+    found = []
+    for folder, folders, names in os.walk(top):
+        borrowed = Path(folder) != top and (".git" in folders or "pyvenv.cfg" in names)
+        kept = {name for name in folders + names if not (borrowed or any(fnmatch(name, s) for s in (".*", *skipped)))}
+        folders[:] = sorted(kept.intersection(folders))
+        for path in (Path(folder, name) for name in sorted(kept.intersection(names))):
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((status := path.lstat()).st_mode) and status.st_size and status.st_mtime >= since:
+                    found.append(str(path.relative_to(top)))
+        if len(found) >= limit:
+            break
+    return found[:limit]
+
+
 def write_bytes(path: Path, data: str) -> None:
     with contextlib.suppress(FileExistsError):  # If the parent is a file, opening reports that better.
         path.parent.mkdir(parents=True)
@@ -343,6 +379,8 @@ def stamps(folder: Path, names: list[str]) -> list[list[int] | None]:
 
 FILE_OPERATIONS: dict[str, Callable[..., Any]] = {
     "read_bytes": read_bytes,
+    "read_own": read_own,
+    "files_since": files_since,
     "write_bytes": write_bytes,
     "stat": entry,
     "stamps": stamps,

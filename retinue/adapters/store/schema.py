@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -154,6 +154,16 @@ bundles = Table(
     metadata,
     Column("ticket", Text, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+artifacts = Table(
+    "artifacts",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("ticket", Text, nullable=False, index=True),
+    Column("id", Text, nullable=False),
+    Column("posted", Boolean, nullable=False),
+    Column("saved_at", Text),
+    Column("data", Text, nullable=False),
 )
 repositories = Table(
     "repositories",

@@ -7,6 +7,7 @@ from itertools import chain
 from sqlalchemy import Connection
 
 from retinue.adapters.config import Home, read_team
+from retinue.adapters.store.artifacts import Artifacts
 from retinue.adapters.store.audit import Audit
 from retinue.adapters.store.browsing import Browsing
 from retinue.adapters.store.conversations import Bundles, Calls, Checkpoints
@@ -48,6 +49,7 @@ class Transaction:
         self.checkpoints = Checkpoints(connection, now)
         self.calls = Calls(connection, now)
         self.bundles = Bundles(connection, now)
+        self.artifacts = Artifacts(connection, now)
         self.repositories = Repositories(connection, now)
         self.runs = Runs(connection, now)
         self.edits = TurnEdits(connection, now)

@@ -1,6 +1,9 @@
 """A Ticket's files and sandbox, as pydantic-ai's workspace backend. Nothing starts until an operation needs it."""
 
+import asyncio
+import base64
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -59,6 +62,18 @@ class Workspace:
         (folder := self.policy.readable[ATTACHMENTS]).mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
         return ATTACHMENTS / name
+
+    async def read_own(self, path: str, limit: int) -> tuple[str, bytes]:
+        """The real path and the bytes of a file of this workspace. Raises `OSError` or `ValueError` for any other."""
+        real, data = await (await self._place.for_reading()).on_file("read_own", path, limit=limit)
+        return str(real), base64.b64decode(data)
+
+    async def files_since(self, time: datetime | None, skipped: Sequence[str], limit: int) -> list[str]:
+        """The files in a scratch folder that were written since then. An empty folder starts no sandbox."""
+        if not await asyncio.to_thread(_holds_anything, self.policy.box / WORK.name):
+            return []
+        sandbox, since = await self._place.for_reading(), time.timestamp() if time else 0
+        return list(await sandbox.on_file("files_since", ".", since=since, skipped=skipped, limit=limit))
 
     async def sandbox(self) -> Sandbox:
         """The sandbox for commands and for changing files: prepared, and with the repository's services running."""
@@ -125,3 +140,10 @@ class Workspace:
 
     async def _on_file(self, operation: str, path: str) -> Any:
         return await (await self._place.for_reading()).on_file(operation, path)
+
+
+def _holds_anything(folder: Path) -> bool:
+    try:
+        return not folder.is_symlink() and any(folder.iterdir())
+    except OSError:
+        return False

@@ -14,6 +14,11 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Nothing was changed. The agent said only this:",
         "没有改动任何文件。智能体只给出了以下说明：",
     ),
+    "files in room": (
+        "Not attached here, but in the team room: {files}",
+        "以下文件未能附在此处，请到团队空间下载：{files}",
+    ),
+    "no such file": ("{ticket} has no such file.", "{ticket} 没有这个文件。"),
     "unfinished": ("The agent had not finished.", "智能体尚未完成。"),
     "nothing to deliver": (
         "{who} asked for the work as it is, and this part had changed no files.",

@@ -58,6 +58,17 @@ class RequestView(Value):
     answered_by: str | None
 
 
+class ArtifactView(Value):
+    id: str
+    name: str
+    media_type: str
+    size: int
+    ticket: str
+    """The Ticket that made it: this one, or a descendant."""
+    path: str | None
+    """Where the command line last saved it."""
+
+
 class TicketDetail(TicketView):
     brief: Brief
     repository: str | None
@@ -71,6 +82,8 @@ class TicketDetail(TicketView):
     """The proof and the warnings, in words."""
     warnings: tuple[str, ...]
     """What was left out or added, and anything else to know before trusting the result."""
+    artifacts: tuple[ArtifactView, ...]
+    """The files that it has handed over."""
     deliveries: tuple[Delivery, ...]
     """The branches that its descendants have pushed to other repositories."""
     children: tuple[TicketView, ...]
@@ -176,12 +189,17 @@ def show(tx: Transaction, id: str) -> TicketDetail:
         files=ticket.evidence.files,
         test_files=tuple(tests_among(ticket.evidence.files)),
         checks=ticket.evidence.checks,
+        artifacts=artifacts(tx, id),
         deliveries=deliveries(tx, ticket, besides=ticket),
         children=tuple(ticket_view(tx, child) for child in family.values() if child.parent == id),
         requests=tuple(map(request_view, unanswered_requests(tx, ticket))),
         undelivered=tuple(event.note for event in timeline if event.kind == "undelivered"),
         timeline=timeline,
     )
+
+
+def artifacts(tx: Transaction, id: str) -> tuple[ArtifactView, ...]:
+    return tuple(ArtifactView(**dict(file) | {"path": saved_at}) for file, _, saved_at in tx.artifacts.held(id))
 
 
 def why(tx: Transaction, id: str) -> Why:

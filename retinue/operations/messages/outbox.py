@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from retinue.adapters.store import Transaction
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Block, Message, Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.signals import WorkflowRef
@@ -20,6 +21,8 @@ def post(
     *,
     ticket: str | None = None,
     request: str | None = None,
+    files: tuple[Artifact, ...] = (),
+    upload: Artifact | None = None,
     replaces: str | None = None,
     key: str | None = None,
     in_status: bool = False,
@@ -42,6 +45,8 @@ def post(
             message=message,
             ticket=ticket,
             request=request,
+            files=files,
+            upload=upload,
             replaces=replaces,
             alarm=alarm,
             secret=secret,

@@ -5,11 +5,10 @@ from functools import partial
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Address, Message
 from retinue.domain.inputs import Input
-from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
-from retinue.operations.messages.outbox import post
+from retinue.operations.messages.files import post_with
 
 MAX_NOTIFIED = 8
 
@@ -18,8 +17,11 @@ def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
     read = tx.inputs.read_after(ticket.id, ticket.replies.answered_through, "message", "feedback")
     # Woken by a message that it only handed back, it has nothing new to say.
     if not (ticket.replies.handed_back and ticket.result == ticket.replies.last_result):
-        for address, message in _messages(tx, ticket, [entry.address for entry in read.values()]):
-            post(tx, WorkflowRef.ticket(ticket), address, message, ticket=ticket.id)
+        files = [] if ticket.state == "cancelled" else tx.artifacts.take_unposted(ticket.id)
+        messages = _messages(tx, ticket, [entry.address for entry in read.values()])
+        last = {address.thread: at for at, (address, _) in enumerate(messages)}
+        for at, (address, message) in enumerate(messages):
+            post_with(tx, ticket, address, message, files if at == last[address.thread] else ())
     if ticket.reviewed and ticket.thread:
         _pass_on_review(tx, ticket, ticket.thread)
     sent = ticket.replies.last_result if ticket.final else ticket.result

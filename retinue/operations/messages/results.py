@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from retinue.adapters.channels.base import ChannelError, OutOfReach, Rejected
 from retinue.adapters.store import Transaction
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Message
 from retinue.domain.effect import Effect
 from retinue.domain.text import cards
@@ -14,6 +15,7 @@ from retinue.operations.messages.timeline import log
 
 GIVE_UP_AFTER = timedelta(hours=24)
 MAX_BACKOFF_SECONDS = 300
+UPLOAD_TRIES = 6
 
 # Among the cursors, under a name that no channel can have: the Effect is its sender's until the send returns.
 _CONFIRMED = ":confirmed"
@@ -63,6 +65,9 @@ def confirm(tx: Transaction, channel: str, key: str, message_id: str, failure: C
 def refused(tx: Transaction, effect: Effect, address: Address, error: Rejected) -> Effect:
     if isinstance(error, OutOfReach):
         tx.cursors.put(_held(address), effect.key, "")
+        if effect.upload:
+            # It stays an upload, and the message that it follows is the one that is reported.
+            return tx.effects.save(effect.but(state="failed", error=str(error)))
     return give_up(tx, effect.but(state="failed", error=str(error)))
 
 
@@ -86,7 +91,7 @@ def _held(address: Address) -> str:
 
 
 def postpone(tx: Transaction, effect: Effect, seconds: float | None) -> Effect:
-    if tx.now - effect.created_at > GIVE_UP_AFTER:
+    if tx.now - effect.created_at > GIVE_UP_AFTER or (effect.upload and effect.tries >= UPLOAD_TRIES):
         return give_up(tx, effect.but(state="failed"))
     delay = timedelta(seconds=seconds or min(2**effect.tries, MAX_BACKOFF_SECONDS))
     return tx.effects.save(effect.but(tries=effect.tries + 1, not_before=tx.now + delay))
@@ -119,6 +124,8 @@ def _card_is_out(tx: Transaction, effect: Effect) -> bool:
 
 def give_up(tx: Transaction, effect: Effect) -> Effect:
     """Record that a message cannot be delivered, show that on its Ticket, and tell the owners."""
+    if effect.upload:
+        return _link_instead(tx, effect, effect.upload)
     effect = tx.effects.save(effect)
     where, reason = effect.address.thread if effect.address else "", effect.error or "Retinue stopped while sending."
     logger.warning("A message to %s was not delivered: %s", where, reason)
@@ -133,3 +140,12 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     for address in direct_chats(tx.org.owners):
         post(tx, effect.performer, address, alarm, ticket=effect.ticket, alarm=True)
     return effect
+
+
+def _link_instead(tx: Transaction, effect: Effect, file: Artifact) -> Effect:
+    """Turn an upload that has failed into its message, which links to the room."""
+    reason = effect.error or "Retinue stopped while sending."
+    log(tx, tx.tickets.get(effect.ticket or ""), "not uploaded", f"{file.name}: {reason}", by=RETINUE)
+    tx.wakes.add(effect.performer, "message_queued")
+    again = {"state": "pending", "uncertain_sends": 0, "tries": 0, "not_before": tx.now, "created_at": tx.now}
+    return tx.effects.save(effect.but(upload=None, sent=(), error=reason, **again))

@@ -14,7 +14,7 @@ from retinue.domain.effect import Effect
 from retinue.domain.errors import RetinueError
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
-from retinue.operations.messages import results, status
+from retinue.operations.messages import files, results, status
 from retinue.operations.messages.results import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
 from retinue.operations.runtime import Runtime
 
@@ -89,7 +89,9 @@ async def _attempt(
             if (follows := await _rewrite(runtime, channel, effect.replaces, address, message)) is None:
                 return await runtime.write(results.save, effect.but(state="sent"))
             message = follows
-        parts = await asyncio.to_thread(split, message, channel.fits)
+        if (whole := await files.completed(runtime, channel, effect, message)) is None:
+            return await runtime.write(results.save, effect.but(state="sent"))
+        parts = [whole] if effect.upload else await asyncio.to_thread(split, whole, channel.fits)
         for index in range(len(effect.sent), len(parts)):
             id = await runtime.read(results.confirmed, effect) if effect.uncertain_sends else None
             if id is None:
@@ -98,9 +100,11 @@ async def _attempt(
                 # Stored first: a crash during the send is one more outcome that nobody knows.
                 saved = await runtime.write(results.save, effect.but(uncertain_sends=effect.uncertain_sends + 1))
                 effect = saved.but(uncertain_sends=effect.uncertain_sends)
-                id = await channel.send(
-                    address, parts[index], f"{effect.key}:{index}", in_doubt=effect.uncertain_sends > 0
-                )
+                key, in_doubt = f"{effect.key}:{index}", effect.uncertain_sends > 0
+                if effect.upload:
+                    id = await files.upload(runtime, channel, address, effect.upload, key, in_doubt)
+                else:
+                    id = await channel.send(address, parts[index], key, in_doubt=in_doubt)
             state = "sent" if index == len(parts) - 1 else "pending"
             effect = await runtime.write(
                 results.sent, effect.but(sent=(*effect.sent, id), uncertain_sends=0, state=state), address

@@ -2,20 +2,12 @@
 
 import secrets
 
-from retinue.adapters import server_file
-from retinue.adapters.config import Home
+from retinue.adapters.server_file import room_address
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Refused
 
 LINK_MINUTES = 10
 SESSION_SECONDS = 7 * 24 * 3600
-PORT = 7470
-
-
-def address(home: Home) -> str:
-    server = server_file.running(home)
-    local = (server and server.api) or f"http://127.0.0.1:{PORT}"
-    return (home.settings().room.url or local.replace("//0.0.0.0:", "//127.0.0.1:")).rstrip("/")
 
 
 def offer_link(tx: Transaction, identity: str, minutes: float = LINK_MINUTES) -> str:
@@ -23,7 +15,7 @@ def offer_link(tx: Transaction, identity: str, minutes: float = LINK_MINUTES) ->
         raise Refused("PERMISSION_DENIED", tx.phrase("no room", who=identity))
     tx.passes.add("link", code := secrets.token_urlsafe(24), identity, minutes * 60)
     # After the #, the code reaches no log, and no preview of the link can use it up.
-    return f"{address(tx.home)}/room/enter#{code}"
+    return f"{room_address(tx.home)}/room/enter#{code}"
 
 
 def enter(tx: Transaction, code: str) -> str | None:

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from retinue.adapters.store import Transaction
 from retinue.domain.brief import Brief
+from retinue.domain.chat import Attachment
 from retinue.domain.deciders import deciders, is_agent, union
 from retinue.domain.inputs import Input
 from retinue.domain.review import Reviewing
@@ -18,6 +19,7 @@ from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.lifecycle import move, new_ticket, note, open_ticket, wake_ended
 
 MAX_CONFLICTS = 3
+MAX_SHOWN = 5
 
 
 def delegate(
@@ -92,7 +94,11 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
     tx.inputs.mark_read(receipts)
     # A child with a pull request may have reported twice. The check reads a review, so that a pass costs no turn.
     for child in {child.id: child for child in receipts.values() if not child.reviewing}.values():
-        tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child)))
+        files = tx.artifacts.of(child.id) if child.outcome else []
+        # So that the parent can judge them, and its later children can use them.
+        shown = tuple(Attachment(name=f.name, media_type=f.media_type, handle=f.handle) for f in files[:MAX_SHOWN])
+        entry = Input(kind="note", sender=child.id, text=prompts.receipt(child, files), attachments=shown)
+        tx.inputs.add(parent.id, entry)
         if child.outcome:
             setup = (
                 parent.setup.merged_with_child(child.setup) if child.repository == parent.repository else parent.setup

@@ -20,6 +20,7 @@ from retinue.operations.ids import new_id
 from retinue.operations.messages.letters import alert_superior
 from retinue.operations.messages.reports import tell_result
 from retinue.operations.messages.timeline import log
+from retinue.operations.tickets.artifacts import pass_up
 from retinue.operations.tickets.requests import withdraw
 
 logger = logging.getLogger("retinue.tickets")
@@ -183,6 +184,8 @@ def send_receipt(tx: Transaction, child: Ticket) -> bool:
     parent = tx.tickets.get(child.parent or "")
     if not parent.resting:
         tx.inputs.add(parent.id, Input(kind="receipt", sender=child.id))
+        if child.outcome:
+            pass_up(tx, child, parent)
     if not parent.ended:
         tx.wakes.add(WorkflowRef.ticket(parent), "child_ended")
     return not parent.resting

@@ -31,6 +31,7 @@ from retinue.domain.usage import OverBudget, check_tickets, tree_account
 from retinue.domain.values import clip
 from retinue.domain.warnings import RELEASABLE, worded
 from retinue.operations.acts import Act, Arguments, as_json
+from retinue.operations.messages import files
 from retinue.operations.messages.timeline import log
 from retinue.operations.organisation import board, mail, memory, oversight
 from retinue.operations.organisation.team_changes import TeamChange
@@ -139,6 +140,7 @@ class AskPerson(Tool):
     def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
         offers = tuple(Answer(choice="answer", note=option) for option in union((), self.options))
         body = cards.text("\n".join([self.question, *(f"- {offer.note}" for offer in offers)]))
+        files.post_early(tx, ticket)
         open_request(tx, ticket, TheWork(purpose="question"), ticket.requesters, body, call=call, offers=offers)
 
 
@@ -193,6 +195,14 @@ class DeliverFile(Tool):
             raise Refused(self.invalid, f"That is not held back. These are: {clip(', '.join(held), 1000) or 'none'}.")
         reason = cards.text(next(worded(tx.language, [warning])))
         open_request(tx, ticket, HeldFile(path=warning.subject), tx.org.owners, reason, call=call)
+
+
+class SendFile(Arguments):
+    """Hand over a file with your result."""
+
+    name = "send_file"
+
+    path: str = Field(min_length=1, max_length=4096)
 
 
 class ViewDiff(Arguments):
@@ -279,6 +289,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         AskPerson: True,
         RunAction: ticket.mandate.actions,
         OpenDomain: preset.tools == "write",
+        SendFile: own_work and (preset.tools in ("write", "run") or (preset.tools == "read" and commands)),
         ViewDiff: commands,
         MergeBase: commands and (preset.tools == "write" or leads),
         ProposeSetup: commands and preset.tools == "write" and not commands.all_written,

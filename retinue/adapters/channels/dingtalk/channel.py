@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 from retinue.adapters.channels import wire
 from retinue.adapters.channels.base import Inlet, OutcomeUnknown, Rejected, Traits
-from retinue.adapters.channels.dingtalk import rendering, stream
+from retinue.adapters.channels.dingtalk import rendering, stream, uploading
 from retinue.adapters.channels.dingtalk.client import NO_PERMISSION, NO_QUOTA, Client, Refusal
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 logger = logging.getLogger(__name__)
@@ -84,6 +85,12 @@ class DingTalk:
                 logger.warning("A card was refused, so it is sent as text, to be answered by typing. %s", refusal)
         return await self._send_text(address, message)
 
+    def takes(self, file: Artifact) -> bool:
+        return file.size <= uploading.MAX_BYTES
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        return await self._post(address, *await uploading.upload(self._client, file, data))
+
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         raise Rejected("A message on DingTalk cannot be edited. Send a new one.")
 
@@ -108,7 +115,10 @@ class DingTalk:
         await self._client.call("PUT", "card/instances", {"outTrackId": track, "cardData": {"cardParamMap": data}})
 
     async def _send_text(self, address: Address, message: Message) -> str:
-        body = {"robotCode": self._client.id, "msgKey": "sampleMarkdown", "msgParam": rendering.parameters(message)}
+        return await self._post(address, "sampleMarkdown", rendering.parameters(message))
+
+    async def _post(self, address: Address, template: str, parameters: str) -> str:
+        body = {"robotCode": self._client.id, "msgKey": template, "msgParam": parameters}
         path = "robot/oToMessages/batchSend" if address.direct else "robot/groupMessages/send"
         to = {"userIds": [address.peer]} if address.direct else {"openConversationId": address.peer}
         answer = await self._client.call("POST", path, {**body, **to}, writes=True)

@@ -1,8 +1,11 @@
 """DingTalk's HTTP API. The SDK's own calls block, hide their failures and fix their address on import."""
 
+import logging
+import re
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
 
 import httpx
 
@@ -11,6 +14,8 @@ from retinue.adapters.channels.base import ChannelError, Rejected, TryLater
 from retinue.adapters.channels.options import Form, address, checked, credential, seconds, variable
 from retinue.domain.values import clip
 
+T = TypeVar("T")
+
 _FORMS = {
     "clientId": Form(r"[\w-]+", "the app's Client ID, from Credentials and Basic Info", ""),
     "clientSecretEnv": variable("DINGTALK_CLIENT_SECRET"),
@@ -18,8 +23,8 @@ _FORMS = {
     "pingSeconds": seconds(15),
 }
 _TOKEN_MARGIN_SECONDS = 300
-_STALE_TOKEN = ("InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted")
-_TOO_FAST = ("Forbidden.AccessDenied.QpsLimit", "send.too.fast", "send.byToken.tooFast", "too.many.")
+_STALE_TOKEN = ("InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted", "40014", "42001")
+_TOO_FAST = ("Forbidden.AccessDenied.QpsLimit", "send.too.fast", "send.byToken.tooFast", "too.many.", "90002", "90018")
 
 NO_PERMISSION = "Forbidden.AccessDenied.AccessTokenPermissionDenied"
 NO_QUOTA = "Forbidden.AccessDenied.ApiCountLimitForOrg"
@@ -61,18 +66,25 @@ class Client:
         raise TryLater("DingTalk gave no address to connect to. Check the channel's baseUrl.")
 
     async def call(self, method: str, path: str, body: Mapping[str, Any], *, writes: bool = False) -> dict[str, Any]:
-        """Calls the API.
+        return await self._signed(partial(self._request, method, path, body, writes=writes))
+
+    async def upload(self, kind: str, name: str, data: bytes) -> str:
+        """Uploads an `image` or a `file`, and returns its media id. Nobody sees it until a message names that."""
+        return await self._signed(partial(self._upload, kind, name, data))
+
+    async def _signed(self, request: Callable[[str], Awaitable[T]]) -> T:
+        """Makes a request with the access token.
 
         If the token is refused before it expires, signs in and tries once more: the refused call had no effect.
         """
         if time.time() < self._fresh_until:
             try:
-                return await self._request(method, path, body, self._token, writes=writes)
+                return await request(self._token)
             except Refusal as refusal:
                 if refusal.code not in _STALE_TOKEN:
                     raise
         await self.sign_in()
-        return await self._request(method, path, body, self._token, writes=writes)
+        return await request(self._token)
 
     async def close(self) -> None:
         if self._http:
@@ -82,10 +94,24 @@ class Client:
     async def _request(
         self, method: str, path: str, body: Mapping[str, Any], token: str = "", *, writes: bool = False
     ) -> dict[str, Any]:
-        self._http = self._http or wire.http_client("DingTalk")
         headers = {"x-acs-dingtalk-access-token": token} if token else {}
+        return await self._exchange(method, f"{self._base_url}/v1.0/{path}", token, writes, json=body, headers=headers)
+
+    async def _upload(self, kind: str, name: str, data: bytes, token: str) -> str:
+        """Only the older API takes files. It has a host of its own, and refuses with a status of 200."""
+        url = f"{self._base_url.replace('://api.', '://oapi.', 1)}/media/upload?{httpx.QueryParams(access_token=token)}"
+        form = {"data": {"type": kind}, "files": {"media": (name, data)}, "timeout": wire.UPLOAD_SECONDS}
+        match answer := await self._exchange("POST", url, token, False, **form):
+            case {"media_id": str(id)}:
+                return id
+            case {"errcode": -1}:
+                raise TryLater("DingTalk is busy.")
+        raise self._refusal(200, {"code": answer.get("errcode"), "message": answer.get("errmsg")}, token)
+
+    async def _exchange(self, method: str, url: str, token: str, writes: bool, **request: Any) -> dict[str, Any]:
+        self._http = self._http or wire.http_client("DingTalk")
         try:
-            response = await self._http.request(method, f"{self._base_url}/v1.0/{path}", json=body, headers=headers)
+            response = await self._http.request(method, url, **request)
         except httpx.HTTPError as error:
             raise wire.unanswered("DingTalk", error, writes=writes) from None
         if transient_error := wire.transient_error("DingTalk", response.status_code, response.headers, writes=writes):
@@ -110,6 +136,17 @@ class Client:
             fix = "Grant it under the app's Permissions."
         elif code == NO_QUOTA:
             fix = "The organisation has used this month's API calls. Raise its plan."
+        elif status == 200:
+            fix = "Its page on uploading media explains the code."
         else:
             fix = "The robot must be published, in the group, and visible to the person."
         return Refusal(f"DingTalk refused the request ({clip(said, 300)}). {fix}", code)
+
+
+def _hide_token(record: logging.LogRecord) -> bool:
+    """An upload has the access token in its URL, which httpx logs."""
+    record.msg, record.args = re.sub(r"(?<=access_token=)[^\s&]+", "[hidden]", record.getMessage()), None
+    return True
+
+
+logging.getLogger("httpx").addFilter(_hide_token)

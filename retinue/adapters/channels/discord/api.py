@@ -1,10 +1,12 @@
 """Discord's REST API, with failures in a channel's terms. Nothing here counts as a login."""
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
+from io import BytesIO
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -14,7 +16,7 @@ from discord.http import HTTPClient, Route
 from yarl import URL
 
 from retinue.adapters.channels.base import Rejected
-from retinue.adapters.channels.wire import too_fast, transient_error, unanswered
+from retinue.adapters.channels.wire import UPLOAD_SECONDS, too_fast, transient_error, unanswered
 from retinue.domain.values import clip
 
 Json = dict[str, Any]
@@ -24,6 +26,7 @@ PAGE = 100
 _FIXES = {
     400: "Name people and channels by their numeric ids.",
     401: "Reset the token on the Developer Portal's Bot page, and put it in the variable that tokenEnv names.",
+    413: "The file is over this server's limit.",
     403: "The bot needs access to the channel, and a person must share a server with it and allow direct messages.",
 }
 
@@ -57,6 +60,14 @@ class Api:
 
     async def write(self, method: str, path: str, body: Json, **ids: Any) -> Any:
         return await (await self.http()).request(Route(method, path, **ids), json=body)
+
+    async def post_file(self, chat: str, body: Json, name: str, data: bytes) -> Any:
+        form = [
+            {"name": "payload_json", "value": json.dumps(body | {"attachments": [{"id": 0, "filename": name}]})},
+            {"name": "files[0]", "value": BytesIO(data), "filename": name, "content_type": "application/octet-stream"},
+        ]
+        route = Route("POST", "/channels/{channel_id}/messages", channel_id=chat)
+        return await (await self.http()).request(route, form=form)
 
     async def chat(self, id: str) -> Json:
         """A server's channel, a thread or a direct chat."""
@@ -98,7 +109,7 @@ class _Http(HTTPClient):
         route.url = f"{self._origin}/api/v10{route.url.removeprefix(Route.BASE)}"
         writes = _creates(route.method, route.url)
         try:
-            async with asyncio.timeout(40):
+            async with asyncio.timeout(UPLOAD_SECONDS if "form" in arguments else 40):
                 answer = await super().request(route, **arguments)
             if answer and isinstance(answer, str):
                 raise ValueError("not JSON")

@@ -12,6 +12,7 @@ from retinue.adapters.channels.discord.api import PAGE, Api
 from retinue.adapters.channels.discord.listening import Listener
 from retinue.adapters.channels.options import address, checked, credential, variable
 from retinue.adapters.channels.wire import download
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 _FORMS = {"tokenEnv": variable("DISCORD_BOT_TOKEN"), "baseUrl": address("https://discord.com")}
@@ -19,9 +20,12 @@ _NEEDED = {
     "View Channels": Permissions.view_channel.flag,
     "Send Messages": Permissions.send_messages.flag,
     "Send Messages in Threads": Permissions.send_messages_in_threads.flag,
+    "Attach Files": Permissions.attach_files.flag,
     "Read Message History": Permissions.read_message_history.flag,
 }
 _READ_BACK_PAGES = 10
+_MAX_UPLOAD = 10 * MB
+_SILENT = 1 << 12
 
 
 class Discord:
@@ -72,6 +76,17 @@ class Discord:
         return rendering.fits(message)
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
+        return await self._post(address, message, key, in_doubt)
+
+    def takes(self, file: Artifact) -> bool:
+        return file.size <= _MAX_UPLOAD
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        return await self._post(address, Message(blocks=()), key, in_doubt, (file.name, data))
+
+    async def _post(
+        self, address: Address, message: Message, key: str, in_doubt: bool, file: tuple[str, bytes] | None = None
+    ) -> str:
         """Sends a message once.
 
         Discord honours a nonce for only a few minutes, so a send in doubt is first looked for in history.
@@ -83,6 +98,8 @@ class Discord:
         body = rendering.render(message, rendering.mark(key)) | {"nonce": rendering.nonce(key), "enforce_nonce": True}
         if address.reply_to:
             body["message_reference"] = {"message_id": address.reply_to, "fail_if_not_exists": False}
+        if file:
+            return str((await self._api.post_file(chat, body | {"flags": body["flags"] | _SILENT}, *file))["id"])
         return str((await self._api.write("POST", "/channels/{channel_id}/messages", body, channel_id=chat))["id"])
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:

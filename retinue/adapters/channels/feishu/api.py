@@ -1,5 +1,6 @@
 """The calls that this channel makes. Answers stay JSON, because the SDK's models would fail a page for one item."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
@@ -92,16 +93,27 @@ class Api:
         asked = im.GetMessageResourceRequest.builder().message_id(message_id).file_key(key).type(kind)
         return await self._client.download(asked.build())
 
-    async def post(self, peer: str, direct: bool, card: str, uuid: str) -> str:
-        body = im.CreateMessageRequestBody.builder().receive_id(peer).msg_type("interactive").content(card).uuid(uuid)
+    async def upload(self, kind: str, name: str, data: bytes) -> str:
+        """Uploads an `image` or a `file`, and returns the content of a message that shows it."""
+        if kind == "image":
+            asked, form = im.CreateImageRequest.builder().build(), {"image_type": "message"}
+        else:
+            asked, form = im.CreateFileRequest.builder().build(), {"file_type": "stream", "file_name": name}
+        asked.files = {**form, kind: (name, data)}
+        if not (key := (await self._data(asked)).get(f"{kind}_key")):
+            raise TryLater("Feishu took the file but gave it no key.")
+        return json.dumps({f"{kind}_key": key})
+
+    async def post(self, peer: str, direct: bool, kind: str, content: str, uuid: str) -> str:
+        body = im.CreateMessageRequestBody.builder().receive_id(peer).msg_type(kind).content(content).uuid(uuid)
         asked = im.CreateMessageRequest.builder().receive_id_type("open_id" if direct else "chat_id")
         sent = await self._data(asked.request_body(body.build()).build())
         if direct and sent.get("chat_id"):
             self.direct_chats[peer] = sent["chat_id"]
         return _id(sent)
 
-    async def reply(self, to: str, in_thread: bool, card: str, uuid: str) -> str:
-        body = im.ReplyMessageRequestBody.builder().reply_in_thread(in_thread).msg_type("interactive").content(card)
+    async def reply(self, to: str, in_thread: bool, kind: str, content: str, uuid: str) -> str:
+        body = im.ReplyMessageRequestBody.builder().reply_in_thread(in_thread).msg_type(kind).content(content)
         asked = im.ReplyMessageRequest.builder().message_id(to).request_body(body.uuid(uuid).build())
         return _id(await self._data(asked.build()))
 

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from retinue.adapters.channels.base import Inlet, Traits
 from retinue.adapters.channels.feishu import rendering
 from retinue.adapters.channels.feishu.options import Options
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 if TYPE_CHECKING:
     from retinue.adapters.channels.feishu.bot import Bot
 
+_MAX_UPLOAD = 30 * MB
 _GUIDE = """\
 1. Create a custom app at https://open.feishu.cn/app. For Lark, do so at https://open.larksuite.com/app,
    and set this channel's baseUrl to https://open.larksuite.com.
 2. Under Add Features, add Bot.
 3. Under Permissions & Scopes, add im:message, im:message.p2p_msg:readonly, im:message.group_at_msg:readonly,
-   im:message.group_msg and im:chat:readonly.
+   im:message.group_msg, im:chat:readonly and im:resource.
 4. Under Credentials & Basic Info, copy the App ID and the App Secret, and give them here.
 5. With `retinue up` running, open Events & Callbacks and choose the persistent connection on both tabs.
    Add the event im.message.receive_v1 and the callback card.action.trigger.
@@ -51,6 +53,12 @@ class Feishu:
 
     async def send(self, address: Address, message: Message, key: str, *, in_doubt: bool = False) -> str:
         return await (await self._bot()).sender.send(address, message, key, in_doubt)
+
+    def takes(self, file: Artifact) -> bool:
+        return file.size <= _MAX_UPLOAD
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        return await (await self._bot()).sender.upload(address, file, data, key)
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         await (await self._bot()).sender.edit(message_id, message)

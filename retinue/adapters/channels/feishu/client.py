@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from urllib3.exceptions import ConnectTimeoutError, ProxyError
 from retinue.adapters.channels.base import ChannelError, OutcomeUnknown, Rejected, TryLater
 from retinue.adapters.channels.feishu import sdk
 from retinue.adapters.channels.feishu.options import Options
-from retinue.adapters.channels.wire import json_object, too_fast
+from retinue.adapters.channels.wire import UPLOAD_SECONDS, json_object, too_fast
 from retinue.domain.values import clip
 
 Json = dict[str, Any]
@@ -101,7 +102,8 @@ class Client:
             return self._token
 
     async def _exchange(self, request: Any, token: str, file: bool) -> _Response:
-        unsure = OutcomeUnknown if token and request.http_method != sdk.HttpMethod.GET else TryLater
+        posts = token and request.http_method != sdk.HttpMethod.GET and not request.files
+        unsure = OutcomeUnknown if posts else TryLater
         response = await self._transmit(request, token, unsure)
         with contextlib.suppress(KeyError, ValueError):
             self._clock_lead = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
@@ -124,10 +126,13 @@ class Client:
 
     async def _transmit(self, request: Any, token: str, unsure: type[ChannelError]) -> _Response:
         option = sdk.RequestOption.builder().tenant_access_token(token).build()
-        option.headers["Content-Type"] = "application/json; charset=utf-8"
+        option.headers["Content-Type"], config = "application/json; charset=utf-8", self._config
+        if request.files:  # Encoded for each try, since sending uses it up.
+            request.body, config = sdk.MultipartEncoder(request.files), copy(config)
+            option.headers["Content-Type"], config.timeout = request.body.content_type, UPLOAD_SECONDS
         loop = asyncio.get_running_loop()
         try:
-            raw = await loop.run_in_executor(self._threads, sdk.Transport.execute, self._config, request, option)
+            raw = await loop.run_in_executor(self._threads, sdk.Transport.execute, config, request, option)
         except OSError as error:
             cause = getattr(error.args[0], "reason", None) if error.args else None
             detail = type(cause or error).__name__

@@ -19,6 +19,7 @@ class _Need(NamedTuple):
 _NEEDS = (
     _Need("send messages", ("im:message", "im:message:send_as_bot")),
     _Need("read quoted messages, files and history", ("im:message", "im:message:readonly")),
+    _Need("send files", ("im:resource", "im:resource:upload")),
     _Need("hear direct messages", ("im:message.p2p_msg:readonly", "im:message.p2p_msg")),
     _Need(
         "hear mentions in groups",

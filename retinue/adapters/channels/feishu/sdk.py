@@ -5,6 +5,7 @@ from lark_oapi.api.application import v6 as application
 from lark_oapi.api.im import v1 as im
 from lark_oapi.core.enum import AccessTokenType, HttpMethod
 from lark_oapi.core.http import Transport
+from lark_oapi.core.http.transport import MultipartEncoder
 from lark_oapi.core.model import BaseRequest, Config, RequestOption
 from lark_oapi.core.utils.decryptor import AESCipher
 from lark_oapi.ws.client import _new_ping_frame as ping_frame
@@ -23,6 +24,7 @@ __all__ = [
     "Frame",
     "FrameType",
     "HttpMethod",
+    "MultipartEncoder",
     "RequestOption",
     "Transport",
     "application",

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
 import aiohttp
+import httpx
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
@@ -18,6 +19,8 @@ from retinue.adapters.channels.options import credential
 from retinue.domain.values import clip
 
 Json = dict[str, Any]
+
+SHARE = "files.completeUploadExternal"
 
 _OPEN_SOCKET = "apps.connections.open"
 _SILENT = logging.Logger("slack_sdk", logging.CRITICAL)  # At DEBUG the SDK logs whole requests and answers.
@@ -89,13 +92,27 @@ class Api:
             raise Rejected(f"Slack does not hold {name} itself. Upload the file instead.")
         return await wire.download("Slack", name, url, {"Authorization": f"Bearer {self._token}"})
 
+    async def upload(self, name: str, data: bytes) -> str:
+        """Gives Slack a file's bytes and returns its id. Nobody sees it until it is shared."""
+        place = await self.call("files.getUploadURLExternal", filename=name, length=len(data))
+        try:
+            async with wire.http_client("Slack") as http:
+                response = await http.post(place["upload_url"], content=data, timeout=wire.UPLOAD_SECONDS)
+        except httpx.HTTPError as error:
+            raise wire.unanswered("Slack", error, writes=False) from None
+        if not response.is_success:
+            refused = Rejected(f"Slack refused the file (HTTP {response.status_code}).")
+            raise wire.transient_error("Slack", response.status_code, response.headers, writes=False) or refused
+        return str(place["file_id"])
+
     async def call(self, method: str, **arguments: Any) -> Json:
-        writes = method.startswith("chat.")
+        as_json = method.startswith("chat.")
+        writes = as_json or method == SHARE
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
             # Blocks need JSON, which the methods that read do not take.
             response = await self._client.api_call(
-                method, json=given if writes else None, params=None if writes else given
+                method, json=given if as_json else None, params=None if as_json else given
             )
         except SlackApiError as error:
             raise self._refusal(method, error.response, writes) from None

@@ -4,13 +4,15 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from retinue.adapters.channels.base import Inlet, Rejected, Traits
 from retinue.adapters.channels.options import address, checked, seconds, variable
 from retinue.adapters.channels.slack import listening, rendering
-from retinue.adapters.channels.slack.api import Api, Json
+from retinue.adapters.channels.slack.api import SHARE, Api, Json
 from retinue.adapters.channels.slack.inbound import thread_of
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 _FORMS = {
@@ -20,8 +22,9 @@ _FORMS = {
     "pingSeconds": seconds(10),
 }
 _READ_BACK_SECONDS = 2 * 24 * 3600  # Longer than a message is tried for.
+_MAX_UPLOAD = 1024 * MB
 _KINDS = ("channels", "groups", "im", "mpim")
-_SCOPES = ["chat:write", "files:read", "im:write", "users:read"]
+_SCOPES = ["chat:write", "files:read", "files:write", "im:write", "users:read"]
 _SCOPES += [f"{kind}:{right}" for kind in _KINDS for right in ("history", "read")]
 
 MANIFEST = {
@@ -99,6 +102,19 @@ class Slack:
         )
         return str(sent["ts"])
 
+    def takes(self, file: Artifact) -> bool:
+        return file.size <= _MAX_UPLOAD
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        """Shares a file once, and returns the file's id: Slack makes the message for it later."""
+        chat, thread = await self._chat(address), thread_of(address)
+        if in_doubt and (id := await self._shared(chat, thread, file)):
+            return id
+        id = await self._api.upload(file.name, data)
+        shared = json.dumps([{"id": id, "title": file.name}])
+        await self._api.call(SHARE, files=shared, channel_id=chat, thread_ts=thread)
+        return id
+
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         content = rendering.render(message, (await self._api.me()).id)
         await self._api.call("chat.update", channel=await self._chat(address), ts=message_id, **content)
@@ -111,6 +127,17 @@ class Slack:
 
     async def _chat(self, address: Address) -> str:
         return await self._api.direct_chat(address.peer) if address.direct else address.peer
+
+    async def _shared(self, chat: str, thread: str | None, file: Artifact) -> str | None:
+        """Looks for the file among those that follow the bot's latest words. A file's message can hold no key."""
+        me = (await self._api.me()).id
+        with contextlib.suppress(Rejected):
+            recent = self._api.messages(chat, thread, self._api.now() - _READ_BACK_SECONDS)
+            ours = sorted([each async for each in recent if each.get("user") == me], key=lambda m: -float(m["ts"]))
+            for message in takewhile(lambda each: each.get("files"), ours):
+                if (message["files"][0].get("title"), message["files"][0].get("size")) == (file.name, file.size):
+                    return str(message["files"][0]["id"])
+        return None
 
     async def _read_back(self, chat: str, thread: str | None, me: str, mark: Json) -> str | None:
         with contextlib.suppress(Rejected):  # Where history is closed to the bot, a duplicate is better than silence.

@@ -12,6 +12,8 @@ from retinue.adapters.channels.telegram import rendering
 from retinue.adapters.channels.telegram.client import BadRequest, Client, call
 from retinue.adapters.channels.telegram.listening import Listener
 from retinue.adapters.channels.telegram.options import Options
+from retinue.adapters.channels.wire import UPLOAD_SECONDS
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 logger = logging.getLogger(__name__)
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _MAX_DOWNLOAD = 20 * 2**20
+_MAX_UPLOAD = 50 * MB
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # A preview would fetch an address that a model wrote.
 
 
@@ -61,15 +64,22 @@ class Telegram:
 
         Telegram takes no idempotency key and lets no bot read history, so a send in doubt may be duplicated.
         """
-        try:
-            return await self._send(address, message)
-        except BadRequest as refusal:
-            if refusal.migrated_to is None:
-                raise
-            peer = str(refusal.migrated_to)
-        logger.warning("Telegram group %s is now %s. Change its id wherever team.yml names it.", address.peer, peer)
-        # The supergroup numbers its messages afresh, so the id has to say which chat it belongs to.
-        return f"{peer}:{await self._send(address.but(peer=peer, reply_to=None), message)}"
+        return await _following_migration(address, partial(self._send, message=message))
+
+    def takes(self, file: Artifact) -> bool:
+        return file.size <= _MAX_UPLOAD
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        """Sends a file with no notification. A picture is a document too, since Telegram would shrink a photo."""
+
+        async def send(to: Address) -> str:
+            patience = dict[str, Any](read_timeout=UPLOAD_SECONDS, write_timeout=UPLOAD_SECONDS)
+            request = self._client.send_document(
+                document=data, filename=file.name, disable_notification=True, **_place(to), **patience
+            )
+            return str((await call(request)).id)
+
+        return await _following_migration(address, send)
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         chat, number = _locate(address, message_id)
@@ -95,12 +105,27 @@ class Telegram:
         await self._client.request.shutdown()
 
     async def _send(self, address: Address, message: Message) -> str:
-        reply = None
-        if address.reply_to:
-            reply = ReplyParameters(_locate(address, address.reply_to)[1], allow_sending_without_reply=True)
-        topic = _number(address.topic) if address.topic else None
-        send = partial(self._client.send_message, address.peer, message_thread_id=topic, reply_parameters=reply)
-        return str((await _write(send, message)).id)
+        return str((await _write(partial(self._client.send_message, **_place(address)), message)).id)
+
+
+async def _following_migration(address: Address, send: Callable[[Address], Awaitable[str]]) -> str:
+    try:
+        return await send(address)
+    except BadRequest as refusal:
+        if refusal.migrated_to is None:
+            raise
+        peer = str(refusal.migrated_to)
+    logger.warning("Telegram group %s is now %s. Change its id wherever team.yml names it.", address.peer, peer)
+    # The supergroup numbers its messages afresh, so the id has to say which chat it belongs to.
+    return f"{peer}:{await send(address.but(peer=peer, reply_to=None))}"
+
+
+def _place(address: Address) -> dict[str, Any]:
+    reply = None
+    if address.reply_to:
+        reply = ReplyParameters(_locate(address, address.reply_to)[1], allow_sending_without_reply=True)
+    topic = _number(address.topic) if address.topic else None
+    return {"chat_id": address.peer, "message_thread_id": topic, "reply_parameters": reply}
 
 
 async def _write(method: Callable[..., Awaitable[T]], message: Message) -> T:

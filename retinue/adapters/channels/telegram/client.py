@@ -16,7 +16,7 @@ from retinue.domain.values import clip
 
 T = TypeVar("T")
 
-_WRITES = ("sendMessage", "editMessageText")
+_WRITES = ("sendMessage", "sendDocument", "editMessageText")
 
 
 class BadRequest(Rejected):

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from retinue.adapters.channels.base import Inlet, OutOfReach, Rejected, Traits
 from retinue.adapters.channels.options import Form, address, checked, credential, seconds, variable
-from retinue.adapters.channels.wecom import rendering
+from retinue.adapters.channels.wecom import rendering, uploading
 from retinue.adapters.channels.wecom.connection import Connection, Refusal, connected
 from retinue.adapters.channels.wecom.inbound import LOST
 from retinue.adapters.channels.wecom.listening import Listener
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Attachment, Message
 
 logger = logging.getLogger(__name__)
@@ -87,6 +88,16 @@ class WeCom:
                     logger.warning("A card's buttons were not sent to %s. %s", address.thread, refusal)
             self._awaiting_buttons.discard(key)
         return rendering.message_id(text)
+
+    def takes(self, file: Artifact) -> bool:
+        return uploading.takes(file)
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        """Sends a file, and returns its media id, since WeCom gives the message none."""
+        async with self._connection() as connection:
+            media = await uploading.upload(connection, file, data)
+            await _push(connection, address, uploading.kind_of(file), {"media_id": media})
+        return media
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
         raise Rejected("WeCom lets no bot edit a message.")

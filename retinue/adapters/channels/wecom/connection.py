@@ -50,8 +50,8 @@ class Connection:
 
     async def call(
         self, command: str, body: Mapping[str, Any] | None = None, *, writes: bool = False, answers: str = ""
-    ) -> None:
-        """Sends a command and waits for its response.
+    ) -> Any:
+        """Sends a command, waits for its response, and returns that one's body.
 
         `answers` is the request id of the event that this responds to.
         """
@@ -73,6 +73,7 @@ class Connection:
             raise (OutcomeUnknown if writes else TryLater)(reason)
         if response.errcode:
             raise _failure(response)
+        return response.body
 
     async def read(self, take: Callable[[Frame], None]) -> None:
         """Reads frames until the connection ends.

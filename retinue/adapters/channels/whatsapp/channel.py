@@ -13,6 +13,7 @@ from retinue.adapters.channels.whatsapp import rendering
 from retinue.adapters.channels.whatsapp.client import Client
 from retinue.adapters.channels.whatsapp.inbound import Batch, Said, Status, events, to_trigger
 from retinue.adapters.channels.wire import keep_alive, require_signature
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Attachment, Block, Message, Press
 
 logger = logging.getLogger(__name__)
@@ -171,8 +172,22 @@ class WhatsApp:
 
         WhatsApp takes no idempotency key and has no history, so only a status webhook can settle a send in doubt.
         """
+        return await self._tracked(address, *rendering.render(message, direct=address.direct), key)
+
+    def takes(self, file: Artifact) -> bool:
+        return rendering.file_form(file) is not None
+
+    async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
+        if not (form := rendering.file_form(file)):
+            raise Rejected(f"WhatsApp takes no file like {file.name}.")
+        kind, media_type = form
+        request = self._client.upload_media(self._options["phoneId"], data, media_type, file.name)
+        named = {"filename": file.name} if kind == "document" else {}
+        return await self._tracked(address, kind, {"id": await self._client.call(request, "id"), **named}, key)
+
+    async def _tracked(self, address: Address, kind: str, content: dict[str, Any], key: str) -> str:
         try:
-            return await self._post(address, *rendering.render(message, direct=address.direct), _TRACKED + key)
+            return await self._post(address, kind, content, _TRACKED + key)
         except OutOfReach as failure:
             raise OutOfReach(f"{failure} {await self._invite(address)}") from None
 

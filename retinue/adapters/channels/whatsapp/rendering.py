@@ -6,9 +6,18 @@ from typing import Any
 from pywa.types.callback import Button, Section, SectionList, SectionRow
 
 from retinue.adapters.channels.dialect import WEB_ADDRESS, Dialect, units
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Message
 from retinue.domain.values import clip
 
+_MAX_PICTURE, _MAX_DOCUMENT = 5 * MB, 100 * MB
+_DOCUMENTS = (
+    "application/pdf",
+    "application/msword",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats-officedocument.",
+)
 _MAX_TEXT, _MAX_CARD = 4096, 1024
 _MAX_BUTTONS, _MAX_ROWS = 3, 10
 _BUTTON_TITLE, _ROW_TITLE, _ROW_DESCRIPTION = 20, 24, 72
@@ -61,3 +70,15 @@ def render(message: Message, *, direct: bool) -> tuple[str, dict[str, Any]]:
 def _clip(text: str, limit: int) -> str:
     """Clips text by UTF-16 units. Meta does not say how it counts characters, and this is the stricter way."""
     return next(clipped for size in range(limit, 0, -1) if units(clipped := clip(text, size)) <= limit)
+
+
+def file_form(file: Artifact) -> tuple[str, str] | None:
+    """The kind of message and the media type with which WhatsApp takes a file, if it does."""
+    if file.media_type in ("image/png", "image/jpeg"):
+        return ("image", file.media_type) if file.picture and file.size <= _MAX_PICTURE else None
+    if file.size > _MAX_DOCUMENT:
+        return None
+    if file.media_type.startswith(_DOCUMENTS):
+        return "document", file.media_type
+    # It knows no other type of text, but keeps the file's name.
+    return ("document", "text/plain") if file.preview or file.media_type.startswith("text/") else None

@@ -1,0 +1,60 @@
+"""The files that Tickets hand over. Their bytes are kept for as long as the Ticket is."""
+
+import hashlib
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
+
+from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.schema import artifacts, files
+from retinue.domain.artifact import Artifact
+
+FOR_GOOD = 1e18
+
+_of_ticket = select(artifacts).filter_by(ticket=bindparam("ticket")).order_by(artifacts.c.seq)
+
+
+class Held(NamedTuple):
+    """A file as one Ticket holds it: its own, or a child's."""
+
+    file: Artifact
+    posted: bool
+    saved_at: str | None
+    """Where the command line last saved it."""
+
+
+def handle_of(data: bytes) -> str:
+    return f"sent:{hashlib.sha256(data).hexdigest()}"
+
+
+class Artifacts(Rows):
+    def keep(self, handle: str, data: bytes) -> None:
+        if not self._value(files.c.handle, handle=handle):
+            self._insert(files, handle=handle, until=FOR_GOOD, data=data)
+
+    def add(self, ticket: str, file: Artifact, *, posted: bool = False) -> None:
+        self._insert(artifacts, ticket=ticket, id=file.id, posted=posted, data=file.model_dump_json())
+
+    def ever(self, ticket: str) -> list[Held]:
+        """All of a Ticket's files, including those that were replaced."""
+        rows = self.sql.execute(_of_ticket, {"ticket": ticket})
+        return [Held(Artifact.model_validate_json(row.data), row.posted, row.saved_at) for row in rows]
+
+    def held(self, ticket: str) -> list[Held]:
+        """The latest version of each file."""
+        return list({(each.file.ticket, each.file.path): each for each in self.ever(ticket)}.values())
+
+    def of(self, ticket: str) -> list[Artifact]:
+        return [each.file for each in self.held(ticket)]
+
+    def get(self, ticket: str, id: str) -> Artifact | None:
+        return self._one(Artifact, artifacts, ticket=ticket, id=id)
+
+    def take_unposted(self, ticket: str) -> list[Artifact]:
+        """The files that nobody has been sent yet. From now on they count as posted."""
+        if found := [each.file for each in self.held(ticket) if not each.posted]:
+            self._set(artifacts, {"ticket": ticket}, posted=True)
+        return found
+
+    def note_saved(self, ticket: str, id: str, path: str) -> None:
+        self._set(artifacts, {"ticket": ticket, "id": id}, saved_at=path)
