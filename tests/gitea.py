@@ -237,6 +237,9 @@ class Gitea:
         __tracebackhide__ = True
         return self.server.call(user, method, f"/repos/{repo or self.repositories[0]}{path}", **fields)
 
+    def download(self, attachment):
+        return self.server.http.get(f"/attachments/{attachment['uuid']}", auth=(PERSON, PASSWORD)).content
+
     def git(self, *arguments, user=PERSON, input=None):
         """Runs git in a bare repository of the driver's own, signed in as a user."""
         if not self._folder.joinpath("HEAD").exists():

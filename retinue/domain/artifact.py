@@ -40,7 +40,11 @@ class Artifact(Value):
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({size_in_words(self.size)})"
+        return f"{self.name} ({self.size_in_words})"
+
+    @property
+    def size_in_words(self) -> str:
+        return size_in_words(self.size)
 
 
 def size_in_words(size: int) -> str:

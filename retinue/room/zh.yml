@@ -223,6 +223,11 @@ conflict: 合并冲突
 escalated: 上报
 feedback: 反馈
 files lost: 文件丢失
+file sent: 已发送文件
+file not sent: 文件未发送
+not uploaded: 文件未能上传到聊天
+Download: 下载
+Preview: 预览
 files not stored: 文件未能保存
 halted: 中止
 handed back: 退回
