@@ -172,7 +172,7 @@ def test_the_room_shows_files_to_those_who_may_read_the_result_and_none_runs_scr
     page = enter(link_for(retinue, f"telegram:{people.requester}"))
     page.goto("chat")
     page.fill("textarea[name=text]", "Draw the charts")
-    page.click(".composer button[type=submit], .composer button.primary")
+    page.click(".composer button.primary")
     expect(page.locator("#remarks a[download]")).to_have_count(5)
     address = {link.get_attribute("download"): link.get_attribute("href") for link in page.locator("a[download]").all()}
 
@@ -184,8 +184,8 @@ def test_the_room_shows_files_to_those_who_may_read_the_result_and_none_runs_scr
         with page.expect_download() as download:
             page.evaluate("address => { location.href = address }", address[name])
         assert (download.value.suggested_filename, download.value.path().read_text()) == (name, text)
-    load = """src => new Promise(done => document.head.append(
-        Object.assign(document.createElement("script"), {src, onload: () => done(true), onerror: () => done(false)})))"""
+    load = """src => new Promise(done => document.head.append(Object.assign(
+        document.createElement("script"), {src, onload: () => done(true), onerror: () => done(false)})))"""
     assert page.evaluate(load, address["run.js"]) is False
 
     # Even a browser that showed them would run nothing.

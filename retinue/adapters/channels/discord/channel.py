@@ -99,7 +99,7 @@ class Discord:
         if address.reply_to:
             body["message_reference"] = {"message_id": address.reply_to, "fail_if_not_exists": False}
         if file:
-            return str((await self._api.post_file(chat, body | {"flags": body["flags"] | _SILENT}, *file))["id"])
+            return str((await self._api.post_file(chat, body | {"flags": _SILENT}, *file))["id"])
         return str((await self._api.write("POST", "/channels/{channel_id}/messages", body, channel_id=chat))["id"])
 
     async def edit(self, address: Address, message_id: str, message: Message) -> None:
