@@ -20,3 +20,9 @@ def load(group: str, name: str, missing: str) -> Any:
             f"{name} needs the module {error.name}. In a clone, install Retinue with its extra: "
             f"`uv tool install '.[{name}]'`, or `uv sync --extra {name}`."
         ) from None
+
+
+@cache
+def titles(group: str) -> dict[str, str]:
+    """Each plug-in's name as people write it, which is that of its class. Nothing is imported."""
+    return {each.name: each.attr for each in entry_points(group=f"retinue.{group}")}

@@ -61,7 +61,8 @@ def history(limit: Annotated[int, typer.Option(min=1)] = 20, json: Json = False)
     from retinue.operations.team import versions
 
     found = run(lambda runtime: runtime.read(versions.history, limit))
-    lines = (f"{v.version}  {v.at.astimezone():%Y-%m-%d %H:%M}  {v.by}\n{indented(v.diff[:2000])}" for v in found)
+    by = run(lambda runtime: runtime.read(lambda tx: {v.by: tx.voice.speaking("en").identified(v.by) for v in found}))
+    lines = (f"{v.version}  {v.at.astimezone():%Y-%m-%d %H:%M}  {by[v.by]}\n{indented(v.diff[:2000])}" for v in found)
     dump(found) if json else say("\n".join(lines) or "No versions yet.")
 
 

@@ -24,9 +24,9 @@ def state(ticket: TicketView) -> str:
     return f"{ticket.state} ({detail})" if detail else ticket.state
 
 
-def event(happened: Event) -> str:
+def event(happened: Event, names: dict[str, str]) -> str:
     first, _, rest = happened.note.strip().partition("\n")
-    line = f"{happened.at.astimezone():%H:%M:%S}  {happened.ticket}  {happened.by}  {happened.kind}"
+    line = f"{happened.at.astimezone():%H:%M:%S}  {happened.ticket}  {names[happened.by]}  {happened.kind}"
     if happened.kind in IN_FULL:
         return "\n".join(filter(None, [f"{line}: {first}", indented(clip_middle(rest, 1200), 10)]))
     return f"{line}: {clip(first, 110)}" if first else line
@@ -65,7 +65,7 @@ def artifact(file: ArtifactView) -> str:
 
 
 def detail(ticket: TicketDetail) -> str:
-    timeline = "\n".join(event(happened) for happened in ticket.timeline if happened.kind not in UNREMARKABLE)
+    timeline = "\n".join(event(each, ticket.names) for each in ticket.timeline if each.kind not in UNREMARKABLE)
     children = listing(list(ticket.children)) if ticket.children else ""
     return "\n\n".join(filter(None, [outcome(ticket), children, *map(request, ticket.requests), timeline]))
 
@@ -75,13 +75,14 @@ def request(asked: RequestView, *, typed_here: bool = False) -> str:
     choices = asked.choices if typed_here else map(shlex.quote, asked.choices)
     text = "CHOICE: NOTE" if typed_here and asked.kind != "question" else "TEXT"
     typed = " | ".join([*choices, text] if asked.takes_text else choices)
-    head = f"{asked.id}  {asked.kind} for {', '.join(asked.responders)}{until}"
+    head = f"{asked.id}  {asked.kind} for {', '.join(dict.fromkeys(asked.names.values()))}{until}"
     how = "Type your answer:" if typed_here else f"retinue answer {asked.id}"
     return f"{head}\n{indented(asked.text)}\n    {how} {typed}"
 
 
 def decision(made: DecisionView) -> str:
-    head = f"{made.at.astimezone():%m-%d %H:%M}  {made.decision}  {made.ticket or '-'}  {made.sender} in {made.thread}"
+    source = f"{made.names[made.sender]} in {made.thread}"
+    head = f"{made.at.astimezone():%m-%d %H:%M}  {made.decision}  {made.ticket or '-'}  {source}"
     lines = [f"said: {clip(' '.join(made.text.split()), 110)}", f"why:  {made.reason}"]
     if made.decision == "would-accept" and made.assessment:
         lines.append(f"task: {made.assessment.title}")
@@ -89,14 +90,17 @@ def decision(made: DecisionView) -> str:
 
 
 def why(chain: Why) -> str:
-    lines = []
+    lines, names = [], chain.names
     if trigger := chain.trigger:
         when = f"{trigger.at.astimezone():%Y-%m-%d %H:%M:%S}"
-        lines += [f"Message  {trigger.id} from {trigger.sender}, {when}", indented(clip(trigger.text, 500), 9)]
+        sender = names.get(trigger.sender, trigger.sender)
+        lines += [f"Message  {trigger.id} from {sender}, {when}", indented(clip(trigger.text, 500), 9)]
     for link in chain.chain:
         mandate, budget = link.mandate, link.mandate.budget
         source = (
-            f"delegated by {link.delegator}" if link.delegator else f"{mandate.sender} is admitted as {mandate.rule}"
+            f"delegated by {link.delegator}"
+            if link.delegator
+            else f"{names[mandate.sender]} is admitted as {mandate.rule}"
         )
         lines += [
             f"Mandate  {link.ticket} → {link.position}: {source}",
@@ -107,7 +111,7 @@ def why(chain: Why) -> str:
             indented(f"budget: ${budget.usd:g}, {budget.tokens:,} tokens, {budget.tickets} Tickets", 9),
         ]
     for asked in chain.requests:
-        settled = f"{asked.choice} by {asked.answered_by}" if asked.choice else asked.state
+        settled = f"{asked.choice} by {names[asked.answered_by]}" if asked.answered_by else asked.state
         lines += [
             f"{asked.kind.capitalize():8} {asked.id} on {asked.ticket}: {settled}",
             indented(clip(asked.text, 600), 9),

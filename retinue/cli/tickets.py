@@ -166,7 +166,8 @@ def answer(request: str, words: Annotated[list[str], typer.Argument(metavar="all
 
     async def command(runtime: "Runtime") -> None:
         answered = await runtime.write(answers.answer, request, OPERATOR, " ".join(words))
-        say(f"Asked again as {answered.id}." if answered.state == "open" else cards.outcome("en", answered))
+        outcome = await runtime.read(lambda tx: cards.outcome(tx.voice.speaking("en"), answered))
+        say(f"Asked again as {answered.id}." if answered.state == "open" else outcome)
         _warn_if_down(runtime)
 
     run(command)

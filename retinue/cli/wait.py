@@ -43,7 +43,7 @@ async def follow(
             ticket = await runtime.read(views.show, id)
             for event in ticket.timeline[told:]:
                 if event.kind not in rendering.UNREMARKABLE:
-                    tell(rendering.event(event))
+                    tell(rendering.event(event, ticket.names))
             told = len(ticket.timeline)
             if ticket.state in ENDED or (ticket.pull_request and ticket.waiting_on == "review"):
                 return ticket

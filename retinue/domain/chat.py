@@ -120,6 +120,7 @@ class Press(Value):
     """A press of a card's button."""
 
     sender: str
+    sender_name: str = ""
     token: str
 
 

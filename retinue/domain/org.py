@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, Self
 
 from retinue.domain.config.policy import among
 from retinue.domain.config.team import Position, Route, Team
 from retinue.domain.errors import Refused
+from retinue.domain.names import folded
 from retinue.domain.values import OPERATOR, Value
 
 
@@ -57,6 +59,15 @@ class Org:
             for identity in {identity.casefold() for identity in position.occupant.identities}:
                 self._held[identity].append(position.id)
         self._index_tree()
+        self._index_names()
+
+    def _index_names(self) -> None:
+        """A name for one of an occupant's accounts is the name of the others too."""
+        self._names = {each.casefold(): name for name, identities in self.team.names.items() for each in identities}
+        for identity, name in list(self._names.items()):
+            for position in self.positions_of(identity):
+                for other in self._positions[position].occupant.identities:
+                    self._names.setdefault(other.casefold(), name)
 
     def _index_tree(self) -> None:
         """Number the nodes depth first, which makes every subtree one range of numbers."""
@@ -169,6 +180,18 @@ class Org:
 
     def positions_of(self, identity: str) -> tuple[str, ...]:
         return tuple(self._held.get(identity.casefold(), ()))
+
+    def name_given(self, identity: str) -> str | None:
+        return self._names.get(identity.casefold())
+
+    def uses_name(self, name: str) -> bool:
+        """Whether team.yml calls a person or an agent by a name that reads the same."""
+        return folded(name) in self._names_in_use
+
+    @cached_property
+    def _names_in_use(self) -> set[str]:
+        agents = (position.id for position in self.team.positions if position.occupant.kind == "agent")
+        return {*map(folded, self.team.names), *map(folded, agents)}
 
     def admits(self, identity: str) -> bool:
         return self.is_owner(identity) or self.is_allowed(identity) or identity.casefold() in self._held

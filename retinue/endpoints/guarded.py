@@ -117,7 +117,7 @@ async def inbox(runtime: Running) -> list[RequestView]:
 
 @router.post("/requests/{id}/answer")
 async def answer(runtime: Running, id: str, body: Text) -> RequestView:
-    return views.request_view(await runtime.write(answers.answer, id, OPERATOR, body.text))
+    return await runtime.write(lambda tx: views.request_view(tx, answers.answer(tx, id, OPERATOR, body.text)))
 
 
 @router.get("/decisions")

@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from retinue.domain.scope import Sight
 from retinue.domain.text import cards
+from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, Language, clip_middle
 
@@ -25,17 +26,21 @@ _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["t
 _markdown.disable(["link", "image", "autolink", "reference"])
 
 
-def render(request: Request, name: str, usual: Language | None = None, **values: Any) -> str:
+def render(request: Request, name: str, voice: Voice | None = None, **values: Any) -> str:
     """Render a template.
 
     Its language is the person's own choice, else their browser's if that is Chinese, else the team's.
     """
-    asked = "zh" if request.headers.get("accept-language", "").startswith("zh") else usual or "en"
+    voice = voice or Voice("en")
+    asked = "zh" if request.headers.get("accept-language", "").startswith("zh") else voice.language
     language: Language = "zh" if request.cookies.get("language", asked) == "zh" else "en"
+    voice = voice.speaking(language)
     theme = request.cookies.get("theme")
     return _templates.get_template(f"{name}.html").render(
         _=partial(_translate, language),
-        proved=partial(cards.findings, language),
+        name_of=voice.name_of,
+        identified=voice.identified,
+        proved=partial(cards.findings, voice),
         label=partial(cards.label, language),
         link=partial(_link, request),
         language=language,

@@ -56,7 +56,7 @@ class Visit:
             caller = self.caller(tx)
             frame = {"viewer": caller, "me": caller.name, "org": tx.org.team.org, "proof": self.proof}
             frame |= {"needing": inbox.count(tx, caller), "paused": tx.paused}
-            return render(self.request, name, tx.language, **frame, **view(tx, caller))
+            return render(self.request, name, tx.voice, **frame, **view(tx, caller))
 
         return HTMLResponse(await self.runtime.read(build))
 

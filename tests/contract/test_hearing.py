@@ -8,12 +8,16 @@ from retinue.adapters.channels.base import ChannelError, Rejected
 from retinue.domain.chat import Press
 from tests.contract.harness import PATIENCE, MemoryInlet, listening, message, until
 
+NAMELESS_PRESSES = ("dingtalk", "feishu", "wecom")
+"""These platforms name nobody in a press, and WeCom names nobody in a message either."""
 
-async def test_a_mention_is_addressed_and_says_who_asked_and_where(driver, asked):
+
+async def test_a_mention_is_addressed_and_says_who_asked_and_where(provider, driver, asked):
     assert (asked.addressed, asked.human, asked.aside) == (True, True, False)
     assert asked.address.direct != ("groups" in driver.capabilities)
     assert [name.partition(":")[0] for name in (asked.id, asked.sender, asked.address.thread)] == ["chat"] * 3
     assert asked.at.tzinfo
+    assert bool(asked.sender_name) == (provider != "wecom")
 
 
 async def test_a_mention_keeps_its_id_through_redelivery_and_a_restart(driver, start, inlet, asked):
@@ -144,11 +148,12 @@ async def test_a_direct_chat_goes_by_its_users_id(driver, channel, inlet):
 
 
 @pytest.mark.needs("buttons")
-async def test_a_press_is_handed_in_and_answered(driver, channel, inlet, asked):
+async def test_a_press_is_handed_in_and_answered(provider, driver, channel, inlet, asked):
     await channel.send(asked.address, message("Allow", "Deny", text="Deploy?"), "key")
     async with listening(channel, inlet):
         assert await asyncio.to_thread(driver.press, "Deny") == "Noted."
-    assert inlet.presses == [Press(sender=asked.sender, token="deny")]
+    name = "" if provider in NAMELESS_PRESSES else asked.sender_name
+    assert inlet.presses == [Press(sender=asked.sender, sender_name=name, token="deny")]
 
 
 @pytest.mark.needs("webhooks")

@@ -11,6 +11,7 @@ from retinue.domain.plain_words import asks_for_status, may_be_an_answer, may_me
 from retinue.domain.request import FORMS, Answer, CardText, Form, Request
 from retinue.domain.subjects import Subject
 from retinue.domain.text import cards
+from retinue.domain.text.voice import Voice
 
 SUBJECT_FIELDS = {
     **dict.fromkeys(["name", "host", "shown", "commit", "path", "cause", "account", "reason", "identity"], "x"),
@@ -151,14 +152,14 @@ def test_a_decisions_middle_choice_can_be_typed_where_it_is_offered(monkeypatch)
     offered, not_offered = card("failure"), card("failure", without=["go on"])
     for request, answer in (offered, Answer(choice="go on")), (not_offered, None):
         assert (typed_answer(request, "go on"), plain_answer(request, "go on")) == (answer, answer)
-        assert ("/answer r-1 go on" in cards.card(Policy(), request).blocks[-1].text) == bool(answer)
+        assert ("/answer r-1 go on" in cards.card(Voice("en"), Policy(), request).blocks[-1].text) == bool(answer)
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
 @pytest.mark.parametrize("purpose", [p for p, form in FORMS.items() if form.kind == "decision" and p != "admission"])
 def test_a_decision_names_each_typed_answer_in_the_words_of_its_button(purpose, language):
     request = card(purpose)
-    message = cards.card(Policy(language=language), request)
+    message = cards.card(Voice(language), Policy(), request)
     how = message.blocks[-1].text
     typed = re.findall(r" /answer r-1 (.+?)(?= or /| 或 /|[.。])", how)
     assert typed == [button.label.lower() for button in message.buttons]
@@ -168,13 +169,13 @@ def test_a_decision_names_each_typed_answer_in_the_words_of_its_button(purpose, 
 
 @pytest.mark.parametrize("purpose", ["action", "admission"])
 def test_a_card_that_allows_or_denies_names_those_commands(purpose):
-    assert "Or type /allow r-1 or /deny r-1." in cards.card(Policy(), card(purpose)).blocks[-1].text
+    assert "Or type /allow r-1 or /deny r-1." in cards.card(Voice("en"), Policy(), card(purpose)).blocks[-1].text
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_a_card_that_offers_to_reassign_says_how_to_type_that(language):
     request = card("failure").but(offers=(reassign := Answer(choice="reassign", position="second"),))
-    assert " /answer r-1 reassign " in cards.card(Policy(language=language), request).blocks[-1].text
+    assert " /answer r-1 reassign " in cards.card(Voice(language), Policy(), request).blocks[-1].text
     assert typed_answer(request, "reassign second") == reassign
 
 

@@ -18,7 +18,7 @@ def test_only_a_named_approver_can_allow_and_the_secret_stays_hidden(retinue, mo
     assert "Denied after 10 min" in card.text
 
     for user in people.requester, people.stranger:
-        assert telegram.press(card, "Allow", user) == f"Only telegram:{people.owner} may answer this."
+        assert telegram.press(card, "Allow", user) == f"Only Telegram user {people.owner} may answer this."
     assert retinue.api.post(f"/requests/{request['id']}/answer", json={"text": "allow"}).status_code == 403
     assert deploy.runs == []
 
@@ -27,10 +27,10 @@ def test_only_a_named_approver_can_allow_and_the_secret_stays_hidden(retinue, mo
     assert deploy.runs == ["staging"]
     assert "deployed with [DEPLOY_TOKEN]" in model.prompts[-1].said("tool")[0]
     for chat in people.group, people.owner:
-        assert telegram.wait_for(f"Allow, by telegram:{people.owner}", chat=chat).buttons == {}
+        assert telegram.wait_for(f"Allow, by User {people.owner}", chat=chat).buttons == {}
     why = retinue.run("why", request["ticket"]).stdout
-    assert f"from telegram:{people.requester}" in why
-    assert f"allow by telegram:{people.owner}" in why
+    assert f"from User {people.requester} (telegram:{people.requester})" in why
+    assert f"allow by User {people.owner} (telegram:{people.owner})" in why
 
 
 def test_a_typed_denial_runs_nothing_and_its_reason_reaches_the_agent(retinue, model, telegram, people, deploy):

@@ -51,10 +51,10 @@ def test_killed_with_an_approval_open(retinue, model, telegram, people, deploy):
     retinue.restart()
 
     assert retinue.json("inbox") == [request]
-    assert telegram.press(card, "Allow", people.owner) == f"Allow, by telegram:{people.owner}."
+    assert telegram.press(card, "Allow", people.owner) == f"Allow, by User {people.owner}."
     assert "Already settled" in telegram.press(card, "Allow", people.owner)
     telegram.wait_for("Deployed.", chat=people.owner)
-    assert f"Allow, by telegram:{people.owner}" in card.text
+    assert f"Allow, by User {people.owner}" in card.text
     assert (deploy.runs, len(model.prompts)) == (["staging"], 2)
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 from retinue.adapters.scripted_model import Call
 from tests.installation import eventually, steps, ticket_in, write
 from tests.standins.feishu import GROUP, USER, FeishuStandIn
+from tests.standins.feishu_api import name_of
 from tests.standins.github import GitHubStandIn
 
 OWNERS = {"owners": [f"feishu:{USER}", "github:approver"]}
@@ -85,7 +86,7 @@ def test_an_approval_card_is_pressed_and_shows_who_decided(retinue, model, feish
     assert "Only" in feishu.press(card, "Allow", user="ou_2002")
     feishu.press(card, "Allow")
     feishu.wait_for("Deployed.")
-    assert (f"Allow, by feishu:{USER}" in card.text, card.buttons, deploy.runs) == (True, {}, ["staging"])
+    assert (f"Allow, by {name_of(USER)}" in card.text, card.buttons, deploy.runs) == (True, {}, ["staging"])
 
 
 def test_a_screenshot_reaches_the_model_under_its_true_type(retinue, model, feishu):

@@ -43,7 +43,7 @@ def test_a_mention_gives_one_checked_pull_request_and_its_merge_ends_the_ticket(
 
     github.merge(pull.number)
 
-    assert "merged by github:approver" in github.wait_for("Merged:", number).text
+    assert "merged by approver" in github.wait_for("Merged:", number).text
     retinue.ended(id)
     assert (github.issue(number).state, github.issue(other).state) == ("closed", "open")
 
@@ -169,7 +169,7 @@ def test_approvals_questions_and_decisions_work_by_comment(retinue, model, githu
 
     ticket = retinue.show(ticket_in(github.wait_for("Deployed.", number)))
     assert (deploy.runs, ticket["undelivered"]) == (["staging"], [])
-    assert "Allow, by github:approver" in card.text
+    assert "Allow, by approver" in card.text
 
 
 @pytest.mark.parametrize("fork", [False, True])
@@ -311,7 +311,7 @@ def test_a_deleted_issue_is_reported_on_the_ticket_and_the_work_is_kept(retinue,
 
 def test_a_stranger_is_admitted_on_the_spot_by_an_owner_who_is_only_on_github(retinue, github):
     number = github.open_issue("Help", mention=True, user="newcomer")
-    card = github.wait_for("Admit github:newcomer?", number)
+    card = github.wait_for("Admit newcomer (github:newcomer)?", number)
     github.comment(number, re.search(r"/allow r-\w+", card.text)[0])
     github.wait_for("You have been admitted", number)
     github.comment(number, "now please", mention=True, user="newcomer")

@@ -107,7 +107,7 @@ def test_a_stranger_is_told_once_and_an_owner_admits_them(retinue, model, telegr
     telegram.say("let me in", user=people.stranger)
     telegram.say("please", user=people.stranger)
     telegram.say("/status", user=people.stranger)
-    card = telegram.wait_for(f"Admit telegram:{people.stranger}?", chat=people.owner)
+    card = telegram.wait_for(f"Admit User {people.stranger} (telegram:{people.stranger})?", chat=people.owner)
     assert "Only" in telegram.press(card, "Allow", people.stranger)
     assert model.prompts == []
 

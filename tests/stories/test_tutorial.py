@@ -122,7 +122,7 @@ def test_a_newcomer_asks_watches_approves_and_adds_a_worker(reader):
     reader.type(answer)
     reader.wait_for(ticket, state="completed")
     assert reader.type(show).count("action started") == 1
-    assert re.search(r"Add prices.*allow by local:operator", traced := reader.type(tracing), re.DOTALL)
+    assert re.search(r"Add prices.*allow by the operator", traced := reader.type(tracing), re.DOTALL)
     assert "(retinue/" in traced
 
     reader.serve(second_worker, until=quoted("The worker is running."))

@@ -78,6 +78,7 @@ class Webhook:
             address=Address(channel=self._name, peer=SENDER, topic=self._field(event, "topicField") or id),
             report_to=Address(channel=channel, peer=peer) if peer else None,
             sender=f"{self._name}:{SENDER}",
+            sender_name=self._name,
             human=False,
             kind="event",
             text=self._options["task"],

@@ -17,6 +17,8 @@ def json_schema() -> Schema:
     del schema["required"]  # Without an organisation, a file gets the solo one.
     accounts = definitions["Occupant"]["properties"]["im"]
     definitions["Occupant"]["properties"]["im"] = {"anyOf": [accounts["items"], accounts]}
+    identities = schema["properties"]["names"]["additionalProperties"]
+    schema["properties"]["names"]["additionalProperties"] = {"anyOf": [identities["items"], identities]}
     for scope in "visibility", "authority":
         definitions["Role"]["properties"][scope]["anyOf"].append({"const": ""})
     days = definitions["WorkingHours"]["properties"]["days"]["items"]

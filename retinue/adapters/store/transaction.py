@@ -17,13 +17,14 @@ from retinue.adapters.store.fleet import TurnEdits, Workers
 from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
 from retinue.adapters.store.installation import Channels, Cursors, Repositories, Switches, Teams
 from retinue.adapters.store.ledger import Ledger
+from retinue.adapters.store.names import Names
 from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
 from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.domain.org import Org
-from retinue.domain.text.phrases import phrase
+from retinue.domain.text.voice import Voice
 from retinue.domain.values import Language
 
 
@@ -31,11 +32,13 @@ class Transaction:
     def __init__(self, connection: Connection, home: Home, orgs: dict[int, Org]) -> None:
         self.home = home
         self._orgs = orgs
+        self._voice: Voice | None = None
         self.now = now = datetime.now(UTC)
         self.teams = Teams(connection, now)
         self.channels = Channels(connection, now)
         self.cursors = Cursors(connection, now)
         self.switches = Switches(connection, now)
+        self.names = Names(connection, now)
         self.triggers = Triggers(connection, now)
         self.tickets = Tickets(connection, now)
         self.slots = Slots(connection, now)
@@ -90,5 +93,14 @@ class Transaction:
     def language(self) -> Language:
         return self.org.team.policy.language
 
+    @property
+    def voice(self) -> Voice:
+        if self._voice is None or self._voice.org is not self.org:
+            self._voice = Voice(self.language, self.org, self.names)
+        return self._voice
+
     def phrase(self, key: str, **values: object) -> str:
-        return phrase(self.language, key, **values)
+        return self.voice.phrase(key, **values)
+
+    def name_of(self, identity: str) -> str:
+        return self.voice.name_of(identity)

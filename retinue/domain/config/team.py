@@ -9,7 +9,8 @@ from retinue.domain.config.policy import Policy
 from retinue.domain.config.repository import Branch, Repository
 from retinue.domain.config.schedule import ChannelName as ChannelName
 from retinue.domain.config.schedule import Schedule, ScheduleName
-from retinue.domain.config.section import Amount, Count, Section, Text, shaped
+from retinue.domain.config.section import Amount, Count, Identity, Section, Text, shaped
+from retinue.domain.names import MAX_NAME
 
 MailKind = Literal["task", "note", "result", "escalation"]
 Scope = Literal["self", "team", "dept", "bg", "org"]
@@ -74,7 +75,7 @@ class Occupant(Section):
     @field_validator("im", mode="before")
     @classmethod
     def _one_or_many(cls, im: Any) -> Any:
-        return im if isinstance(im, list | tuple) else [im]
+        return _listed(im)
 
     @property
     def identities(self) -> tuple[str, ...]:
@@ -141,6 +142,15 @@ class Role(Section):
     subscription: tuple[Scope, ...] = ()
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[
+    str, shaped(rf"\S.{{0,{MAX_NAME - 1}}}", "This is not a name.", f"Use one line of up to {MAX_NAME} characters.")
+]
+
+
 class Team(Section):
     org: Text
     """The root node."""
@@ -148,6 +158,8 @@ class Team(Section):
     """The node or position that takes requests which no route claims."""
     nodes: tuple[Node, ...]
     positions: tuple[Position, ...] = ()
+    names: dict[Name, Annotated[tuple[Identity, ...], BeforeValidator(_listed)]] = Field(default_factory=dict)
+    """What to call people: each name, with its person's identity or identities. A name grants nothing."""
     routes: tuple[Route, ...] = ()
     acl: Acl = Acl()
     roles: dict[PresetId, Role] = Field(default_factory=dict)

@@ -36,7 +36,7 @@ class _Check:
 
     def all(self) -> Iterator[Fault]:
         organisation = chain(self.ids(), self.tree(), self.seats(), self.occupants())
-        return chain(organisation, self.routes(), self.acl(), self.actions(), self.schedules())
+        return chain(organisation, self.names(), self.routes(), self.acl(), self.actions(), self.schedules())
 
     def ids(self) -> Iterator[Fault]:
         rules = _entries(self.data, "policy", "rules")
@@ -52,6 +52,15 @@ class _Check:
                 yield Fault((*at, "id"), message, "Rename one of them.", warning=True)
         if at := self.targets.get("auto", ()):
             yield Fault((*at, "id"), "As a target, 'auto' means the best match.", "Choose another id.", warning=True)
+
+    def names(self) -> Iterator[Fault]:
+        named: dict[str, str] = {}
+        names = self.data.get("names")
+        for name, written in names.items() if isinstance(names, dict) else ():
+            for identity in filter(None, map(_text, written if isinstance(written, list) else [written])):
+                if (first := named.setdefault(identity.casefold(), name)) != name:
+                    message = f"{quoted(identity)} is already called {quoted(first)}."
+                    yield Fault(("names", name), message, "List each identity under one name.")
 
     def tree(self) -> Iterator[Fault]:
         root = _text(self.data.get("org"))

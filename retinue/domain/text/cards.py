@@ -13,9 +13,10 @@ from retinue.domain.forge import LineComments
 from retinue.domain.request import Answer, Request
 from retinue.domain.subjects import ActionCall
 from retinue.domain.text.phrases import phrase
+from retinue.domain.text.voice import Voice
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
-from retinue.domain.values import OPERATOR, Language, clip, clip_middle
+from retinue.domain.values import Language, clip, clip_middle
 from retinue.domain.warnings import worded
 from retinue.domain.work import Delivery
 
@@ -45,17 +46,12 @@ def markdown(words: str) -> Block:
     return Block(kind="markdown", text=words)
 
 
-def people(identities: tuple[str, ...]) -> str:
-    return ", ".join(who for who in identities if who != OPERATOR) or OPERATOR
-
-
-def card(policy: Policy, request: Request, words: str = "") -> Message:
+def card(voice: Voice, policy: Policy, request: Request, words: str = "") -> Message:
     """The Request's card. With `words`, they stand in place of its text, above the same instructions and buttons."""
-    language = policy.language
-    how = phrase(
-        language,
+    language = voice.language
+    how = voice.phrase(
         f"how {request.form.kind}",
-        people=people(request.responders),
+        people=request.responders,
         request=request.id,
         minutes=policy.approval_timeout_minutes,
         commands=_commands(language, request),
@@ -85,23 +81,23 @@ def _commands(language: Language, request: Request) -> str:
     return f" {phrase(language, 'or')} ".join(commands)
 
 
-def asking_which(policy: Policy, request: Request) -> Message:
+def asking_which(voice: Voice, policy: Policy, request: Request) -> Message:
     """A message that repeats the card's buttons, after a reply that did not settle it.
 
     On a task, the buttons carry the latest remark.
     """
     task = request.form.kind == "task"
-    choices = " / ".join(phrase(policy.language, choice) for choice in open_choices(request))
-    words = phrase(policy.language, f"which for {request.form.kind}", request=request.id, choices=choices)
-    again = card(policy, request, words)
+    choices = " / ".join(voice.phrase(choice) for choice in open_choices(request))
+    words = voice.phrase(f"which for {request.form.kind}", request=request.id, choices=choices)
+    again = card(voice, policy, request, words)
     remark = f":{len(request.remarks) - 1}" if task else ""
     return again.but(buttons=tuple(button.but(token=button.token + remark) for button in again.buttons), notify=())
 
 
-def settled(language: Language, request: Request) -> Message:
+def settled(voice: Voice, request: Request) -> Message:
     """The message that replaces a settled card's instructions and buttons."""
-    again = Button(label=phrase(language, AGAIN), token=f"{request.id}:{AGAIN}")
-    return Message(blocks=(title(outcome(language, request)),), buttons=(again,) if request.may_ask_again else ())
+    again = Button(label=voice.phrase(AGAIN), token=f"{request.id}:{AGAIN}")
+    return Message(blocks=(title(outcome(voice, request)),), buttons=(again,) if request.may_ask_again else ())
 
 
 def label(language: Language, answer: Answer) -> str:
@@ -110,11 +106,11 @@ def label(language: Language, answer: Answer) -> str:
     return phrase(language, answer.choice, position=answer.position)
 
 
-def outcome(language: Language, request: Request) -> str:
+def outcome(voice: Voice, request: Request) -> str:
     if request.answer:
-        return phrase(language, "answered", choice=label(language, request.answer), who=request.answered_by)
+        return voice.phrase("answered", choice=label(voice.language, request.answer), who=request.answered_by)
     denied = request.state == "expired" and request.form.kind == "approval"
-    return phrase(language, "expired approval" if denied else request.state)
+    return voice.phrase("expired approval" if denied else request.state)
 
 
 def action_shown(call: ActionCall) -> list[Block]:
@@ -126,9 +122,9 @@ def action_shown(call: ActionCall) -> list[Block]:
     return [*([text(call.definition.description)] if call.definition.description else []), code("\n".join(lines))]
 
 
-def result(language: Language, ticket: Ticket, usage: Usage, to: Address) -> Message:
+def result(voice: Voice, ticket: Ticket, usage: Usage, to: Address) -> Message:
     """A Ticket's result message: what Retinue saw for itself, then the occupant's words."""
-    pull = ticket.pull
+    language, pull = voice.language, ticket.pull
     on_pull = pull is not None and pull.address.thread == to.thread
     if pull and pull.state != "open":
         heading = f"{pull.state} title"
@@ -139,7 +135,7 @@ def result(language: Language, ticket: Ticket, usage: Usage, to: Address) -> Mes
     else:
         heading = ticket.state
     if ticket.state in ("completed", "waiting") and not ticket.final:
-        body = _account(language, ticket, usage, logs=not on_pull or ticket.unchecked)
+        body = _account(voice, ticket, usage, logs=not on_pull or ticket.unchecked)
     else:
         body = [text(ticket.result or ""), cost(language, ticket, usage)]
     return Message(
@@ -151,9 +147,10 @@ def result(language: Language, ticket: Ticket, usage: Usage, to: Address) -> Mes
     )
 
 
-def _account(language: Language, ticket: Ticket, usage: Usage, *, logs: bool) -> list[Block]:
+def _account(voice: Voice, ticket: Ticket, usage: Usage, *, logs: bool) -> list[Block]:
     """What was done, what was checked and what it cost."""
-    blocks = [*map(text, findings(language, ticket)), _words(ticket, ticket.report.summary)]
+    language = voice.language
+    blocks = [*map(text, findings(voice, ticket)), _words(ticket, ticket.report.summary)]
     blocks += check_logs(ticket) if logs else []
     if (work := ticket.work) and work.published:
         facts = {"commit": work.published[:10], "files": len(ticket.evidence.files), "base": work.base_branch or "HEAD"}
@@ -161,12 +158,12 @@ def _account(language: Language, ticket: Ticket, usage: Usage, *, logs: bool) ->
     return [*blocks, *other_deliveries(language, ticket.evidence.elsewhere), cost(language, ticket, usage)]
 
 
-def reply(language: Language, ticket: Ticket, thread: str, usage: Usage) -> Message:
+def reply(voice: Voice, ticket: Ticket, thread: str, usage: Usage) -> Message:
     """The answer in one review thread: the agent's words for it, then what Retinue saw."""
     words = ticket.report.wording.replies.get(thread, "").strip() or ticket.report.summary
     commit = ticket.work.published if ticket.work and ticket.outcome == "changed" else None
-    seen = [*([phrase(language, "pushed", commit=commit[:10])] if commit else []), *findings(language, ticket)]
-    return Message(blocks=(_words(ticket, words), text("\n".join(seen)), cost(language, ticket, usage)))
+    seen = [*([voice.phrase("pushed", commit=commit[:10])] if commit else []), *findings(voice, ticket)]
+    return Message(blocks=(_words(ticket, words), text("\n".join(seen)), cost(voice.language, ticket, usage)))
 
 
 def review(language: Language, ticket: Ticket, usage: Usage) -> Message:
@@ -211,16 +208,22 @@ def without_links(words: str) -> str:
     return CODE_OR_LINK.sub(lambda found: found["code"] or f"`{found['label'] or found[0]}`", words)
 
 
-def findings(language: Language, ticket: Ticket) -> list[str]:
+def findings(voice: Voice, ticket: Ticket) -> list[str]:
     """The proof and the warnings, which head the result wherever it is shown."""
     declared = ticket.repository and not ticket.reviewing and ticket.report.claim != "undeclared"
     unchanged = declared and ticket.outcome in ("answered", "nothing")
-    return proved(language, ticket, phrase(language, "unchanged") if unchanged else "")
+    return proved(voice, ticket, voice.phrase("unchanged") if unchanged else "")
 
 
-def proved(language: Language, ticket: Ticket, opening: str = "") -> list[str]:
+def warnings(voice: Voice, ticket: Ticket) -> list[str]:
+    """The Ticket's warnings as sentences. The subject of `unchecked` is the person who let that pass."""
+    named = (w.but(subject=voice.name_of(w.subject)) if w.kind == "unchecked" else w for w in ticket.warnings)
+    return list(worded(voice.language, named))
+
+
+def proved(voice: Voice, ticket: Ticket, opening: str = "") -> list[str]:
     """The findings about the whole change, whatever the latest follow-up asked."""
-    evidence, found = ticket.evidence, list(worded(language, ticket.warnings))
+    language, evidence, found = voice.language, ticket.evidence, warnings(voice, ticket)
     first = [found.pop(0)] if found and ticket.warnings[0].kind == "unchecked" else []
     if opening:
         first.append(opening)

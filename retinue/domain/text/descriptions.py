@@ -5,10 +5,9 @@ from collections.abc import Collection
 
 from retinue.domain.chat import Message
 from retinue.domain.text import cards
-from retinue.domain.text.phrases import phrase
+from retinue.domain.text.voice import Voice
 from retinue.domain.ticket import Ticket
 from retinue.domain.usage import Usage
-from retinue.domain.values import Language
 
 TEMPLATE_CHARACTERS = 6000
 
@@ -50,16 +49,16 @@ def _name(heading: re.Match[str]) -> str:
     return re.sub(r"\W", "", heading[1] or heading[2]).casefold()
 
 
-def description(language: Language, ticket: Ticket, usage: Usage) -> Message:
+def description(voice: Voice, ticket: Ticket, usage: Usage) -> Message:
     described = ticket.described
-    later = "\n".join([phrase(language, "later commits"), *(f"• {subject}" for subject in described.later)])
+    later = "\n".join([voice.phrase("later commits"), *(f"• {subject}" for subject in described.later)])
     return Message(
         blocks=(
-            *map(cards.text, cards.proved(language, ticket)),
+            *map(cards.text, cards.proved(voice, ticket)),
             cards.markdown(cards.without_links(described.text)),
             *([cards.text(later)] if described.later else []),
-            *cards.other_deliveries(language, described.linked),
+            *cards.other_deliveries(voice.language, described.linked),
             *cards.check_logs(ticket),
-            cards.cost(language, ticket, usage),
+            cards.cost(voice.language, ticket, usage),
         )
     )

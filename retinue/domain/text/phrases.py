@@ -263,7 +263,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Retinue was interrupted while it ran, and will not run it again. Check whether it ran.",
         "执行期间 Retinue 中断，不会重新执行，请核实。",
     ),
-    "admission": ("{name} wrote:", "{name} 写道："),
+    "admission": ("They wrote:", "对方写道："),
     "reminder": ("Reminder: {ticket} is waiting for you: {title}", "提醒：{ticket} 仍在等你处理：{title}"),
     "stalled": (
         "{position} has not answered {ticket} after a reminder, and it will be reassigned: {title}",
@@ -334,6 +334,9 @@ PHRASES: dict[str, tuple[str, str]] = {
     "stop": ("Stop", "停止"),
     "it ran": ("It ran", "已执行"),
     "it did not run": ("It did not run", "未执行"),
+    # People
+    "the operator": ("the operator", "管理员"),
+    "account": ("{platform} user {user}", "{platform} 用户 {user}"),
     # The organisation
     "mail": ("{kind} from {sender}", "来自 {sender} 的{kind}"),
     "mail task": ("A task", "任务"),
@@ -354,7 +357,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "我只接受本团队的请求。请联系所有者为你开通：{people}。",
     ),
     "admitted": ("You have been admitted. Send your request again.", "已为你开通，请重新发送请求。"),
-    "paired": ("You are now an owner, as {who}. Tell me what you need.", "你已成为所有者（{who}），请告诉我你的需求。"),
+    "paired": (
+        "You are now an owner, as {account}. Tell me what you need.",
+        "你已成为所有者：{account}。请告诉我你的需求。",
+    ),
     "room link": (
         "This signs you in to the team room. It works once, within {minutes} minutes.",
         "用此链接登录团队空间，仅可使用一次，{minutes} 分钟内有效。",

@@ -19,6 +19,7 @@ from retinue.domain.plain_words import asks
 from retinue.domain.review import Reviewing
 from retinue.domain.setup import Commands, Remembered
 from retinue.domain.text.cards import findings
+from retinue.domain.text.voice import Voice
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import clip, clip_middle, printable
 from retinue.domain.warnings import WorkWarning, worded
@@ -263,7 +264,7 @@ def receipt(child: Ticket, files: Sequence[Artifact] = ()) -> str:
         return f"{head}\n{clip_middle(child.result or '', 2000)}"
     lines = [
         f"{head} Outcome: {child.outcome}.",
-        *findings("en", child),
+        *findings(Voice("en"), child),
         f"Files changed: {clip(', '.join(child.evidence.files), 1000)}" if child.evidence.files else "",
         f"Files sent, which go with your own result: {clip(', '.join(f.label for f in files), 1000)}" if files else "",
         f"Delivered as branch {child.branch} of {child.repository}." if child.work and child.work.published else "",

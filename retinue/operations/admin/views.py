@@ -1,5 +1,6 @@
 """What the command line and the API show. These are public, so an alias keeps a JSON key when its field is renamed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import Field
@@ -15,15 +16,19 @@ from retinue.domain.report import Outcome
 from retinue.domain.request import Kind, Request
 from retinue.domain.subjects import Purpose
 from retinue.domain.suite_files import tests_among
-from retinue.domain.text.cards import findings
+from retinue.domain.text import cards
 from retinue.domain.ticket import State, Ticket, WaitingOn
 from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 from retinue.domain.values import Value
-from retinue.domain.warnings import worded
 from retinue.domain.work import Delivery
 from retinue.operations.repositories.branches import deliveries
 from retinue.operations.tickets.requests import unanswered_requests
+
+
+class Named(Value):
+    names: dict[str, str] = Field(default_factory=dict, exclude=True)
+    """What the terminal calls each identity in the view. JSON has only the identities."""
 
 
 class TicketView(Value):
@@ -43,7 +48,7 @@ class TicketView(Value):
     """What the Ticket and its descendants have used."""
 
 
-class RequestView(Value):
+class RequestView(Named):
     id: str
     kind: Kind
     purpose: Purpose
@@ -69,7 +74,7 @@ class ArtifactView(Value):
     """Where the command line last saved it."""
 
 
-class TicketDetail(TicketView):
+class TicketDetail(TicketView, Named):
     brief: Brief
     repository: str | None
     base: str | None
@@ -107,7 +112,7 @@ class TriggerView(Trigger):
     report_to: Address | None = Field(None, alias="venue")
 
 
-class Why(Value):
+class Why(Named):
     """The chain from a person's message, through each Mandate, to each approval."""
 
     trigger: TriggerView | None
@@ -115,7 +120,7 @@ class Why(Value):
     requests: tuple[RequestView, ...]
 
 
-class DecisionView(Value):
+class DecisionView(Named):
     trigger: str
     at: datetime
     thread: str
@@ -140,6 +145,7 @@ def decisions(
             thread=trigger.address.thread,
             private_to=trigger.address.private_to,
             sender=trigger.sender,
+            names=_names(tx, [trigger.sender], identified=True),
             text=trigger.text,
             decision=decision.kind,
             reason=decision.reason,
@@ -177,14 +183,15 @@ def show(tx: Transaction, id: str) -> TicketDetail:
     ticket = tx.tickets.get(id)
     family = {member.id: member for member in tx.tickets.family(ticket)}
     timeline = tuple(event for event in tx.events.of_tree(ticket.root) if event.ticket in family)
+    english = tx.voice.speaking("en")
     return TicketDetail(
         **dict(ticket_view(tx, ticket)),
         brief=ticket.brief,
         repository=ticket.repository,
         base=ticket.work.base_branch if ticket.work else ticket.setup.base,
         proof=ticket.evidence.proof,
-        findings=tuple(findings("en", ticket)),
-        warnings=tuple(worded("en", ticket.warnings)),
+        findings=tuple(cards.findings(english, ticket)),
+        warnings=tuple(cards.warnings(english, ticket)),
         commit=ticket.work.published if ticket.work else None,
         files=ticket.evidence.files,
         test_files=tuple(tests_among(ticket.evidence.files)),
@@ -192,9 +199,10 @@ def show(tx: Transaction, id: str) -> TicketDetail:
         artifacts=artifacts(tx, id),
         deliveries=deliveries(tx, ticket, besides=ticket),
         children=tuple(ticket_view(tx, child) for child in family.values() if child.parent == id),
-        requests=tuple(map(request_view, unanswered_requests(tx, ticket))),
+        requests=tuple(request_view(tx, request) for request in unanswered_requests(tx, ticket)),
         undelivered=tuple(event.note for event in timeline if event.kind == "undelivered"),
         timeline=timeline,
+        names=_names(tx, {event.by for event in timeline}),
     )
 
 
@@ -208,22 +216,31 @@ def why(tx: Transaction, id: str) -> Why:
         lineage.insert(0, tx.tickets.get(parent))
     involved = [*lineage[:-1], *tx.tickets.family(lineage[-1])]
     trigger = tx.triggers.get(lineage[0].mandate.trigger)
+    requests = tuple(request_view(tx, request) for ticket in involved for request in tx.requests.of_ticket(ticket.id))
+    people = {*(ticket.mandate.sender for ticket in involved), *filter(None, (each.answered_by for each in requests))}
     return Why(
+        names=_names(tx, people, identified=True),
         trigger=TriggerView(**dict(trigger)) if trigger else None,
         chain=tuple(Link(ticket=t.id, position=t.position, delegator=t.delegator, mandate=t.mandate) for t in involved),
-        requests=tuple(request_view(request) for ticket in involved for request in tx.requests.of_ticket(ticket.id)),
+        requests=requests,
     )
 
 
 def inbox(tx: Transaction) -> list[RequestView]:
     live = (request for request in tx.requests.open() if request.expires_at is None or request.expires_at > tx.now)
-    return [request_view(request) for request in live]
+    return [request_view(tx, request) for request in live]
 
 
-def request_view(request: Request) -> RequestView:
+def _names(tx: Transaction, identities: Iterable[str], *, identified: bool = False) -> dict[str, str]:
+    english = tx.voice.speaking("en")
+    return {each: english.identified(each) if identified else english.name_of(each) for each in identities}
+
+
+def request_view(tx: Transaction, request: Request) -> RequestView:
     offered = (offer.note or " ".join(filter(None, [offer.choice, offer.position])) for offer in request.offers)
     return RequestView(
         **request.model_dump(include={"id", "ticket", "responders", "state", "answered_by"}),
+        names=_names(tx, request.responders),
         kind=request.form.kind,
         purpose=request.purpose,
         text=request.text,

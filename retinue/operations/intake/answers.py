@@ -67,6 +67,7 @@ def press(tx: Transaction, pressed: Press, note: str = "") -> str:
 
     In the room, a card that takes words has a box for a note.
     """
+    tx.names.remember(pressed.sender, pressed.sender_name)
     if pressed.token.startswith(STOP):
         return tx.phrase("stopping", ticket=stop(tx, pressed.token.removeprefix(STOP), pressed.sender).id)
     id, _, button = pressed.token.partition(":")
@@ -84,7 +85,7 @@ def press(tx: Transaction, pressed: Press, note: str = "") -> str:
     if note and request.form.free_text:
         require_text(note)
         given = given.but(note=f"{given.note}\n{note}".strip())
-    return cards.outcome(tx.language, _settle(tx, request, pressed.sender, given))
+    return cards.outcome(tx.voice, _settle(tx, request, pressed.sender, given))
 
 
 def hand_on(tx: Transaction, id: str, by: str, position: str, note: str) -> Request:
@@ -122,7 +123,7 @@ def asker(tx: Transaction, request: Request) -> Ticket | None:
 def _authorised(tx: Transaction, id: str, by: str) -> Request:
     request = tx.requests.get(id)
     if not request.names(by):
-        raise Refused("NOT_A_RESPONDER", tx.phrase("not yours", people=", ".join(request.responders)))
+        raise Refused("NOT_A_RESPONDER", tx.phrase("not yours", people=request.responders))
     if not _still_entitled(tx, request, by):
         raise Refused("NOT_A_RESPONDER", tx.phrase("no longer yours"))
     return expire_if_due(tx, request)
@@ -157,7 +158,7 @@ def _still_entitled(tx: Transaction, request: Request, by: str) -> bool:
 
 def _require_open(tx: Transaction, request: Request) -> None:
     if request.state != "open":
-        outcome = cards.outcome(tx.language, request)
+        outcome = cards.outcome(tx.voice, request)
         raise Refused("REQUEST_SETTLED", tx.phrase("settled", outcome=outcome) if request.answer else outcome)
 
 

@@ -39,7 +39,7 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
     if request.form.kind == "task" and asks(trigger.text):
         respond(tx, trigger, tx.phrase("noted", ticket=request.ticket))
     else:
-        which = cards.asking_which(tx.org.team.policy, request)
+        which = cards.asking_which(tx.voice, tx.org.team.policy, request)
         thread = WorkflowRef.thread(trigger.address.thread)
         post(tx, thread, trigger.address, which, ticket=request.ticket, request=request.id)
     return Decision(

@@ -66,7 +66,7 @@ def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None
         id = here[0].id
     typed = {"answer": words, "delegate": f"delegate {words}"}.get(command.name, f"{command.name}: {words}")
     request = answers.answer(tx, id, trigger.sender, typed)
-    respond(tx, trigger, tx.phrase("asked again") if request.state == "open" else cards.outcome(tx.language, request))
+    respond(tx, trigger, tx.phrase("asked again") if request.state == "open" else cards.outcome(tx.voice, request))
     return f"/{command.name} {id}"
 
 
@@ -129,6 +129,6 @@ def _in_view(tx: Transaction, trigger: Trigger, *, only_open: bool) -> list[Tick
 
 def _line(tx: Transaction, trigger: Trigger, ticket: Ticket) -> str:
     people = tuple(who for wait in tx.waits.of(ticket.id) for who in wait.request.responders)
-    waiting = " ".join(filter(None, [ticket.waiting_on, cards.people(people) if people else ""]))
+    waiting = " ".join(filter(None, [ticket.waiting_on, tx.voice.people(people) if people else ""]))
     title = ticket.title if ticket.private_to in (None, trigger.sender.casefold()) else PRIVATE
     return " · ".join(filter(None, [ticket.id, ticket.position, ticket.state, waiting, title]))

@@ -11,7 +11,7 @@ from retinue.domain.gate import gate, listed
 from retinue.domain.inputs import Input
 from retinue.domain.plain_words import asks_for_status, says_stop
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.text import cards, prompts
+from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.operations.intake import accept, card_replies, chat_commands, review_requests
 from retinue.operations.intake.strangers import request_admission
@@ -199,7 +199,7 @@ def _follow_up_one(
     follow_up(tx, ticket.id, trigger.sender, text, trigger)
     words = [tx.phrase("noted", ticket=ticket.id)]
     for request in unanswered_requests(tx, ticket):
-        words.append(tx.phrase("waits for", ticket=request.id, people=cards.people(request.responders)))
+        words.append(tx.phrase("waits for", ticket=request.id, people=request.responders))
     if acknowledge:
         status.acknowledge(tx, ticket, trigger.id, trigger.address, " ".join(words), WorkflowRef.ticket(ticket))
     return Decision("follow-up", reason, ticket.id)

@@ -43,6 +43,7 @@ def receive(tx: Transaction, trigger: Trigger) -> None:
     """Store a chat message for its Thread to evaluate. A redelivery changes nothing."""
     if not tx.triggers.add(trigger):
         return
+    tx.names.remember(trigger.sender, trigger.sender_name)
     if versions.pair(tx, trigger):
         tx.triggers.decide(trigger.id, Decision("paired", "the code from `retinue connect`"), tx.teams.version())
     else:

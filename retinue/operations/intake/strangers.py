@@ -20,12 +20,12 @@ def request_admission(tx: Transaction, trigger: Trigger) -> None:
     owners, address = tx.org.owners, trigger.address
     here = tuple(owner for owner in owners if owner.startswith(f"{address.channel}:"))
     body = (
-        cards.text(tx.phrase("admission", name=clip(trigger.sender_name, 80) or trigger.sender)),
+        cards.text(tx.phrase("admission")),
         cards.code(clip(trigger.text, 300) or "…"),
     )
-    card = CardText(heading=tx.phrase("card admission", subject=trigger.sender), body=body)
+    card = CardText(heading=tx.phrase("card admission", subject=tx.voice.identified(trigger.sender)), body=body)
     request = new_request(tx, Stranger(identity=trigger.sender, trigger=trigger.id), owners, card, trigger.sender)
-    respond(tx, trigger, tx.phrase("stranger", people=cards.people(here)))
+    respond(tx, trigger, tx.phrase("stranger", people=here))
     # A repository has no direct chats, so owners who are nowhere else are asked on the spot.
     only_here = trigger.repository and here and len(here) == len(direct_chats(owners))
     send(tx, request, WorkflowRef.thread(address.thread), [address] if only_here else direct_chats(owners))

@@ -33,12 +33,12 @@ def _messages(tx: Transaction, ticket: Ticket, asked: list[Address | None]) -> l
     language, usage, here = tx.language, tx.tickets.usage(ticket.id), ticket.chats.current
     if ticket.reviewed and ticket.started_on:
         return [(ticket.started_on.address, cards.review(language, ticket, usage))]
-    result = partial(cards.result, language, ticket, usage)
+    result = partial(cards.result, tx.voice, ticket, usage)
     if ticket.state in ("failed", "cancelled"):
         return [(address, result(address)) for address in ticket.chats.all]
     asked = asked if ticket.replies.last_result else [ticket.chats.origin, *asked]
     threads = {each.review_thread: each for each in asked if each and each.review_thread and not ticket.final}
-    replies = [(address, cards.reply(language, ticket, thread, usage)) for thread, address in threads.items()]
+    replies = [(address, cards.reply(tx.voice, ticket, thread, usage)) for thread, address in threads.items()]
     if not (here and here.review_thread in threads):
         return [*replies, *([(here, result(here))] if here else [])]
     # Whoever wrote outside the threads gets the whole result, as does a new pull request.

@@ -78,7 +78,7 @@ def release(tx: Transaction, address: Address) -> None:
         if not ((effect := tx.effects.get(key)) and effect.message):
             continue
         if effect.request and not effect.replaces and (request := tx.requests.get(effect.request)).state != "open":
-            outcome = cards.settled(tx.language, request)
+            outcome = cards.settled(tx.voice, request)
             effect = effect.but(message=outcome.but(blocks=(*effect.message.blocks[:-1], *outcome.blocks)), sent=())
         tx.effects.save(
             effect.but(state="pending", uncertain_sends=0, tries=0, not_before=None, error="", created_at=tx.now)

@@ -50,7 +50,7 @@ def of(tx: Transaction, root: Ticket) -> Status:
         phases.append(phase := status.phase(part, requests))
         words = status.activity(tx.language, part, events) if phase == "doing work" else tx.phrase(phase)
         if requests:
-            words = f"{words} {tx.phrase('waits for', ticket=part.id, people=cards.people(requests[0].responders))}"
+            words = f"{words} {tx.phrase('waits for', ticket=part.id, people=requests[0].responders)}"
         who = part.position if part.id == root.id else f"↳ {part.position} ({clip(part.title, 50)})"
         again = tx.phrase("attempt", number=part.attempt.retries + 1) if part.attempt.retries else ""
         lines.append(" · ".join(filter(None, [f"{who}: {words}", again])))

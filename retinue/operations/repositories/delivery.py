@@ -82,7 +82,7 @@ async def propose(runtime: Runtime, ticket: Ticket, described: Described, forge:
         return updated, Proposal(
             branch=ticket.branch,
             title=described.title,
-            body=descriptions.description(tx.language, with_reviews(tx, updated), tx.tickets.usage(ticket.id)),
+            body=descriptions.description(tx.voice, with_reviews(tx, updated), tx.tickets.usage(ticket.id)),
             base=ticket.work.base_branch if ticket.work else None,
             closes=ticket.chats.origin,
             draft=described.draft,

@@ -157,7 +157,7 @@ def pair(tx: Transaction, trigger: Trigger) -> bool:
     if not (trigger.address.direct and trigger.human and tx.channels.pair(channel, _digest(code), trigger.sender)):
         return False
     add_owner(tx, trigger.sender)
-    respond(tx, trigger, tx.phrase("paired", who=trigger.sender))
+    respond(tx, trigger, tx.phrase("paired", account=tx.voice.identified(trigger.sender)))
     return True
 
 

@@ -46,7 +46,13 @@ def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bo
         key=wait.request.action_key, performer=WorkflowRef.ticket(ticket), state="unknown", created_at=tx.now
     )
     tx.effects.add(start.but(ticket=ticket.id, request=wait.request.id))
-    log(tx, ticket, "action started", f"{action.name}, allowed by {wait.request.answered_by}", by=RETINUE)
+    log(
+        tx,
+        ticket,
+        "action started",
+        f"{action.name}, allowed by {tx.voice.identified(wait.request.answered_by or RETINUE)}",
+        by=RETINUE,
+    )
     return True
 
 

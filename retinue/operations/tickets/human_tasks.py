@@ -139,7 +139,7 @@ def chase_if_due(tx: Transaction, ticket: Ticket, request: Request) -> Request:
         chased = request.but(chased=2, chase_at=None, expires_at=deadline)
         discreet = about | {"title": PRIVATE} if ticket.private_to else about
         say(tx, ticket, cards.text(tx.phrase(kind, **discreet)), to=direct_chats(notified))
-    log(tx, ticket, kind, f"told {cards.people(notified)}", by=RETINUE)
+    log(tx, ticket, kind, f"told {tx.voice.people(notified)}", by=RETINUE)
     tx.requests.swap(chased, was="open")
     return chased
 

@@ -80,7 +80,7 @@ def open_request(
     tx.wakes.add(WorkflowRef.ticket(ticket), "request_opened")
     # Not the card's own text, since a shared one names another Ticket.
     asked = "\n".join([heading, *(block.text for block in body)])
-    log(tx, ticket, "asked", f"{request.id}, for {cards.people(request.responders)}\n{asked}")
+    log(tx, ticket, "asked", f"{request.id}, for {tx.voice.people(request.responders)}\n{asked}")
     if not shown_at_origin:
         place = ticket.chats.current
         # The room's chat is sent no cards, even those for its own reader.
@@ -89,7 +89,7 @@ def open_request(
             if place and place.channel == ROOM and among(place.peer, request.responders)
             else "waits for"
         )
-        waiting = cards.text(tx.phrase(key, ticket=ticket.id, people=cards.people(request.responders)))
+        waiting = cards.text(tx.phrase(key, ticket=ticket.id, people=request.responders))
         # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
         in_first_chat = purpose == "blocked" and [ticket.chats.current] == ticket.chats.first
         say(tx, ticket, waiting, *(body if in_first_chat else ()), in_status=not in_first_chat)
@@ -123,7 +123,7 @@ def show(
     tx: Transaction, request: Request, performer: WorkflowRef, addresses: Sequence[Address], words: str = ""
 ) -> None:
     """Send the card, or with `words` a message that has the card's buttons."""
-    message = cards.card(tx.org.team.policy, request, words)
+    message = cards.card(tx.voice, tx.org.team.policy, request, words)
     for address in addresses:
         post(tx, performer, address, message, ticket=request.ticket, request=request.id)
 
@@ -169,7 +169,7 @@ def settle(
 
 
 def rewrite_cards(tx: Transaction, request: Request) -> None:
-    message = cards.settled(tx.language, request)
+    message = cards.settled(tx.voice, request)
     for card in tx.effects.cards(request.id):
         if card.address:
             post(tx, card.performer, card.address, message, request=request.id, replaces=card.key)

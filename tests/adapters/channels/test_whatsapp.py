@@ -115,7 +115,10 @@ async def test_a_card_has_three_short_buttons_or_else_a_list(wa, channel, labels
 
     wa.press(card, card.buttons[-1], USER)
     inlet = await heard(wa, channel)
-    assert (inlet.presses, inlet.triggers) == ([Press(sender=f"wa:{USER}", token=buttons[:10][-1].token)], [])
+    assert (inlet.presses, inlet.triggers) == (
+        [Press(sender=f"wa:{USER}", sender_name=f"User {USER[-4:]}", token=buttons[:10][-1].token)],
+        [],
+    )
     assert CHAT.thread in inlet.reached
 
 

@@ -88,4 +88,4 @@ def test_reopening_resumes_the_round_that_the_close_cut_short(desk):
     for state, step in ("closed", "end"), ("open", "turn"):
         desk.hear("", user="reviewer", kind="pull request", **ON_PULL | {"pull": PULL.but(state=state)})
         assert desk.look(id) == step
-    assert "reopened by github:reviewer" in desk.said()
+    assert "reopened by GitHub user reviewer" in desk.said()

@@ -52,7 +52,7 @@ def to_trigger(channel: str, me: str, chat: Json, message: Json) -> Trigger | No
             direct=direct,
         ),
         sender=f"{channel}:{author['id']}",
-        sender_name=_name(author),
+        sender_name=display_name(author),
         human=not (author.get("bot") or author.get("system") or message.get("webhook_id")),
         addressed=direct or named or (answers_me and not aside),
         aside=aside,
@@ -81,10 +81,10 @@ def _shown(message: Json) -> Iterator[str]:
 
 
 def _text(message: Json, without: str | None = None) -> str:
-    names = {user["id"]: f"@{_name(user)}" for user in message.get("mentions", ())} | {without: ""}
+    names = {user["id"]: f"@{display_name(user)}" for user in message.get("mentions", ())} | {without: ""}
     # A command that was copied from the end of a card brings the card's mark along.
     return _USER.sub(lambda found: names.get(found[1], found[0]), MARK.sub("", message["content"])).strip()
 
 
-def _name(user: Json) -> str:
+def display_name(user: Json) -> str:
     return str(user.get("global_name") or user["username"])

@@ -18,7 +18,7 @@ from discord.utils import time_snowflake
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected, TryLater
 from retinue.adapters.channels.discord.api import PAGE, Api
 from retinue.adapters.channels.discord.gateway import Gateway
-from retinue.adapters.channels.discord.inbound import DIRECT_CHAT, MALFORMED, to_trigger
+from retinue.adapters.channels.discord.inbound import DIRECT_CHAT, MALFORMED, display_name, to_trigger
 from retinue.adapters.channels.discord.rendering import render
 from retinue.adapters.channels.wire import together
 from retinue.domain.chat import Block, Message, Press
@@ -139,7 +139,9 @@ class Listener:
             if event["type"] != _BUTTON:
                 return
             user = event.get("member", event)["user"]
-            press = Press(sender=f"{self._name}:{user['id']}", token=event["data"]["custom_id"])
+            press = Press(
+                sender=f"{self._name}:{user['id']}", sender_name=display_name(user), token=event["data"]["custom_id"]
+            )
             write = partial(
                 self._api.write, webhook_id=event["id"], webhook_token=event["token"], app=event["application_id"]
             )

@@ -96,7 +96,7 @@ class Reader:
                 direct=direct,
             ),
             sender=f"{self._channel}:{sender}",
-            sender_name=await self._name(sender, fetch=addressed and human),
+            sender_name=await self.name(sender, fetch=addressed and human),
             human=human,
             addressed=addressed,
             aside=aside,
@@ -126,7 +126,7 @@ class Reader:
                     raise
                 await asyncio.sleep(error.seconds)
 
-    async def _name(self, user: str, fetch: bool) -> str:
+    async def name(self, user: str, fetch: bool) -> str:
         if fetch and user not in self._names:
             with contextlib.suppress(ChannelError, TimeoutError):
                 async with asyncio.timeout(_NAME_SECONDS):

@@ -102,7 +102,8 @@ class _Connection:
                 "actions": [{"value": str(token)}],
                 "message": dict(card),
             }:
-                words = await self._inlet.press(Press(sender=f"{self._channel}:{user}", token=token))
+                name = await self._reader.name(user, fetch=True)
+                words = await self._inlet.press(Press(sender=f"{self._channel}:{user}", sender_name=name, token=token))
                 thread = card.get("thread_ts") if card.get("thread_ts") != card.get("ts") else None
                 notice = {"channel": chat, "user": user, "thread_ts": thread, "text": escape(words)}
             case {"event": {"type": str(kind)}} if kind != "message":

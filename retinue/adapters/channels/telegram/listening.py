@@ -119,7 +119,8 @@ class Listener:
     def _read(self, raw: Any, me: User) -> Trigger | tuple[CallbackQuery, Press] | None:
         update = Update.de_json(raw, self._client)
         if query := update.callback_query:
-            return query, Press(sender=f"{self._name}:{query.from_user.id}", token=query.data or "")
+            user = query.from_user
+            return query, Press(sender=f"{self._name}:{user.id}", sender_name=user.full_name, token=query.data or "")
         message = update.message or update.channel_post
         return to_trigger(self._name, me, message) if message else None
 

@@ -11,7 +11,7 @@ from retinue.adapters.channels.base import ChannelError, Inlet, OutOfReach, Reje
 from retinue.adapters.channels.options import Form, address, checked, credential, seconds, variable
 from retinue.adapters.channels.whatsapp import rendering
 from retinue.adapters.channels.whatsapp.client import Client
-from retinue.adapters.channels.whatsapp.inbound import Batch, Said, Status, events, to_trigger
+from retinue.adapters.channels.whatsapp.inbound import Batch, Said, Status, events, sender_name, to_trigger
 from retinue.adapters.channels.wire import keep_alive, require_signature
 from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Address, Attachment, Block, Message, Press
@@ -122,7 +122,8 @@ class WhatsApp:
             if trigger := to_trigger(self._name, batch, said, parent):
                 await inlet.receive(trigger)
             return
-        notice = await inlet.press(Press(sender=f"{self._name}:{said.user}", token=said.token))
+        press = Press(sender=f"{self._name}:{said.user}", sender_name=sender_name(batch, said), token=said.token)
+        notice = await inlet.press(press)
         reply = rendering.render(Message(blocks=(Block(kind="text", text=notice),)), direct=True)
         try:
             await self._post(said.address(self._name), *reply)

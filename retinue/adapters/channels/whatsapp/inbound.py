@@ -158,6 +158,11 @@ def _read(model: type[Model], raw: Any) -> Model | None:
         return None
 
 
+def sender_name(batch: Batch, said: Said) -> str:
+    names = (contact.profile.get("name") for contact in batch.contacts if said.user in (contact.wa_id, contact.user_id))
+    return str(next(names, None) or "")
+
+
 def to_trigger(channel: str, batch: Batch, said: Said, parent: Trigger | None) -> Trigger | None:
     """Reads a message as a Trigger.
 
@@ -175,12 +180,11 @@ def to_trigger(channel: str, batch: Batch, said: Said, parent: Trigger | None) -
         text, mentions, quoted = "", 0, words
     aside = bool(said.group_id and not mentions and text.startswith("@"))
     for_me = bool(not said.group_id or mentions or said.context.author == me or text.startswith("/"))
-    names = (contact.profile.get("name") for contact in batch.contacts if said.user in (contact.wa_id, contact.user_id))
     return Trigger(
         id=f"{channel}:{said.id}",
         address=said.address(channel),
         sender=f"{channel}:{said.user}",
-        sender_name=str(next(names, None) or ""),
+        sender_name=sender_name(batch, said),
         addressed=for_me and not aside,
         aside=aside,
         text=text.strip(),

@@ -115,7 +115,7 @@ async def test_a_press_is_handed_in_and_answered_with_the_notice(tg, channel, no
     await channel.send(DIRECT, message("Allow", "Deny", text="Deploy?"), "k")
     async with listening(channel, inlet):
         shown = await asyncio.to_thread(tg.press, tg.wait_for("Deploy?"), "Deny", 1002, 20)
-    assert inlet.presses == [Press(sender="tg:1002", token="deny")]
+    assert inlet.presses == [Press(sender="tg:1002", sender_name="User 1002", token="deny")]
     assert shown[:90] == notice[:90]
 
 
@@ -124,7 +124,10 @@ async def test_a_press_too_old_to_answer_still_counts(tg, channel):
     tg.push({"callback_query": {"id": "old", "from": presser, "chat_instance": "1", "data": "allow"}})
     tg.say("next")
     inlet = await hear(tg, channel)
-    assert (inlet.presses, texts(inlet)) == ([Press(sender="tg:1001", token="allow")], ["next"])
+    assert (inlet.presses, texts(inlet)) == (
+        [Press(sender="tg:1001", sender_name="User 1001", token="allow")],
+        ["next"],
+    )
 
 
 async def test_any_replica_takes_a_webhook_and_a_failed_delivery_comes_again(tg):
