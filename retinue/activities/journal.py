@@ -8,6 +8,7 @@ from io import BytesIO
 from PIL import Image
 
 from retinue.activities.lease import Lease
+from retinue.activities.live import LiveText
 from retinue.activities.supervision import Interrupted, nothing
 from retinue.activities.worker_state import WorkerState
 from retinue.adapters.channels.base import ChannelError
@@ -32,6 +33,7 @@ class StoredJournal:
     save_files: Callable[[], Awaitable[None]]
     records_calls: bool
     """Whether the executor records each call that touches files. If not, only a checkpoint marks a step's end."""
+    live: LiveText
 
     async def load(self) -> tuple[list[str], dict[str, str | None]]:
         id = self.lease.ticket.id
@@ -48,6 +50,8 @@ class StoredJournal:
             tx.checkpoints.add(self.lease.ticket.id, data, whole=whole)
             tx.calls.clear(self.lease.ticket.id)
             tx.inputs.mark_read(read)
+            self.live.clear()
+            self.live.store(tx)
             for line in doing:
                 log(tx, self.lease.ticket, "tool", line)
 

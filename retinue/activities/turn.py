@@ -13,6 +13,7 @@ from retinue.activities.edits import EditKeeper
 from retinue.activities.handed_over import HandOver
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
+from retinue.activities.live import LiveText
 from retinue.activities.supervision import Interrupted, interrupt_if_stopped, meter, supervise
 from retinue.activities.turn_repository import TurnRepository
 from retinue.activities.worker_state import WorkerState
@@ -60,6 +61,7 @@ class RunningTurn:
         self._meter = meter(lease.runtime, self._ticket, self._ticket.position)
         self._repository: TurnRepository | None = None
         self._occupant: Occupant | None = None
+        self._live = LiveText(self._ticket.id)
         self._replaced = False
         self._polled_at = time.monotonic()
 
@@ -72,6 +74,7 @@ class RunningTurn:
         def renew(tx: Transaction) -> tuple[float, Position | None]:
             interrupt_if_stopped(tx, id)
             ran = steps.renew_lease(tx, id, self._lease.token, 0 if self._meter.stalled else elapsed)
+            self._live.store(tx)
             return ran, tx.org.position(self._ticket.position)
 
         ran, position = await self._lease.write(renew)
@@ -103,7 +106,9 @@ class RunningTurn:
             edits = EditKeeper(
                 self._lease, workspace, repository.commits if repository else None, self._worker.in_fleet
             )
-            journal = StoredJournal(self._lease, workspace, self._worker, edits.after_step, name == "builtin")
+            journal = StoredJournal(
+                self._lease, workspace, self._worker, edits.after_step, name == "builtin", self._live
+            )
             self._repository = repository
             try:
                 await edits.load_scratch_files()
@@ -151,6 +156,7 @@ class RunningTurn:
             journal=journal,
             tools=tools,
             permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
+            show=self._live.show,
         )
 
     async def _run_agent(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:

@@ -35,7 +35,7 @@ class Unfinished:
     reason: str = "length"
 
 
-Reply = str | Call | Sequence[Call] | Refusal | Unfinished
+Reply = str | Call | Sequence[str | Call] | Refusal | Unfinished
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,11 @@ class ScriptedModel:
             }
         ending = reply.reason if isinstance(reply, Unfinished) else None
         reply = reply.reply if isinstance(reply, Unfinished) else reply
-        message: dict[str, Any] = {"role": "assistant", "content": reply if isinstance(reply, str) else None}
+        parts = [reply] if isinstance(reply, str | Call) else reply
+        words = [part for part in parts if isinstance(part, str)]
+        message: dict[str, Any] = {"role": "assistant", "content": "".join(words) if words else None}
         if not isinstance(reply, str):
-            message["tool_calls"] = [_tool_call(call) for call in ([reply] if isinstance(reply, Call) else reply)]
+            message["tool_calls"] = [_tool_call(part) for part in parts if isinstance(part, Call)]
         ending = ending or ("tool_calls" if "tool_calls" in message else "stop")
         written = len(json.dumps(message)) // 4
         return 200, {

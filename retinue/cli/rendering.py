@@ -4,7 +4,9 @@ import shlex
 
 from retinue.cli.terminal import indented, table
 from retinue.domain.artifact import size_in_words
+from retinue.domain.text.cards import price
 from retinue.domain.timeline import Event
+from retinue.domain.usage import Usage
 from retinue.domain.values import clip, clip_middle
 from retinue.operations.admin.views import ArtifactView, DecisionView, RequestView, TicketDetail, TicketView, Why
 
@@ -13,14 +15,18 @@ IN_FULL = ("attempt failed", "revised", "action ended", "undelivered", "set up",
 
 
 def listing(tickets: list[TicketView]) -> str:
-    rows = [
-        (t.id, state(t), t.position, f"${t.usage.usd:.2f}", f"{'↳ ' if t.parent else ''}{t.title}") for t in tickets
-    ]
+    rows = [(t.id, state(t), t.position, cost(t.usage), f"{'↳ ' if t.parent else ''}{t.title}") for t in tickets]
     return table([("ID", "STATE", "POSITION", "COST", "TITLE"), *rows])
 
 
+def cost(usage: Usage) -> str:
+    if usage.unpriced:
+        return f"{usage.tokens:,} tokens"
+    return "<$0.01" if 0 < usage.usd < 0.005 else f"${usage.usd:.2f}"
+
+
 def state(ticket: TicketView) -> str:
-    detail = ticket.waiting_on or ticket.outcome
+    detail = "waiting for the model" if ticket.model_wait else ticket.waiting_on or ticket.outcome
     return f"{ticket.state} ({detail})" if detail else ticket.state
 
 
@@ -56,7 +62,7 @@ def outcome(ticket: TicketDetail) -> str:
         verdict = "passed" if check.passed else f"exited with {check.exit_code}"
         lines += filter(None, [f"Check   {check.command}: {verdict}", indented(clip_middle(check.output, 1500), 8)])
     lines += [f"Undelivered  {note}" for note in ticket.undelivered]
-    lines.append(f"Cost    {ticket.usage.tokens:,} tokens, ${ticket.usage.usd:.4f}")
+    lines.append(f"Cost    {ticket.usage.tokens:,} tokens, {price('en', ticket.usage)}")
     return "\n".join(lines)
 
 

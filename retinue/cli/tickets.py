@@ -109,12 +109,12 @@ def save(
 
 @app.command()
 def reply(id: Id, text: str, wait: Wait = False, save_to: SaveTo = None, json: Json = False) -> None:
-    """Steer a Ticket, answer its question, or wake it if it has ended."""
+    """Answer a Ticket's question, retry it with instructions, steer it, or wake it if it has ended."""
     from retinue.domain.values import OPERATOR
-    from retinue.operations.tickets import follow_ups
+    from retinue.operations.intake import replies
 
     async def command(runtime: "Runtime") -> int:
-        await runtime.write(follow_ups.follow_up, id, OPERATOR, text)
+        warn((await runtime.write(replies.reply, id, OPERATOR, text)).said)
         return await _report(runtime, id, wait=wait, save_to=save_to, json=json)
 
     raise typer.Exit(run(command))

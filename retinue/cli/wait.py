@@ -6,9 +6,12 @@ import sys
 import termios
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 
 from retinue.adapters import server_file
 from retinue.cli import rendering
+from retinue.cli.narration import Narration
 from retinue.cli.server import all_in_one
 from retinue.cli.terminal import warn
 from retinue.domain.errors import Refused
@@ -37,13 +40,19 @@ async def follow(
 ) -> TicketDetail:
     """Show a Ticket's progress until it ends, is up for review, or needs a decision that nobody here can type."""
     told, shown, asking = 0, set(), None
+    # With a margin, since a running server may have begun before this command has loaded.
+    narration = Narration(id, since=datetime.now(UTC) - timedelta(seconds=10))
     async with AsyncExitStack() as stack:
         serving = bool(runtime.home.settings().database.url_env)
         while True:
-            ticket = await runtime.read(views.show, id)
-            for event in ticket.timeline[told:]:
-                if event.kind not in rendering.UNREMARKABLE:
-                    tell(rendering.event(event, ticket.names))
+            ticket, said = await runtime.read(lambda tx: (views.show(tx, id), narration.news(tx)))
+            events = [
+                (each.at, rendering.event(each, ticket.names))
+                for each in ticket.timeline[told:]
+                if each.kind not in rendering.UNREMARKABLE
+            ]
+            for _, line in sorted([*events, *said], key=itemgetter(0)):
+                tell(line)
             told = len(ticket.timeline)
             if ticket.state in ENDED or (ticket.pull_request and ticket.waiting_on == "review"):
                 return ticket

@@ -104,6 +104,11 @@ RETRACTION = _any(
 )
 """The first words of a note that contradicts the choice before its colon."""
 
+PAUSE = _any(
+    r"(?:wait|hold (?:on|off)|hang on|pause|one (?:sec|moment|minute)|let me|i'll|i will)\b", r"等|稍等|先别|暂停"
+)
+"""The first words of a message that asks for time."""
+
 _LABEL = _any(*(label.lower() for choice in FORMS for label in (choice, *PHRASES.get(choice, ()))))
 _CLAUSE_END = re.compile(r"[,:;!\n，：；！。、…—]|\.(?=[\s.]|$)| - |[✅👍🎉🙏✔\ufe0f]")
 _POLITE = re.compile(r"^(?:(?:please|pls|ok|okay) |请|那就)| (?:please|pls|thanks)$")
@@ -170,6 +175,12 @@ def may_mean_stop(words: str) -> bool:
     clauses = _clauses(words)
     refusal = bool(clauses) and all(re.fullmatch(_NO, clause) for clause in clauses)
     return refusal or says_stop(words) or bool(STOPPING.search(_folded(words)))
+
+
+def holds_back(words: str) -> bool:
+    """Whether the words ask something, might ask to stop, or begin by putting the work off."""
+    opening = next((clause for clause in _clauses(words) if not COURTESY.fullmatch(clause)), "")
+    return asks(words) or may_mean_stop(words) or bool(RETRACTION.match(opening) or PAUSE.match(opening))
 
 
 def _labelled(request: Request, words: str) -> Answer | None:

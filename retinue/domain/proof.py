@@ -97,26 +97,32 @@ class Proof(Value):
     reviews: tuple[Review, ...] = ()
 
 
-def lines(language: Language, proof: Proof) -> Iterator[str]:
+def lines(language: Language, proof: Proof) -> list[str]:
     """The proof as sentences. Anything that should make a reader careful comes first."""
+    return [sentence for sentence, _ in graded(language, proof)]
+
+
+def graded(language: Language, proof: Proof) -> Iterator[tuple[str, bool]]:
+    """Each sentence of the proof, and whether it speaks for the work."""
 
     def named(names: tuple[str, ...]) -> str:
         more = [phrase(language, "and more", count=len(names) - MAX_NAMED)] if len(names) > MAX_NAMED else []
         return ", ".join([*(clip(name, 150) for name in names[:MAX_NAMED]), *more])
 
     if proof.original_tests == "failed":
-        yield phrase(language, "original failed", files=named(proof.tests_changed))
+        yield phrase(language, "original failed", files=named(proof.tests_changed)), False
     for review in proof.reviews:
-        verdict = phrase(language, f"verdict {review.verdict}")
-        yield phrase(language, "review" if review.current else "earlier review", who=review.position, verdict=verdict)
+        verdict, key = phrase(language, f"verdict {review.verdict}"), "review" if review.current else "earlier review"
+        yield phrase(language, key, who=review.position, verdict=verdict), review.current and review.verdict == "pass"
     for check in proof.checks:
         how = "flaky" if check.flaky else "accepted" if check.accepted else f"{check.work} after {check.base}"
-        yield phrase(language, f"proof {how}", command=clip(check.command, 300))
+        yield phrase(language, f"proof {how}", command=clip(check.command, 300)), how.startswith("passed")
         for key in ("newly_failing", "failing_before", "skipped", "gone", "fixed"):
             if names := getattr(check, key):
-                yield phrase(language, f"tests {key}", names=named(names))
+                yield phrase(language, f"tests {key}", names=named(names)), key == "fixed"
+    telling = proof.new_tests_without_change == "failed"
     if proof.tests_changed and proof.original_tests != "failed":
         key = "original passed" if proof.original_tests else "tests changed"
-        yield phrase(language, key, files=named(proof.tests_changed))
+        yield phrase(language, key, files=named(proof.tests_changed)), telling and key == "original passed"
     if proof.new_tests_without_change:
-        yield phrase(language, f"new tests {proof.new_tests_without_change}")
+        yield phrase(language, f"new tests {proof.new_tests_without_change}"), telling

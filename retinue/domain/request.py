@@ -117,9 +117,11 @@ class Request(Value):
 
     @property
     def blocks(self) -> tuple[Block, ...]:
-        """The card, without the instructions for answering it."""
+        """The card, without the instructions for answering it. It lists the options, for chats with no buttons."""
         ticket = [Block(kind="text", text=f"{self.ticket}: {self.card.ticket_title}")] if self.ticket else []
-        return Block(kind="title", text=self.card.heading), *ticket, *self.card.body
+        options = "\n".join(f"- {offer.note}" for offer in self.offers if offer.choice == "answer")
+        listed = [Block(kind="text", text=options)] if options else []
+        return Block(kind="title", text=self.card.heading), *ticket, *self.card.body, *listed
 
     @property
     def form(self) -> Form:

@@ -19,6 +19,11 @@ class Usage(Value):
     weighed: SkipJsonSchema[int | None] = Field(None, exclude=True)
     """The tokens that one call takes from a budget, with cached ones weighted by price. None means all of them."""
 
+    @property
+    def unpriced(self) -> bool:
+        """Whether the tokens were a model's with no known price. They were not free for all that."""
+        return bool(self.tokens and not self.usd)
+
 
 class Spent(Usage):
     """What has been charged to one budget since it was last renewed."""

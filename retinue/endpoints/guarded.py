@@ -24,7 +24,7 @@ from retinue.operations.admin.doctor import Finding, doctor
 from retinue.operations.admin.metrics import metrics
 from retinue.operations.admin.repositories import RepositoryView
 from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
-from retinue.operations.intake import answers, receive
+from retinue.operations.intake import answers, receive, replies
 from retinue.operations.repositories import diffs
 from retinue.operations.team import versions
 from retinue.operations.team.versions import Applied, Version
@@ -37,6 +37,11 @@ TOKEN_VARIABLE = "RETINUE_API_TOKEN"
 
 class Text(Value):
     text: str
+
+
+class Replied(TicketView):
+    said: str
+    """What became of the words, and what the Ticket still needs."""
 
 
 async def _authenticate(
@@ -100,8 +105,10 @@ async def list_repositories(runtime: Running) -> list[RepositoryView]:
 
 
 @router.post("/tickets/{id}/reply")
-async def reply(runtime: Running, id: str, body: Text) -> TicketView:
-    return await runtime.write(lambda tx: views.ticket_view(tx, follow_ups.follow_up(tx, id, OPERATOR, body.text)))
+async def reply(runtime: Running, id: str, body: Text) -> Replied:
+    """Answer a Ticket's question, retry it with instructions, steer it, or wake it."""
+    replied = await runtime.write(replies.reply, id, OPERATOR, body.text)
+    return Replied(**dict(await runtime.read(views.ticket_view, replied.ticket)), said=replied.said)
 
 
 @router.post("/tickets/{id}/stop", status_code=202)

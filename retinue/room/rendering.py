@@ -10,20 +10,16 @@ from urllib.parse import urlencode
 import yaml
 from fastapi import Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from retinue.domain.scope import Sight
 from retinue.domain.text import cards
 from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
-from retinue.domain.values import OPERATOR, Language, clip_middle
+from retinue.domain.values import OPERATOR, Language
+from retinue.room import prose
 
 CHINESE: dict[str, str] = yaml.load(Path(__file__).with_name("zh.yml").read_text("utf-8"), yaml.CBaseLoader)
-
-# No links or pictures: a model's link would pass for ours, and a picture would call out by itself.
-_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-_markdown.disable(["link", "image", "autolink", "reference"])
 
 
 def render(request: Request, name: str, voice: Voice | None = None, **values: Any) -> str:
@@ -41,6 +37,7 @@ def render(request: Request, name: str, voice: Voice | None = None, **values: An
         name_of=voice.name_of,
         identified=voice.identified,
         proved=partial(cards.findings, voice),
+        cautions=partial(cards.cautions, voice),
         label=partial(cards.label, language),
         link=partial(_link, request),
         language=language,
@@ -88,7 +85,8 @@ _templates = Environment(
 _templates.trim_blocks = _templates.lstrip_blocks = True
 _templates.globals.update(Sight=Sight, OPERATOR=OPERATOR)
 _templates.filters.update(
-    markdown=lambda text: Markup(_markdown.render(clip_middle(text, 50_000))),
+    markdown=prose.markdown,
+    linked=prose.linked,
     money=_money,
     compact=_compact,
     cost=_cost,

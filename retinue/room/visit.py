@@ -3,12 +3,13 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import Depends, Form, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import AfterValidator
+from starlette.datastructures import FormData
 
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
@@ -18,6 +19,7 @@ from retinue.operations.team import sign_in
 from retinue.room.rendering import render
 
 ROOT = "/room"
+RESEND_SECONDS = 24 * 3600
 
 Number = Annotated[int, Query(ge=1, le=1000)]
 Serial = Annotated[int | None, Query(ge=1, le=2**31 - 1)]
@@ -42,6 +44,8 @@ class Visit:
     runtime: Runtime
     session: str
     identity: str
+    sent: str = ""
+    """Tells one sending of a form from another: the same only for the same key and the same content."""
 
     @property
     def proof(self) -> str:
@@ -61,7 +65,16 @@ class Visit:
         return HTMLResponse(await self.runtime.read(build))
 
     async def do(self, operation: Callable[[Transaction, Caller], object], then: str) -> Response:
-        await self.runtime.write(lambda tx: operation(tx, self.caller(tx)))
+        """Run the operation, unless this very form has been acted on and only the response was lost."""
+
+        def once(tx: Transaction) -> None:
+            if self.sent:
+                if tx.passes.holder("form", self.sent):
+                    return
+                tx.passes.add("form", self.sent, self.identity, RESEND_SECONDS)
+            operation(tx, self.caller(tx))
+
+        await self.runtime.write(once)
         return go_to(then)
 
 
@@ -76,10 +89,22 @@ async def _visit(request: Request) -> Visit:
         raise SignedOut
     visit = Visit(request, runtime, session, identity)
     if request.method == "POST":
-        given = str((await request.form()).get("proof", ""))
+        form = await request.form()
+        given = str(form.get("proof", ""))
         if not secrets.compare_digest(given.encode(errors="replace"), visit.proof.encode()):
             raise HTTPException(403, "This form did not come from the room, or is out of date. Load the page again.")
+        if form.get("key"):
+            return replace(visit, sent=_digest(identity, request.url.path, form))
     return visit
+
+
+def _digest(identity: str, path: str, form: FormData) -> str:
+    content = [
+        (name, value if isinstance(value, str) else (value.filename, value.size))
+        for name, value in form.multi_items()
+        if name not in ("proof", "back", "seen")
+    ]
+    return hashlib.sha256(ascii([identity, path, content]).encode()).hexdigest()[:32]
 
 
 Visiting = Annotated[Visit, Depends(_visit)]

@@ -126,6 +126,15 @@ In review: 评审中
 Blocked: 受阻
 With a person: 由人处理
 Needs a decision: 等待决定
+Waiting for the model: 等待模型
+Done, with warnings: 已完成，有提醒
+Price unknown: 价格未知
+What Retinue saw for itself: Retinue 亲自核实的情况
+Why it ended: 结束的原因
+In the words of {position}: "{position} 的说明"
+"{position} is at work": "{position} 正在处理"
+Attempt {number}: 第 {number} 次尝试
+The agent's earlier steps were shortened, to fit its model.: 为适应模型的容量，智能体此前的步骤已被压缩。
 Checking: 检查中
 Escalated: 已上报
 Failed: 失败
@@ -143,10 +152,28 @@ Delegate: 委派
 Reassign: 改派
 Your answer: 你的回答
 Your report: 你的汇报
+Goes to whoever asked, and the work goes on: 发给提问方，工作随即继续
+Your report or question goes to whoever asked for this: 你的汇报或问题会发给提出这项任务的人
+Goes to the next attempt, if you retry: 选择重试时，会交给下一次尝试
+Ask back: 反问
 Instructions for the next attempt: 对下一次尝试的指示
 For: 处理人：
 Waiting for: 正在等待
 What do you need?: 你需要什么？
+A new request to {position}: 新请求，交给 {position}
+A new request: 新请求
+Answers the open question: 回答待答的问题
+Tries again, with your words as instructions for {position}: 重试，并把你的话作为给 {position} 的指示
+Decides, if you name one of the card's choices: 写出卡片上的某个选项即可作出决定
+Goes to whoever asked for this; the task stays open: 发给提出这项任务的人，任务保持未完成
+Goes to {people}, and onto the task's card: 发给 {people}，并显示在任务卡片上
+Kept for {position}, while it waits for {people}: 留给 {position}，目前仍在等待 {people}
+Goes to {position}, who is working on it: 发给正在处理的 {position}
+Sets {position} to work on it again: 让 {position} 继续处理这项工作
+This has ended for good. For more, ask anew.: 这项工作已彻底结束，如有需要请重新提出。
+Write a reply: 写下回复
+You accepted: 已接受
+"Your message is kept, but the work has not resumed. It still waits for {people}: {what}": 你的消息已保留，但工作尚未继续，仍在等待{people}：{what}
 Repository: 仓库
 Any repository: 任意仓库
 Those who oversee the work can read it.: 负责这项工作的人可以读到。
@@ -171,7 +198,6 @@ Retry: 重试
 Overview: 概览
 Transcript: 对话记录
 Changes: 改动
-Add something, or correct the course: 补充说明，或纠正方向
 Reply: 回复
 State: 状态
 With: 处理岗位

@@ -138,7 +138,7 @@ def test_a_member_sees_and_does_nothing_of_another_team(retinue, model, telegram
         if user == people.requester:
             page.get_by_label("Your report").fill("Which icons?")
             page.keyboard.press("Control+Enter")
-            expect(page.get_by_role("alert")).to_contain_text("Answer with one of: accept, done, reject")
+            expect(page.get_by_label("Your report")).to_have_value("")
             page.get_by_label("Position").select_option("designer")
             page.get_by_role("button", name="Delegate").click()
             expect(page.locator("#needs")).to_contain_text("Nothing needs you")

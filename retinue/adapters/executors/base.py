@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from retinue.adapters.config import Home, Preset
 from retinue.adapters.models import Meter
 from retinue.adapters.workspace import Workspace
+from retinue.domain.live import Live
 from retinue.domain.report import Report
 
 
@@ -53,6 +54,10 @@ class Journal(Protocol):
     async def forget(self, call: str) -> None: ...
 
 
+def unwatched(live: Live) -> None:
+    """Show nothing, for a turn that nobody follows."""
+
+
 @dataclass(frozen=True)
 class Turn:
     home: Home
@@ -68,6 +73,8 @@ class Turn:
     If not, one is asked and the turn should end. With a call's id, a denial is stored as that call's result, and
     an approval that is used marks the call as begun; without, either outcome arrives as a Reading.
     """
+    show: Callable[[Live], None] = unwatched
+    """Shows text that is still coming, until the next checkpoint. It is cheap enough to call for every piece."""
 
 
 Executor = Callable[[Turn], Awaitable[Report | None]]

@@ -97,6 +97,7 @@ class Sandbox:
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any] | None]] = {}
         self._streams: dict[int, Stream] = {}
+        self._watchers: dict[int, Callable[[str], None]] = {}
         self._ports: dict[int, Callable[[Stream], object]] = {}
         self._listener = asyncio.create_task(self._listen(tether.process.stdout))
 
@@ -155,17 +156,23 @@ class Sandbox:
                 await self.close()
         return replace(Finished.of(await reply), timed_out=timed_out)
 
-    async def job(self, command: str, seconds: float, *, service: bool = False) -> Job:
+    async def job(
+        self, command: str, seconds: float, *, service: bool = False, watch: Callable[[str], None] | None = None
+    ) -> Job:
         """Run a shell command, and wait up to `seconds` for it to end, or for a service to listen.
 
-        Cancelling kills it.
+        Meanwhile `watch` is given the end of its output as that grows. Cancelling kills it.
         """
         request, reply = self._request("job", command=command, seconds=seconds, service=service)
+        if watch:
+            self._watchers[request] = watch
         try:
             return Job(**_result(await reply))
         except asyncio.CancelledError:
             self._send(request, "kill")
             raise
+        finally:
+            self._watchers.pop(request, None)
 
     @contextlib.asynccontextmanager
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> AsyncIterator[Process]:
@@ -236,6 +243,9 @@ class Sandbox:
     def _dispatch(self, message: dict[str, Any]) -> None:
         if "accepted" in message:
             self._ports.get(message["accepted"], Stream.close)(self._stream(message["id"]))
+        elif "so_far" in message:
+            if watch := self._watchers.get(message["id"]):
+                watch(message["so_far"].encode(errors="replace").decode())
         elif "data" in message:
             if stream := self._streams.get(message["id"]):
                 stream.feed(base64.b64decode(message["data"]))

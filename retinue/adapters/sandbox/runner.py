@@ -30,6 +30,7 @@ from typing import Any
 FILE_LIMIT = 64 * 2**20
 OUTPUT_LIMIT = 8 * 2**20
 JOB_OUTPUT = 16_000
+REPORT_SECONDS = 0.5
 PIPE_CAPACITY = 2**20
 MARK = "RETINUE_STREAM"
 PROXY_PORT = 3128
@@ -112,12 +113,10 @@ class Commands:
         if service:
             _wait_until_serving(process, seconds)
         else:
-            exit.join(seconds)
-        code, size, tail = process.returncode, 0, b""
-        with contextlib.suppress(OSError), log.open("rb") as output:
-            output.seek(max(0, (size := output.seek(0, os.SEEK_END)) - JOB_OUTPUT))
-            tail = output.read(JOB_OUTPUT)
-        text = tail.decode(errors="replace") + kill_reasons()
+            _report_until(exit, time.monotonic() + seconds, request, log)
+        code = process.returncode
+        size, tail = _end_of(log)
+        text = tail + kill_reasons()
         result = {"pid": process.pid, "log": str(log), "output": text, "left_out": max(0, size - JOB_OUTPUT)}
         reply(request, result={**result, "exit_code": None if code is None else _as_shell(code)})
         if code is None:
@@ -222,6 +221,29 @@ class Streams:
             reply(request, data=b"")
             self._unsent.pop(request).put(b"")
             sender.join()
+
+
+def _report_until(exit: threading.Thread, deadline: float, request: int, log: Path) -> None:
+    """Wait for a job, and send the end of its log whenever that has grown. A quick job sends nothing."""
+    sent = 0
+    while True:
+        exit.join(max(0, min(REPORT_SECONDS, deadline - time.monotonic())))
+        if not exit.is_alive() or time.monotonic() >= deadline:
+            return
+        size, tail = _end_of(log)
+        if size != sent:
+            reply(request, so_far=tail)
+            sent = size
+
+
+def _end_of(log: Path) -> tuple[int, str]:
+    """A log's size, and its last bytes as text."""
+    try:
+        with open(log, "rb", opener=_regular) as output:
+            output.seek(max(0, (size := output.seek(0, os.SEEK_END)) - JOB_OUTPUT))
+            return size, output.read(JOB_OUTPUT).decode(errors="replace")
+    except OSError:
+        return 0, ""
 
 
 def _pump(read: Callable[[], bytes], write: Callable[[bytes], object]) -> None:

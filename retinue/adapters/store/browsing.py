@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import JSON, ColumnElement, Select, Table, cast, exists, func, or_, select, tuple_, type_coerce
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Select,
+    Table,
+    bindparam,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+    tuple_,
+    type_coerce,
+)
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import (
@@ -29,6 +42,10 @@ from retinue.domain.timeline import Event
 FEW = 24
 MAX_WORDS = 8
 BATCH = 25
+
+_family = select(tickets.c.id).where(tickets.c.id == bindparam("ticket")).cte("family", recursive=True)
+_family = _family.union_all(select(tickets.c.id).where(tickets.c.parent == _family.c.id))
+_live_in_family = select(tickets.c.live).where(tickets.c.id.in_(select(_family.c.id))).order_by(tickets.c.id)
 
 
 @dataclass(frozen=True)
@@ -143,8 +160,17 @@ class Browsing(Rows):
         wanted = events.c.root == root, events.c.ticket.in_(members), events.c.kind.not_in(without)
         return [(seq, Event.model_validate_json(data)) for seq, data in self._latest(events, before, limit, *wanted)]
 
-    def transcript(self, ticket: str, before: int | None, limit: int) -> list[tuple[int, str]]:
-        return self._latest(checkpoints, before, limit, checkpoints.c.ticket == ticket)
+    def places_in_timeline(self, ticket: Ticket, kinds: Collection[str]) -> dict[int, str]:
+        """The kinds of the Ticket's own events among these, by serial number, in order."""
+        wanted = events.c.root == ticket.root, events.c.ticket == ticket.id, events.c.kind.in_(kinds)
+        return dict(self.sql.execute(select(events.c.seq, events.c.kind).where(*wanted).order_by(events.c.seq)).all())
+
+    def transcript(self, ticket: str, before: int | None, limit: int, after: int = 0) -> list[tuple[int, bool, str]]:
+        """Checkpoints, the latest first, each with its number and whether it holds the whole conversation."""
+        seq = checkpoints.c.seq
+        query = select(seq, checkpoints.c.whole, checkpoints.c.data).where(checkpoints.c.ticket == ticket, seq > after)
+        rows = self.sql.execute(query.where(*([seq < before] if before else [])).order_by(seq.desc()).limit(limit))
+        return [(seq, whole, data) for seq, whole, data in rows]
 
     def heard(self, thread: str, limit: int) -> list[Trigger]:
         rows = self._latest(triggers, None, limit, triggers.c.thread == thread)
@@ -164,7 +190,8 @@ class Browsing(Rows):
         """A value that changes whenever something happens that a page may show."""
         newest = [select(func.max(table.c.seq)) for table in (events, effects, triggers, audit)]
         newest += [select(func.max(teams.c.version)), select(func.max(checkpoints.c.seq)).filter_by(ticket=ticket)]
-        return tuple(self.sql.execute(select(*(each.scalar_subquery() for each in newest))).one())
+        marker = tuple(self.sql.execute(select(*(each.scalar_subquery() for each in newest))).one())
+        return (*marker, *self.sql.execute(_live_in_family, {"ticket": ticket})) if ticket else marker
 
 
 def _count(reach: Reach | None) -> ColumnElement[int]:

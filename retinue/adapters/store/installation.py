@@ -100,6 +100,11 @@ class Channels(Rows):
     def failed(self, name: str, error: str) -> None:
         self._put(channels, {"name": name}, error=error)
 
+    def off(self, name: str, holder: str, error: str) -> None:
+        """Record why this process cannot open a channel, unless another one is listening to it."""
+        if not self.health(name).listening or self._value(channels.c.holder, name=name) == holder:
+            self._put(channels, {"name": name}, error=error, holder=None)
+
     def skipped(self, name: str) -> None:
         self._put(channels, {"name": name}, skipped=self.health(name).skipped + 1)
 

@@ -8,7 +8,8 @@ from sqlalchemy import delete, select
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import passes
 
-Kind = Literal["link", "session"]
+Kind = Literal["link", "session", "form"]
+"""A `form` is one that was sent and acted on, kept so that sending it again does nothing."""
 
 
 class Passes(Rows):

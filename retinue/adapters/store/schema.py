@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0006"
+REVISION = "0007"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -52,6 +52,7 @@ tickets = Table(
     Column("changed_at", Double, nullable=False),
     Column("lease", Text),
     Column("lease_until", Double),
+    Column("live", Text),
     Column("ran_seconds", Double, nullable=False, default=0),
     Column("tokens", BigInteger, nullable=False, default=0),
     Column("usd", Double, nullable=False, default=0),

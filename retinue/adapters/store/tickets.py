@@ -1,12 +1,14 @@
 """Tickets, their slots and their timelines."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
 from retinue.domain.errors import Refused
+from retinue.domain.live import Live
 from retinue.domain.memory import terms
 from retinue.domain.ticket import OPEN, Ticket
 from retinue.domain.timeline import Event
@@ -45,6 +47,9 @@ def _on(channel: str) -> ColumnElement[bool]:
 
 class Superseded(Exception):
     """Another process has moved the Ticket or Effect on, so this one may change nothing."""
+
+
+_live = TypeAdapter(list[Live], config=ConfigDict(defer_build=True))
 
 
 class Tickets(Rows):
@@ -160,7 +165,7 @@ class Slots(Rows):
         return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))
 
     def take(self, ticket: str, lease: str, seconds: float) -> None:
-        self._set(tickets, {"id": ticket}, lease=lease, lease_until=self.now + seconds)
+        self._set(tickets, {"id": ticket}, lease=lease, lease_until=self.now + seconds, live=None)
 
     def renew(self, ticket: str, lease: str, seconds: float, ran: float) -> None:
         ran_seconds = tickets.c.ran_seconds + ran
@@ -172,7 +177,14 @@ class Slots(Rows):
             raise Superseded(ticket)
 
     def release(self, ticket: str) -> None:
-        self._set(tickets, {"id": ticket}, lease=None, lease_until=None)
+        self._set(tickets, {"id": ticket}, lease=None, lease_until=None, live=None)
+
+    def show(self, ticket: str, live: Sequence[Live]) -> None:
+        """Store a turn's live text. It goes when the lease does."""
+        self._set(tickets, {"id": ticket}, live=_live.dump_json(list(live)).decode() if live else None)
+
+    def live(self, ticket: str) -> list[Live]:
+        return _live.validate_json(self._value(tickets.c.live, id=ticket) or "[]")
 
     def ran(self, ticket: str) -> float:
         """Seconds that turns have run in this attempt."""

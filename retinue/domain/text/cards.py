@@ -201,7 +201,11 @@ def other_deliveries(language: Language, deliveries: Iterable[Delivery]) -> list
 
 
 def cost(language: Language, ticket: Ticket, usage: Usage) -> Block:
-    return text(phrase(language, "cost", ticket=ticket.id, tokens=usage.tokens, usd=usage.usd))
+    return text(phrase(language, "cost", ticket=ticket.id, tokens=usage.tokens, price=price(language, usage)))
+
+
+def price(language: Language, usage: Usage) -> str:
+    return phrase(language, "unpriced") if usage.unpriced else f"${usage.usd:.4f}"
 
 
 def without_links(words: str) -> str:
@@ -219,6 +223,12 @@ def warnings(voice: Voice, ticket: Ticket) -> list[str]:
     """The Ticket's warnings as sentences. The subject of `unchecked` is the person who let that pass."""
     named = (w.but(subject=voice.name_of(w.subject)) if w.kind == "unchecked" else w for w in ticket.warnings)
     return list(worded(voice.language, named))
+
+
+def cautions(voice: Voice, ticket: Ticket) -> list[str]:
+    """The findings that should make a reader careful."""
+    sound = {sentence for sentence, good in proof.graded(voice.language, ticket.evidence.proof) if good}
+    return [line for line in findings(voice, ticket) if line not in (*sound, phrase(voice.language, "unchanged"))]
 
 
 def proved(voice: Voice, ticket: Ticket, opening: str = "") -> list[str]:

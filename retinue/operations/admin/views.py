@@ -23,6 +23,7 @@ from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.domain.work import Delivery
 from retinue.operations.repositories.branches import deliveries
+from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
 
 
@@ -39,6 +40,8 @@ class TicketView(Value):
     parent: str | None
     attempt: int
     waiting_on: WaitingOn | None
+    model_wait: str | None
+    """Why it is waiting for the model, while it is."""
     outcome: Outcome | None
     result: str | None
     branch: str | None
@@ -171,6 +174,7 @@ def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
         parent=ticket.parent,
         attempt=ticket.attempt.number,
         waiting_on=ticket.waiting_on,
+        model_wait=wait.note if (wait := model_wait(tx, ticket)) else None,
         outcome=ticket.outcome,
         result=ticket.result,
         branch=branch,

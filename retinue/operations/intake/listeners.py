@@ -138,6 +138,7 @@ async def _held(runtime: Runtime, holder: str, told: set[str]) -> dict[str, Chan
         except Exception as error:  # Whatever is wrong with one channel, the others are heard.
             reason = error if isinstance(error, RetinueError) else f"it fails to open ({type(error).__name__})."
             _tell_once(told, f"The channel {name} is off: {reason}")
+            await runtime.write(lambda tx, name, reason: tx.channels.off(name, holder, reason), name, str(reason))
             continue
         if await runtime.write(lambda tx, name: tx.channels.hold(name, holder, LEASE_SECONDS), name):
             held[name] = channel
@@ -162,8 +163,11 @@ async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None
             except ChannelError as error:
                 logger.warning("The channel %s is down: %s", name, error)
                 await runtime.write(lambda tx, reason: tx.channels.failed(name, reason), str(error))
-        except Exception:
+        except Exception as error:
             logger.exception("The listener on %s failed", name)
+            cause = f"Its listener failed ({type(error).__name__}); Retinue's log has the cause."
+            with suppress(Exception):  # The store may be what failed.
+                await runtime.write(lambda tx, reason: tx.channels.failed(name, reason), cause)
             grace = 0
         backoff = 1 if inlet.heard_at else min(backoff * 2, MAX_BACKOFF_SECONDS)
         if inlet.heard_at:

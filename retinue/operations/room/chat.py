@@ -1,15 +1,25 @@
-"""The room's chat box: each person's direct chat with Retinue, evaluated like any other."""
+"""The room's chat: each person's direct chat with Retinue. Each box either opens a Ticket or replies to one."""
 
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
+from retinue.domain.assessment import Decision
 from retinue.domain.chat import ROOM, Address, Block, Trigger
 from retinue.domain.scope import Caller
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
-from retinue.operations.intake import receive
+from retinue.operations.intake import chat_commands, receive
+from retinue.operations.intake.replies import Destination
+from retinue.operations.messages import status
+from retinue.operations.room import tickets
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets.follow_ups import require_text
+
+NEW = "/new "
+WORDLESS = ("status", "run", "start", "help", "room")
+"""The commands that take no words. With words after one, as in "/status is down", the message is a request."""
 
 
 class Remark(NamedTuple):
@@ -18,20 +28,48 @@ class Remark(NamedTuple):
     own: bool
     blocks: tuple[Block, ...]
     ticket: str | None = None
+    replies_to: str = ""
+    """For a person's follow-up, the title of the Ticket that it went to."""
+    destination: Destination | None = None
+    """Where a reply under this remark goes."""
 
 
-def say(tx: Transaction, caller: Caller, key: str, text: str) -> None:
-    """Store a message from the chat box. The key comes with the form, so a form that is sent twice counts once."""
+def entry(tx: Transaction, caller: Caller) -> str | None:
+    """The position that takes this person's new requests."""
+    route = tx.org.route(ROOM, _address(caller).peer)
+    return tx.org.resolve(route.target if route else None)
+
+
+def say(tx: Transaction, caller: Caller, key: str, text: str, repository: str = "") -> None:
+    """Store a new request or a command. The key comes with the form, so a form that is sent twice counts once."""
     require_text(text)
-    id = f"{ROOM}:{caller.name}:{key}"
-    address = _address(caller).but(reply_to=key)
-    receive.receive(tx, Trigger(id=id, address=address, sender=caller.name, text=text, at=tx.now))
+    trigger = _trigger(tx, caller, key, text)
+    command = chat_commands.parse(trigger)
+    if command is None or (command.words and command.name in WORDLESS):
+        trigger = trigger.but(text=NEW + text)
+    if repository and trigger.text.startswith(NEW):
+        trigger = trigger.but(text=f"{trigger.text}\n\nrepo:{repository}")
+    receive.receive(tx, trigger)
+
+
+def follow_up(tx: Transaction, caller: Caller, key: str, id: str, text: str, seen: str | None = None) -> None:
+    """Reply to a Ticket from the chat, where the words and what comes of them are then shown."""
+    require_text(text)
+    trigger = _trigger(tx, caller, key, text)
+    if tx.triggers.add(trigger):
+        replied = tickets.reply(tx, caller, id, text, trigger, seen)
+        tx.triggers.decide(trigger.id, Decision("follow-up", "written in the Ticket's box", id), tx.teams.version())
+        status.acknowledge(
+            tx, replied.ticket, trigger.id, trigger.address, replied.said, WorkflowRef.ticket(replied.ticket)
+        )
 
 
 def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
     thread, limit = _address(caller).thread, page * 2 * PAGE + 1
     remarks = [
-        Remark(each.id, each.at, True, (cards.text(each.text.removeprefix("/new ")),))
+        Remark(each.id, each.at, True, (cards.text(each.text.removeprefix(NEW)),))
+        if each.text.startswith(NEW)
+        else Remark(each.id, each.at, True, (cards.text(each.text),), tx.triggers.ticket_of(each.id))
         for each in tx.browsing.heard(thread, limit)
     ]
     remarks += [
@@ -39,8 +77,25 @@ def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
         for each in tx.browsing.said(thread, limit)
         if each.message
     ]
-    latest = numbered(sorted(remarks, key=lambda remark: remark.at, reverse=True), page, 2 * PAGE)
-    return Page(latest.items[::-1], latest.next)
+    # A follow-up and its acknowledgement are stored at the same instant.
+    latest = numbered(sorted(remarks, key=lambda remark: (remark.at, not remark.own), reverse=True), page, 2 * PAGE)
+
+    @cache
+    def destination(id: str) -> Destination | None:
+        ticket = tx.tickets.get(id)
+        return tickets.destination(tx, caller, tx.tickets.get(ticket.root) if ticket.ended else ticket)
+
+    def linked(remark: Remark) -> Remark:
+        if not (remark.ticket and (goes := destination(remark.ticket))):
+            return remark
+        return remark._replace(replies_to=goes.ticket.title) if remark.own else remark._replace(destination=goes)
+
+    return Page([linked(remark) for remark in reversed(latest.items)], latest.next)
+
+
+def _trigger(tx: Transaction, caller: Caller, key: str, text: str) -> Trigger:
+    address = _address(caller).but(reply_to=key)
+    return Trigger(id=f"{ROOM}:{caller.name}:{key}", address=address, sender=caller.name, text=text, at=tx.now)
 
 
 def _address(caller: Caller) -> Address:

@@ -7,11 +7,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
+from retinue.domain.chat import Press
+from retinue.domain.config.policy import among
 from retinue.domain.delegation import targets
+from retinue.domain.errors import Refused
 from retinue.domain.request import HANDS_ON, Request
 from retinue.domain.scope import Caller
 from retinue.domain.values import OPERATOR
-from retinue.operations.intake import answers
+from retinue.operations.intake import answers, replies
 from retinue.operations.room.pagination import Page
 
 CARDS = 10
@@ -40,6 +43,29 @@ def cards(tx: Transaction, caller: Caller, requests: Iterable[Request]) -> list[
         return Card(request, answerable, bool(caller.sight(ticket)), others)
 
     return list(map(card, requests))
+
+
+def answer(tx: Transaction, caller: Caller, id: str, button: str, words: str, position: str = "") -> None:
+    """Act on a card: a button with the words in its box, or the words alone.
+
+    Done needs a report, so no stray tap can complete a task.
+    """
+    if button == "hand on":
+        answers.hand_on(tx, id, caller.name, position, words)
+    elif button == "ask back":
+        replies.ask_back(tx, id, caller.name, words)
+    elif not button:
+        replies.reply_to_card(tx, id, caller.name, words)
+    else:
+        request = tx.requests.get(id)
+        pressed = {str(index): offer.choice for index, offer in enumerate(request.offers)}.get(button)
+        if request.purpose == "task" and pressed == "done" and not words:
+            answers.answerable(tx, id, caller.name)
+            raise Refused("ANSWER_INVALID", tx.phrase("report needed"))
+        if pressed == "accept" and words and among(caller.name, request.responders):
+            # Nothing reads the note of an acceptance, and "by Friday" is news for whoever asked.
+            replies.ask_back(tx, id, caller.name, words)
+        answers.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), words)
 
 
 def count(tx: Transaction, caller: Caller) -> str:

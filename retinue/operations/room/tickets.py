@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.browsing import Reach
+from retinue.domain.chat import Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
 from retinue.domain.request import Request
 from retinue.domain.scope import Caller, Sight
+from retinue.domain.text.prompts import TRY_AGAIN
 from retinue.domain.ticket import Ticket
 from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
+from retinue.operations.intake import replies
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets import follow_ups
+from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
 
 ANSWERS = 10
 TICKET_ID = re.compile(r"t-\w{8}")
 LINK = re.compile(r"https?://[^/\s]+/([^/\s]+/[^/\s]+)/\w+/(\d+)\S*")
-ROUTINE = ("tool", "dispatched", "resumed", "paused", "started")
 
 
 class Seen(NamedTuple):
@@ -28,6 +31,7 @@ class Seen(NamedTuple):
     sight: Sight
     usage: Usage
     depth: int = 0
+    model_wait: Event | None = None
 
 
 def seen(tx: Transaction, caller: Caller, id: str, at_least: Sight = Sight.EXISTS) -> Ticket:
@@ -66,7 +70,7 @@ def reach_of(caller: Caller) -> Reach | None:
 
 def _page(tx: Transaction, caller: Caller, found: list[Ticket], size: int, at_least: Sight) -> Page[Seen]:
     sighted = [(ticket, sight) for ticket in found[:size] if (sight := caller.sight(ticket)) >= at_least]
-    items = [Seen(ticket, sight, tx.tickets.usage(ticket.id)) for ticket, sight in sighted]
+    items = [Seen(ticket, sight, tx.tickets.usage(ticket.id), 0, model_wait(tx, ticket)) for ticket, sight in sighted]
     return Page(items, found[size - 1].id if len(found) > size else None)
 
 
@@ -77,15 +81,9 @@ def tree(tx: Transaction, caller: Caller, ticket: Ticket, page: int) -> Page[See
     while stack and len(found) <= page * PAGE:
         member, depth = stack.pop()
         if sight := caller.sight(member):
-            found.append(Seen(member, sight, tx.tickets.usage(member.id), depth))
+            found.append(Seen(member, sight, tx.tickets.usage(member.id), depth, model_wait(tx, member)))
         stack += [(child, depth + bool(sight)) for child in reversed(tx.tickets.children(member.id))]
     return numbered(found, page, PAGE)
-
-
-def timeline(tx: Transaction, caller: Caller, ticket: Ticket, before: int | None) -> Page[Event]:
-    members = [member.id for member in tx.tickets.family(ticket) if caller.sight(member) >= Sight.OUTCOME]
-    rows = tx.browsing.timeline(ticket.root, members, ROUTINE, before, 2 * PAGE + 1)
-    return Page([event for _, event in rows[: 2 * PAGE]][::-1], rows[-2][0] if len(rows) > 2 * PAGE else None)
 
 
 def awaited(tx: Transaction, caller: Caller, ticket: Ticket) -> list[Request]:
@@ -109,10 +107,32 @@ def may_steer(caller: Caller, ticket: Ticket) -> bool:
     return over and caller.sight(ticket) >= Sight.OUTCOME
 
 
-def reply(tx: Transaction, caller: Caller, id: str, text: str) -> None:
+def destination(tx: Transaction, caller: Caller, ticket: Ticket) -> replies.Destination | None:
+    """Where the caller's reply would go. None if they may not reply."""
+    return replies.destination(tx, ticket, caller.name) if may_steer(caller, ticket) else None
+
+
+def is_unread(tx: Transaction, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the Ticket has yet to read a message of the caller's."""
+    return any(entry.sender == caller.name for entry in tx.inputs.unread(ticket.id, "message").values())
+
+
+def reply(
+    tx: Transaction, caller: Caller, id: str, text: str, trigger: Trigger | None = None, awaited: str | None = None
+) -> replies.Replied:
     if not may_steer(caller, seen(tx, caller, id)):
         raise Refused("PERMISSION_DENIED", tx.phrase("not yours to steer", ticket=id))
-    follow_ups.follow_up(tx, id, caller.name, text)
+    replied = replies.reply(tx, id, caller.name, text, trigger, awaited)
+    if not (replied.taken or trigger):
+        # Outside the chat, the answer has no other place to be shown.
+        raise Refused("STATUS_ONLY", replied.said)
+    return replied
+
+
+def retry(tx: Transaction, caller: Caller, id: str) -> None:
+    """Wake a Ticket that has failed. If someone else was quicker, there is nothing left to do."""
+    if seen(tx, caller, id).state == "failed":
+        reply(tx, caller, id, TRY_AGAIN)
 
 
 def stop(tx: Transaction, caller: Caller, id: str) -> None:

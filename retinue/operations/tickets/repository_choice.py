@@ -42,8 +42,9 @@ def ask_which_repository(tx: Transaction, ticket: Ticket, mistyped: str | None =
         return
     wrong = [tx.phrase("no such repository", name=clip(mistyped, 80))] if mistyped else []
     offers = [Answer(choice="answer", note=name) for name in (*names[:MAX_BUTTONS], tx.phrase("no repository"))]
-    body = cards.text("\n".join([*wrong, *(f"- {name}" for name in names[:50])]))
-    open_request(tx, ticket, TheWork(purpose="repository"), ticket.requesters, body, offers=tuple(offers))
+    # The card lists its offers itself.
+    body = map(cards.text, filter(None, [*wrong, "\n".join(f"- {name}" for name in names[MAX_BUTTONS:50])]))
+    open_request(tx, ticket, TheWork(purpose="repository"), ticket.requesters, *body, offers=tuple(offers))
 
 
 def chosen(tx: Transaction, ticket: Ticket, words: str) -> Ticket:

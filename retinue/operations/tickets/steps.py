@@ -55,7 +55,9 @@ def end_turn(tx: Transaction, ticket: Ticket, report: Report | None) -> None:
             withdraw(tx, ticket)
             move(tx, ticket, Failed(reason))
         case Report(state="blocked", summary=reason):
-            open_request(tx, ticket, TheWork(purpose="stuck"), [*ticket.requesters, *tx.org.owners], cards.text(reason))
+            open_request(
+                tx, ticket, TheWork(purpose="stuck"), [*ticket.requesters, *tx.org.owners], cards.markdown(reason)
+            )
         case _ if waits:
             move(tx, ticket, Paused(waits[0].request.form.waiting_on))
         case _ if tx.tickets.working_children(ticket.id) or tx.inputs.unread(ticket.id, "receipt"):

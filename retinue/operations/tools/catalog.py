@@ -139,7 +139,7 @@ class AskPerson(Tool):
 
     def run(self, tx: Transaction, ticket: Ticket, call: str) -> None:
         offers = tuple(Answer(choice="answer", note=option) for option in union((), self.options))
-        body = cards.text("\n".join([self.question, *(f"- {offer.note}" for offer in offers)]))
+        body = cards.markdown(self.question)
         files.post_early(tx, ticket)
         open_request(tx, ticket, TheWork(purpose="question"), ticket.requesters, body, call=call, offers=offers)
 

@@ -1,15 +1,14 @@
 """The home page, answers to Requests, the chat box, and search."""
 
-from typing import Annotated, Any
+from secrets import token_hex
+from typing import Any
 
-from fastapi import APIRouter, Form
+from fastapi import APIRouter
 from fastapi.responses import Response
 
 from retinue.adapters.store import Transaction
-from retinue.domain.chat import Press
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import OPEN
-from retinue.operations.intake import answers
 from retinue.operations.organisation import memory
 from retinue.operations.room import chat, inbox, overview, owners, tickets
 from retinue.room.visit import ROOT, Field, Number, Short, Typed, Visiting
@@ -34,6 +33,7 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
             else [],
             "unjudged": caller.owner and owners.unjudged(tx),
             "repositories": list(tx.org.team.repositories),
+            "entry": chat.entry(tx, caller),
         }
 
     return await visit.page("home", view)
@@ -43,17 +43,7 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
 async def answer(
     visit: Visiting, id: str, back: Field = "", button: Field = "", text: Typed = "", position: Field = ""
 ) -> Response:
-    """Answer a Request. With no button, the words are read as they would be in a chat."""
-    words = text.strip()
-
-    def settle(tx: Transaction, caller: Caller) -> object:
-        if button == "hand on":
-            return answers.hand_on(tx, id, caller.name, position, words)
-        if button:
-            return answers.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), words)
-        return answers.answer(tx, id, caller.name, words)
-
-    return await visit.do(settle, back)
+    return await visit.do(lambda tx, caller: inbox.answer(tx, caller, id, button, text.strip(), position), back)
 
 
 @router.get("/chat")
@@ -64,18 +54,23 @@ async def chat_page(visit: Visiting, page: Number = 1) -> Response:
             "own": inbox.own(tx, caller),
             "remarks": chat.conversation(tx, caller, page),
             "repositories": list(tx.org.team.repositories),
+            "entry": chat.entry(tx, caller),
         },
     )
 
 
 @router.post("/chat")
-async def say(
-    visit: Visiting, key: Annotated[str, Form(max_length=64)], text: Typed = "", new: Field = "", repository: Field = ""
-) -> Response:
-    words = text.strip()
-    if new and words and not words.startswith("/"):
-        words = f"/new {words}" + (f"\n\nrepo:{repository}" if repository else "")
-    return await visit.do(lambda tx, caller: chat.say(tx, caller, key, words), f"{ROOT}/chat")
+async def say(visit: Visiting, text: Typed = "", repository: Field = "") -> Response:
+    key = visit.sent or token_hex(16)
+    return await visit.do(lambda tx, caller: chat.say(tx, caller, key, text.strip(), repository), f"{ROOT}/chat")
+
+
+@router.post("/chat/reply")
+async def follow_up(visit: Visiting, ticket: Field, text: Typed = "", seen: Field = "") -> Response:
+    key = visit.sent or token_hex(16)
+    return await visit.do(
+        lambda tx, caller: chat.follow_up(tx, caller, key, ticket, text.strip(), seen or None), f"{ROOT}/chat"
+    )
 
 
 @router.get("/search")

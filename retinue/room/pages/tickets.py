@@ -11,13 +11,14 @@ from retinue.adapters import server_file
 from retinue.adapters.config import Home
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
-from retinue.domain.text.prompts import TRY_AGAIN
 from retinue.domain.ticket import OPEN, Ticket
 from retinue.operations.room import chart, inbox, tickets
 from retinue.operations.room.changes import changes
 from retinue.operations.room.pagination import Page
-from retinue.operations.room.transcript import transcript
-from retinue.room.visit import ROOT, Number, Serial, Short, Typed, Visit, Visiting
+from retinue.operations.room.timeline import timeline
+from retinue.operations.room.transcript import at_work, transcript
+from retinue.operations.tickets.model_waits import model_wait
+from retinue.room.visit import ROOT, Field, Number, Serial, Short, Typed, Visit, Visiting
 
 Filter = Literal["all", "open", "working", "waiting", "queued", "completed", "failed", "cancelled"]
 STATES = {"all": (), "open": OPEN, "working": ("dispatched", "running"), "waiting": ("waiting", "escalated")}
@@ -46,16 +47,18 @@ async def overview(visit: Visiting, id: str, before: Serial = None, tree: Number
         answers,
         lambda tx, caller, ticket: {
             "tree": tickets.tree(tx, caller, ticket, tree),
-            "timeline": tickets.timeline(tx, caller, ticket, before),
+            "timeline": timeline(tx, caller, ticket, before),
+            "at_work": at_work(tx, caller, ticket),
         },
     )
 
 
 @router.get("/tickets/{id}/transcript")
 async def conversation(visit: Visiting, id: str, before: Serial = None, answers: Number = 1) -> Response:
-    return await _tab(
-        visit, id, "transcript", answers, lambda tx, caller, _: {"lines": transcript(tx, caller, id, before)}
-    )
+    def view(tx: Transaction, caller: Caller, _: Ticket) -> dict[str, Any]:
+        return {"lines": transcript(tx, caller, id, before), "live": [] if before else tx.slots.live(id)}
+
+    return await _tab(visit, id, "transcript", answers, view)
 
 
 @router.get("/tickets/{id}/changes")
@@ -65,13 +68,15 @@ async def diff(visit: Visiting, id: str, page: Number = 1, answers: Number = 1) 
 
 
 @router.post("/tickets/{id}/reply")
-async def reply(visit: Visiting, id: str, text: Typed = "") -> Response:
-    return await visit.do(lambda tx, caller: tickets.reply(tx, caller, id, text), _address(id))
+async def reply(visit: Visiting, id: str, text: Typed = "", seen: Field = "", back: Field = "") -> Response:
+    return await visit.do(
+        lambda tx, caller: tickets.reply(tx, caller, id, text, awaited=seen or None), back or _address(id)
+    )
 
 
 @router.post("/tickets/{id}/retry")
 async def retry(visit: Visiting, id: str) -> Response:
-    return await reply(visit, id, TRY_AGAIN)
+    return await visit.do(lambda tx, caller: tickets.retry(tx, caller, id), _address(id))
 
 
 @router.post("/tickets/{id}/stop")
@@ -92,6 +97,9 @@ async def _tab(
             "parent": parent and caller.sight(parent) and parent.id,
             "sight": caller.sight(ticket),
             "steers": tickets.may_steer(caller, ticket),
+            "goes": tickets.destination(tx, caller, ticket),
+            "unread": tickets.is_unread(tx, caller, ticket),
+            "model_wait": model_wait(tx, ticket),
             "usage": tx.tickets.usage(id),
             "awaited": inbox.cards(tx, caller, tickets.awaited(tx, caller, ticket)),
             "settled": Page(inbox.cards(tx, caller, settled.items), settled.next),

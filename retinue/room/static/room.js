@@ -1,5 +1,6 @@
 // The pages work without this. It keeps them live, sends forms in place, and adds the keys.
 
+import { answered, filled, restore } from "./drafts.js";
 import { morph } from "./morph.js";
 import { tellTimes } from "./times.js";
 import "./keys.js";
@@ -64,9 +65,13 @@ function refuse(form, reason) {
 
 async function send(form, button) {
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const response = await fetch(action, { method: "POST", body: new URLSearchParams(new FormData(form, button)) });
+  const response = await fetch(action, { method: "POST", body: new URLSearchParams(filled(form, button)) });
   const page = await parse(response);
+  // A proxy's error says nothing of whether the form arrived.
+  if (response.status < 500) answered(form, response.ok);
   if (!response.ok) return refuse(form, page.getElementById("reason")?.textContent ?? page.body.textContent);
+  if (!form.querySelector(".editor")) form.reset();
+  form.closest(".follow")?.removeAttribute("open");
   if (response.redirected && new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
   update(() => morph(document.getElementById("main"), page.getElementById("main")));
   form.reset();
@@ -97,6 +102,7 @@ function enter() {
 enter();
 addEventListener("hashchange", enter);
 if (document.getElementById("main")) {
+  restore();
   listen();
   document.addEventListener("visibilitychange", listen);
   tellTimes();

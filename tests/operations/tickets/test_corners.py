@@ -6,6 +6,7 @@ import pytest
 
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
+from retinue.activities.live import LiveText
 from retinue.adapters.workspace import Workspace
 from retinue.domain.chat import Address, Attachment, Press
 from retinue.domain.deciders import DeciderAnswer
@@ -130,7 +131,7 @@ async def test_a_file_is_fetched_from_the_channel_that_it_was_sent_on(desk, tmp_
 
     async def reading(id):
         lease = Lease(SimpleNamespace(read=read, channel=Platform), desk.ticket(id), "lease")
-        journal = StoredJournal(lease, Workspace(tmp_path, private=[]), None, None, records_calls=True)
+        journal = StoredJournal(lease, Workspace(tmp_path, private=[]), None, None, True, LiveText(lease.ticket.id))
         return "".join(each.text for each in await journal.unread())
 
     desk.configure(**squad(agent("coder")))

@@ -25,6 +25,7 @@ from retinue.adapters.executors.base import Reading, TeamTool, Turn
 from retinue.adapters.executors.builtin.loops import Loops
 from retinue.adapters.executors.builtin.once import INTERRUPTED
 from retinue.adapters.executors.conversation import Conversation, prompts, report_in
+from retinue.domain.live import Live
 from retinue.domain.report import Report
 from retinue.domain.values import clip, clip_middle
 
@@ -49,6 +50,8 @@ class Transcript:
         self._tools = {tool.name: tool for tool in turn.tools}
         names = "|".join(map(re.escape, self._tools))
         self._team_title = re.compile(rf"(\w+: )?(mcp[\W_]+)?{mcp.NAME}[\W_]+({names})\b|({names}) \({mcp.NAME}\b")
+        self._show = turn.show
+        self._replies = 0
         self._saving = asyncio.Lock()
         self._said = ""
         self._unsaved: list[ModelMessage] = []
@@ -98,12 +101,14 @@ class Transcript:
                 self._said += text
                 if len(self._said) > MAX_REPLY:
                     raise Fault(f"printed without end: one reply passed {MAX_REPLY:,} characters.")
+                self._show(Live(key=f"said {self._replies}", kind="said", text=self._said))
             case {"sessionUpdate": "tool_call" | "tool_call_update" as kind, "toolCallId": str(id)}:
                 if kind == "tool_call":
                     self.running[id] = {"said": self._take_said(), "name": update.get("title")}
                 if (call := self.running.get(id)) is None:
                     return False
                 call |= {key: value for key, value in update.items() if value}
+                self._show_output(id, call)
                 if call.get("status") in ("completed", "failed"):
                     self.steps += 1
                     self._note(self.running.pop(id))
@@ -153,6 +158,7 @@ class Transcript:
     def cut_short(self) -> None:
         """Drop the text so far, because half a reply must never be stored as a final answer."""
         self._said = ""
+        self._show(Live(key=f"said {self._replies}", kind="said", text=""))
 
     async def _result_of(self, call: ToolCallPart, results: dict[str, str | None]) -> str:
         if (stored := results.get(call.tool_call_id)) is not None:
@@ -182,8 +188,17 @@ class Transcript:
         outcome = replace(_returned(call, output), outcome="failed" if failed else "success")
         self._warning = self._loops.note([_reply("", call)], ModelRequest([outcome])) or self._warning
 
+    def _show_output(self, id: str, call: dict[str, Any]) -> None:
+        if call.get("kind") == "execute":
+            output, command = "\n".join(_texts(call.get("content"))), clip(str(call.get("title")), 1000)
+            self._show(Live(key=id, kind="output", text=output, command=command))
+
     def _take_said(self) -> str:
         said, self._said = self._said, ""
+        if said.strip():
+            # With its line ended, since no more of it will come.
+            self._show(Live(key=f"said {self._replies}", kind="said", text=f"{said.rstrip()}\n"))
+        self._replies += 1
         return said
 
     async def _save(self, *messages: ModelMessage, read: Sequence[Reading] = ()) -> None:

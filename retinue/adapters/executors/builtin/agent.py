@@ -1,6 +1,6 @@
 """The agent for one turn. Its preset decides which tools exist, so "never do it yourself" needs no prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_ai import Agent, CallDeferred, DeferredToolRequests, RunContext, Tool
@@ -9,11 +9,12 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai_harness.compaction import ClearToolResults, SummarizingCompaction
 
 from retinue.adapters.config import Preset
-from retinue.adapters.executors.base import TeamTool
+from retinue.adapters.executors.base import TeamTool, unwatched
 from retinue.adapters.executors.builtin.file_tools import DESCRIPTIONS, file_tools
-from retinue.adapters.executors.builtin.shell import SHELL
+from retinue.adapters.executors.builtin.shell import SHELL, shell_tool
 from retinue.adapters.executors.builtin.unlisted import Unlisted
 from retinue.adapters.models import Metered, settings_of
+from retinue.domain.live import Live
 
 MAX_CONTEXT = 200_000
 """The most context to use, in tokens.
@@ -34,6 +35,7 @@ def build_agent(
     team_tools: Sequence[TeamTool],
     tools: Sequence[Tool[None]] = (),
     abilities: Sequence[AbstractCapability[None]] = (),
+    show: Callable[[Live], None] = unwatched,
 ) -> TicketAgent:
     files = () if preset.tools == "none" else file_tools(writing=preset.tools == "write")
     return Agent(
@@ -41,7 +43,7 @@ def build_agent(
         output_type=[str, DeferredToolRequests],
         instructions=instructions,
         model_settings=settings_of(preset),
-        tools=[*([SHELL] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
+        tools=[*([shell_tool(show)] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
         capabilities=[*abilities, Unlisted(team_tools), *files, *_compaction(model)],
         retries={"tools": FAILURES_IN_A_ROW, "output": EMPTY_REPLIES},
     )
@@ -54,7 +56,7 @@ def _compaction(model: Metered) -> list[AbstractCapability[None]]:
     """
     # A model that states no window, and has less room than this, is handled when it refuses.
     room = min(model.context_window or MAX_CONTEXT, MAX_CONTEXT)
-    clearing = ClearToolResults[None](tools=[*DESCRIPTIONS, SHELL.name], keep_pairs=10, min_clear_tokens=room // 5)
+    clearing = ClearToolResults[None](tools=[*DESCRIPTIONS, SHELL], keep_pairs=10, min_clear_tokens=room // 5)
     return [
         CompactionThreshold(tokens=int(0.6 * room), capability=clearing),
         clearing,
