@@ -202,7 +202,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     "doing editing": ("editing files", "正在改文件"),
     "doing command": ("running a command", "正在运行命令"),
     "doing set-up": ("setting up the repository", "正在准备仓库"),
-    "doing model": ("held up by a slow or unavailable model", "模型响应缓慢或暂不可用"),
+    "doing model": ("The model is slow or unavailable.", "模型响应缓慢或暂不可用。"),
     "doing check": ("having its work checked", "正在检查"),
     "doing decide": ("an attempt fell short, and the next step is being chosen", "一次尝试未成功，正在决定下一步"),
     "doing children": ("has handed parts on", "已分派，等待结果"),
