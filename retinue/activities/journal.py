@@ -1,43 +1,39 @@
 """A turn's journal: it stores the checkpoints and tool results, and loads the unread Inputs."""
 
-import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass
-from io import BytesIO
+from dataclasses import dataclass, field
 
-from PIL import Image
-
+from retinue.activities.attachments import Attachments
 from retinue.activities.lease import Lease
 from retinue.activities.live import LiveText
 from retinue.activities.supervision import Interrupted, nothing
 from retinue.activities.worker_state import WorkerState
-from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.executors.base import Reading
 from retinue.adapters.store import Transaction
-from retinue.adapters.workspace import Workspace
-from retinue.domain.chat import Address, Attachment
-from retinue.domain.errors import RetinueError
 from retinue.domain.inputs import Input
-from retinue.domain.text import cards, prompts
-from retinue.operations.messages.outbox import say
+from retinue.domain.text import prompts
 from retinue.operations.messages.timeline import log
-
-PICTURES = ("PNG", "JPEG", "GIF", "WEBP")
 
 
 @dataclass
 class StoredJournal:
     lease: Lease
-    workspace: Workspace
+    attachments: Attachments
     worker: WorkerState
     save_files: Callable[[], Awaitable[None]]
     records_calls: bool
     """Whether the executor records each call that touches files. If not, only a checkpoint marks a step's end."""
     live: LiveText
+    _with_files: dict[int, Reading] = field(default_factory=dict)
+    """An executor may ask for the unread Inputs twice, and their files are converted once."""
 
     async def load(self) -> tuple[list[str], dict[str, str | None]]:
         id = self.lease.ticket.id
-        return await self.lease.runtime.read(lambda tx: (tx.checkpoints.current(id), tx.calls.of(id)))
+        checkpoints, calls, read = await self.lease.runtime.read(
+            lambda tx: (tx.checkpoints.current(id), tx.calls.of(id), tx.inputs.read_after(id, 0, "message", "note"))
+        )
+        await self.attachments.restore(read)
+        return checkpoints, calls
 
     async def unread(self) -> list[Reading]:
         entries = await self.lease.runtime.read(
@@ -70,34 +66,9 @@ class StoredJournal:
         await self.lease.write(lambda tx: tx.calls.forget(self.lease.ticket.id, call))
 
     async def _reading(self, seq: int, entry: Input) -> Reading:
-        lines, images = [prompts.reading(entry)], []
-        for number, attachment in enumerate(entry.attachments):
-            try:
-                data = await self._fetch(attachment, entry.address or self.lease.ticket.chats.origin)
-            except (ChannelError, RetinueError) as error:
-                lines.append(await self.lease.write(self._tell_unreadable, attachment.name, str(error)))
-                continue
-            name = re.sub(r"[^A-Za-z0-9._-]", "_", attachment.name)[-80:]
-            path = self.workspace.attach(f"{seq}-{number}-{name}", data)
-            lines.append(prompts.attached(attachment.name, str(path), data))
-            if attachment.media_type.startswith("image/") and (kind := _picture_type(data)):
-                images.append((data, kind))
-        return Reading(seq, "\n".join(lines), images)
-
-    async def _fetch(self, attachment: Attachment, sent_in: Address | None) -> bytes:
-        if (kept := await self.lease.runtime.read(lambda tx: tx.files.get(attachment.handle))) is not None:
-            return kept
-        return await self.lease.runtime.channel(sent_in.channel if sent_in else "").fetch(attachment)
-
-    def _tell_unreadable(self, tx: Transaction, name: str, reason: str) -> str:
-        words = tx.phrase("unreadable", name=name, reason=reason)
-        say(tx, self.lease.ticket, cards.text(words))
-        return words
-
-
-def _picture_type(data: bytes) -> str | None:
-    """A picture's media type, read from its bytes. Not every platform gives it, and providers refuse a wrong one."""
-    try:
-        return Image.open(BytesIO(data), formats=PICTURES).get_format_mimetype()
-    except (OSError, Image.DecompressionBombError):
-        return None
+        if not entry.attachments:
+            return Reading(seq, prompts.reading(entry))
+        if seq not in self._with_files:
+            lines, pictures = await self.attachments.give(seq, entry)
+            self._with_files[seq] = Reading(seq, "\n".join([prompts.reading(entry), *lines]), pictures)
+        return self._with_files[seq]

@@ -7,20 +7,25 @@ from functools import partial
 
 from temporalio import activity
 
-from retinue.activities.supervision import metered
+from retinue.activities.supervision import meter, metered
+from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.executors.judge import judge
+from retinue.adapters.models.voice import transcribe
 from retinue.adapters.store import Outage, Transaction
-from retinue.domain.assessment import Question
+from retinue.domain.assessment import Question, Transcribe
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.plan import Pending
 from retinue.domain.signals import THREAD_PREFIX
 from retinue.domain.usage import OverBudget
+from retinue.operations.intake import sends, voice
 from retinue.operations.intake.evaluate import Judgement, evaluate, refuse
 from retinue.operations.runtime import Result, Runtime
+from retinue.operations.tickets import uploads
 from retinue.operations.tickets.next_step import pending
 
 ASSESSMENT_SECONDS = 120
+TRANSCRIPTION_SECONDS = 60
 MAX_CRASHES = 3
 
 logger = logging.getLogger(__name__)
@@ -37,14 +42,41 @@ async def assess(runtime: Runtime, workflow: str) -> None:
     """Put the next Trigger's question to a model, and decide with its answer."""
     if asked := await _guarded(runtime, workflow, partial(_question, workflow=workflow)):
         trigger, question, version = asked
-        judgement = await _judge(runtime, question)
+        conclude: Callable[[Transaction], object]
+        if isinstance(question, Transcribe):
+            conclude = await _listen(runtime, trigger)
+        else:
+            conclude = partial(evaluate, trigger=trigger, judgement=await _judge(runtime, question))
 
         def decide(tx: Transaction) -> None:
             # Under a new policy the question may be another, so it is asked afresh.
             if tx.teams.version() == version and _next(tx, workflow) == trigger:
-                evaluate(tx, trigger, judgement)
+                conclude(tx)
 
         await _guarded(runtime, workflow, decide)
+
+
+async def _listen(runtime: Runtime, trigger: Trigger) -> Callable[[Transaction], None]:
+    """Transcribe a message's voice notes, and return the operation that stores the outcome."""
+    try:
+        if not runtime.home.settings().models.voice:
+            return partial(voice.unheard, trigger=trigger, reason="retinue.yml has no models.voice.")
+        if activity.info().attempt > MAX_CRASHES:
+            raise Blocked("The transcription kept crashing.")
+        async with asyncio.timeout(TRANSCRIPTION_SECONDS):
+            transcripts = []
+            for note in trigger.recordings:
+                data = await uploads.fetch(runtime, note, trigger.address)
+                transcripts.append(await transcribe(runtime.home, meter(runtime, None, "eval"), note.name, data))
+        return partial(voice.heard, trigger=trigger, transcripts=transcripts)
+    except TimeoutError:
+        reason = f"It took over {TRANSCRIPTION_SECONDS} s."
+    except OverBudget as over:
+        reason = f"The daily budget is used up: {over}."
+    except (ChannelError, RetinueError) as error:
+        reason = str(error)
+    logger.warning("A voice note on %s was not transcribed. %s", trigger.address.channel, reason)
+    return partial(voice.unheard, trigger=trigger, reason=reason)
 
 
 async def _judge(runtime: Runtime, question: Question) -> Judgement:
@@ -78,16 +110,18 @@ async def _guarded(runtime: Runtime, workflow: str, operation: Callable[[Transac
 
 
 def _next(tx: Transaction, workflow: str) -> Trigger | None:
-    return None if tx.paused else tx.triggers.next_pending(workflow.removeprefix(THREAD_PREFIX))
+    return None if tx.paused else sends.next_whole(tx, workflow.removeprefix(THREAD_PREFIX))
 
 
 def _evaluate_next(tx: Transaction, workflow: str) -> Pending | None:
     if _question(tx, workflow):
         return pending(tx, workflow).but(assessment=True)
-    return None if _next(tx, workflow) else pending(tx, workflow)
+    if _next(tx, workflow):
+        return None
+    return pending(tx, workflow).but(next_part=sends.seconds_to_wait(tx, workflow.removeprefix(THREAD_PREFIX)))
 
 
-def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Question, int] | None:
+def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Question | Transcribe, int] | None:
     """Evaluate the next Trigger, unless it needs a model."""
     if (trigger := _next(tx, workflow)) and (question := evaluate(tx, trigger)):
         return trigger, question, tx.teams.version()

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
+from retinue.activities.attachments import Attachments, page
 from retinue.activities.edits import EditKeeper
 from retinue.activities.handed_over import HandOver
 from retinue.activities.journal import StoredJournal
@@ -106,8 +107,9 @@ class RunningTurn:
             edits = EditKeeper(
                 self._lease, workspace, repository.commits if repository else None, self._worker.in_fleet
             )
+            attachments = Attachments(self._lease, workspace, file_tools=preset.tools != "none")
             journal = StoredJournal(
-                self._lease, workspace, self._worker, edits.after_step, name == "builtin", self._live
+                self._lease, attachments, self._worker, edits.after_step, name == "builtin", self._live
             )
             self._repository = repository
             try:
@@ -215,6 +217,8 @@ class RunningTurn:
                     return await self._run_remote_act(tool.parse(arguments), call)
                 if issubclass(tool, catalog.Tool | Act):
                     return await self._lease.write(catalog.use, self._ticket.id, tool, call, arguments)
+                if issubclass(tool, catalog.ReadAttachment):
+                    return page(edits.workspace, tool.parse(arguments))
                 return await self._act_on_repository(tool.parse(arguments), edits)
             except RetinueError as refusal:
                 return f"{refusal.code if isinstance(refusal, Refused) else 'REFUSED'}: {refusal}"

@@ -20,6 +20,7 @@ SaveTo = Annotated[
     Path | None,
     typer.Option(metavar="FOLDER", help="Where --wait saves the files that are sent; by default ./retinue-ID."),
 ]
+Files = Annotated[list[Path] | None, typer.Option("--file", metavar="PATH", help="A file to read; may be repeated.")]
 STILL_OPEN = 3
 
 
@@ -34,6 +35,7 @@ def ask(
     protect: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="A path or glob that must not change; may be repeated.")
     ] = None,
+    file: Files = None,
     key: Annotated[str | None, typer.Option(help="The same key gives the same Ticket.")] = None,
     wait: Wait = False,
     save_to: SaveTo = None,
@@ -44,6 +46,7 @@ def ask(
 
     from retinue.operations.intake import receive
     from retinue.operations.team import versions
+    from retinue.operations.tickets import uploads
     from retinue.operations.tickets.repository_choice import NO_REPOSITORY
 
     async def command(runtime: "Runtime") -> int:
@@ -57,7 +60,8 @@ def ask(
         except ValidationError as error:
             fault = error.errors()[0]
             raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None
-        ticket = await runtime.write(receive.ask, asked)
+        given = _read(file)
+        ticket = await runtime.write(lambda tx: receive.ask(tx, asked.but(files=uploads.keep_all(tx, given))))
         if ticket.repository:
             await _warn_of_uncommitted(runtime, ticket.repository)
         return await _report(runtime, ticket.id, wait=wait, save_to=save_to, json=json)
@@ -108,13 +112,15 @@ def save(
 
 
 @app.command()
-def reply(id: Id, text: str, wait: Wait = False, save_to: SaveTo = None, json: Json = False) -> None:
+def reply(id: Id, text: str, file: Files = None, wait: Wait = False, save_to: SaveTo = None, json: Json = False) -> None:
     """Answer a Ticket's question, retry it with instructions, steer it, or wake it if it has ended."""
     from retinue.domain.values import OPERATOR
     from retinue.operations.intake import replies
+    from retinue.operations.tickets import uploads
 
     async def command(runtime: "Runtime") -> int:
-        warn((await runtime.write(replies.reply, id, OPERATOR, text)).said)
+        given = _read(file)
+        warn(await runtime.write(lambda tx: replies.reply(tx, id, OPERATOR, text, files=uploads.keep_all(tx, given)).said))
         return await _report(runtime, id, wait=wait, save_to=save_to, json=json)
 
     raise typer.Exit(run(command))
@@ -236,6 +242,20 @@ async def _report(runtime: "Runtime", id: str, *, wait: bool, save_to: Path | No
         ticket = ticket.but(artifacts=await runtime.read(views.artifacts, id))
     dump(ticket) if json else say(f"\n{rendering.outcome(ticket)}")
     return {"completed": 0, "failed": 1, "cancelled": 1}.get(ticket.state, STILL_OPEN)
+
+
+def _read(paths: list[Path] | None) -> list[tuple[str, bytes]]:
+    from retinue.operations.tickets import uploads
+
+    uploads.require_few(len(paths or ()))
+    files = []
+    for path in paths or ():
+        try:
+            with path.expanduser().open("rb") as file:
+                files.append((path.name, file.read(uploads.MAX_BYTES + 1)))
+        except OSError as error:
+            raise RetinueError(f"{path} cannot be read ({error.strerror}); give --file the path of a file.") from None
+    return files
 
 
 def _absolute(path: str | None) -> str:

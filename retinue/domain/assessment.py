@@ -47,9 +47,14 @@ class Question(NamedTuple):
     material: str
 
 
+class Transcribe:
+    """Eval needs the words of the message's voice notes."""
+
+
 DecisionKind = Literal[
-    "accept", "would-accept", "follow-up", "context", "answer", "command", "paired", "ignore", "refused", "unavailable"
-]
+    "accept", "would-accept", "follow-up", "context", "answer", "command", "paired", "joined", "ignore", "refused",
+    "unavailable",
+]  # fmt: skip
 
 
 class Decision(NamedTuple):

@@ -1,5 +1,6 @@
 """The messages that channels receive and send, in a form that is the same for every platform."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -44,6 +45,29 @@ class Attachment(Value):
     media_type: str
     handle: str
     """What the channel needs to fetch the bytes."""
+    voice: Literal["own", "quoted"] | None = None
+    """For a voice note: whether it is the message itself, or one that the message quotes or forwards."""
+
+    @property
+    def as_quoted(self) -> "Attachment":
+        return self.but(voice="quoted") if self.voice else self
+
+
+class Part(Value):
+    """The mark of a message that may be one of several in a send. It waits a moment for the others."""
+
+    album: str | None = None
+    """The platform's id for the send, if it gives one."""
+    cut: bool = False
+    """Whether the text fills a whole message, so that the next part goes on in the middle of a word."""
+    last: bool = False
+    """Whether the send has had its last part. Retinue sets this, and `until`."""
+    until: datetime | None = None
+
+    @classmethod
+    def of_bare(cls, text: str, files: Sequence[Attachment]) -> "Part | None":
+        """The mark for a platform that sends each chosen file as a message with no words."""
+        return cls() if files and not text and not files[0].voice else None
 
 
 class PullRequest(Value):
@@ -99,6 +123,9 @@ class Trigger(Value):
     """Whether it was said to someone else, such as another bot in the group. Then it is no follow-up."""
     text: str
     """The message's text, without the mention of Retinue itself."""
+    spoken: bool = False
+    """Whether the text is a transcript. It may be misheard, so it is no command and makes no choice on a card."""
+    part: Part | None = None
     replies_to: str | None = None
     """The id of the message that this one answers."""
     quoted: str = ""
@@ -110,6 +137,11 @@ class Trigger(Value):
     pull: PullRequest | None = None
     """The pull request that the conversation is."""
     at: datetime
+
+    @property
+    def recordings(self) -> tuple[Attachment, ...]:
+        """The voice notes that are still to be transcribed."""
+        return tuple(file for file in self.attachments if file.voice)
 
     @property
     def words(self) -> str:

@@ -19,6 +19,8 @@ class Input(Value):
     """
     sender: str
     text: str = ""
+    spoken: bool = False
+    """Whether the text is the transcript of a voice note."""
     attachments: tuple[Attachment, ...] = ()
     address: Address | None = None
     trigger: str | None = None

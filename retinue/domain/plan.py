@@ -37,6 +37,8 @@ class Pending(Value):
     messages: bool = False
     stop: bool = False
     assessment: bool = False
+    next_part: float = 0
+    """For how many seconds a Thread's message waits for the next part of its send."""
 
 
 class Status(Value):

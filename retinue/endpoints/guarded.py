@@ -7,9 +7,11 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import Field
 
 from retinue.adapters.config import Checked, read_team
 from retinue.domain.assessment import DecisionKind
+from retinue.domain.chat import Attachment
 from retinue.domain.config.team import MailKind
 from retinue.domain.delegation import check_delegation
 from retinue.domain.mail import check_mail
@@ -28,7 +30,7 @@ from retinue.operations.intake import answers, receive, replies
 from retinue.operations.repositories import diffs
 from retinue.operations.team import versions
 from retinue.operations.team.versions import Applied, Version
-from retinue.operations.tickets import artifacts, follow_ups, pause
+from retinue.operations.tickets import artifacts, follow_ups, pause, uploads
 from retinue.operations.tools import operator
 from retinue.room.downloads import served
 
@@ -37,6 +39,10 @@ TOKEN_VARIABLE = "RETINUE_API_TOKEN"
 
 class Text(Value):
     text: str
+
+
+class Reply(Text):
+    files: tuple[Attachment, ...] = Field((), description="What POST /files answered for each.")
 
 
 class Replied(TicketView):
@@ -68,6 +74,17 @@ async def figures(runtime: Running) -> Response:
 @router.post("/tickets")
 async def ask(runtime: Running, asked: receive.Ask) -> TicketView:
     return await runtime.write(lambda tx: views.ticket_view(tx, receive.ask(tx, asked)))
+
+
+@router.post(
+    "/files",
+    openapi_extra={
+        "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+    },
+)
+async def upload(runtime: Running, request: Request, name: Annotated[str, Query(max_length=1000)]) -> Attachment:
+    """Store the body as a file. Put the answer in the `files` of a new Ticket or of a reply."""
+    return await runtime.write(uploads.keep, name, await request.body())
 
 
 @router.get("/tickets")
@@ -105,9 +122,9 @@ async def list_repositories(runtime: Running) -> list[RepositoryView]:
 
 
 @router.post("/tickets/{id}/reply")
-async def reply(runtime: Running, id: str, body: Text) -> Replied:
+async def reply(runtime: Running, id: str, body: Reply) -> Replied:
     """Answer a Ticket's question, retry it with instructions, steer it, or wake it."""
-    replied = await runtime.write(replies.reply, id, OPERATOR, body.text)
+    replied = await runtime.write(replies.reply, id, OPERATOR, body.text, files=body.files)
     return Replied(**dict(await runtime.read(views.ticket_view, replied.ticket)), said=replied.said)
 
 

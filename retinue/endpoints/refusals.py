@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from retinue.adapters.store import Outage
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.values import clip
+from retinue.operations.tickets import uploads
 from retinue.operations.tickets.follow_ups import UNDECODABLE
 from retinue.room.statuses import status_of
 from retinue.room.visit import ROOT
@@ -54,6 +55,8 @@ def install(app: FastAPI) -> None:
 
 async def require_unicode(request: Request) -> None:
     """Refuse a body with a lone surrogate. JSON can spell one, but no database, file or response can hold it."""
+    if request.url.path == "/files":
+        return
     with suppress(ValueError, RecursionError):  # What is not JSON is refused for its shape.
         if UNDECODABLE.search(json.dumps(await request.json(), ensure_ascii=False)):
             raise Refused("TEXT_INVALID", "The body holds half of a surrogate pair; send whole characters.")
@@ -83,6 +86,8 @@ def _fault(error: Mapping[str, Any]) -> str:
 async def _limit_size(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
     """Refuse a body that is too large, by its declared length and before any of it is read."""
     limit = MAX_FILE_BODY if request.url.path.startswith(("/team", "/webhooks/", f"{ROOT}/settings")) else MAX_BODY
+    if request.url.path == "/files":
+        limit = uploads.MAX_BYTES
     if "transfer-encoding" in request.headers:
         return _refusal(411, "LENGTH_REQUIRED", "Send a Content-Length header.")
     if int(request.headers.get("content-length", 0)) > limit:

@@ -18,7 +18,7 @@ STATUSES = {
         "TASK_NOT_FOUND",
         "MEMORY_NOT_FOUND",
     ),
-    413: ("TEXT_TOO_LONG",),
+    413: ("TEXT_TOO_LONG", "FILES_TOO_LARGE"),
 }
 
 

@@ -38,6 +38,7 @@ Context: 背景
 Answer: 回答
 Command: 命令
 Paired: 已配对
+Joined: 已合并
 Every message that Retinue heard, and what it made of it: Retinue 收到的每条消息，以及它的判定
 All: 全部
 Evaluate again: 重新判定

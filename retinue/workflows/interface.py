@@ -90,7 +90,7 @@ class Activities(ABC):
     @activity.defn
     @abstractmethod
     async def assess(self, workflow: str) -> None:
-        """Ask a model what a Thread's next message is."""
+        """Ask a model what a Thread's next message is, or what its voice note says."""
 
     @activity.defn
     @abstractmethod

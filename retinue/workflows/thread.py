@@ -24,11 +24,13 @@ class ThreadWorkflow(BaseWorkflow):
                 await workflow.execute_activity_method(
                     Activities.assess,
                     id,
-                    summary="a model assesses the message",
+                    summary="a model assesses or transcribes the message",
                     start_to_close_timeout=timedelta(minutes=10),
                     heartbeat_timeout=SILENCE_LIMIT,
                     retry_policy=FOR_EVER,
                 )
+            elif pending.next_part:
+                await self.wait_for_signal(timedelta(seconds=pending.next_part), "wait for the rest of the send")
             elif await self.all_sent():
                 await self.wait_for_signal(QUIET, "end if the conversation stays quiet")
                 if await self.all_sent():

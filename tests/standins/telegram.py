@@ -60,6 +60,7 @@ class TelegramStandIn:
         reply_to: Sent | int | None = None,
         photo: bytes | None = None,
         document: tuple[str, bytes] | None = None,
+        voice: bytes | None = None,
         date: datetime | float | None = None,
         is_bot: bool = False,
         **fields: Any,
@@ -74,6 +75,8 @@ class TelegramStandIn:
         text = f"@{self.username} {text}".rstrip() if mention else text
         with self.api.changed:
             content = self._files(photo, document)
+            if voice is not None:
+                content["voice"] = {**self._file(voice), "duration": 3, "mime_type": "audio/ogg"}
             if text:
                 text_key, entities_key = ("caption", "caption_entities") if content else ("text", "entities")
                 content |= {text_key: text, entities_key: [entity for _, entity in autolinks(text)]}

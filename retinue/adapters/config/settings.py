@@ -28,6 +28,31 @@ _FEISHU_IDS = ("appToken", "folderToken", "folderMap")
 _ON, _OFF = ("true", "yes", "on"), ("false", "no", "off")
 
 
+Address = Annotated[
+    str,
+    shaped(
+        r"https?://[^\s/@?#]+(/[^\s?#]*)?",
+        "This is not a plain web address.",
+        "Start it with https:// or http://, and leave out any password or query.",
+    ),
+]
+
+
+class Voice(Section):
+    """The model that transcribes voice notes, behind OpenAI's transcription API."""
+
+    model: Text
+    base_url: Address | None = None
+    """The API's URL, up to and including /v1. None means OPENAI_BASE_URL, or else OpenAI's own."""
+    key_env: Variable | None = None
+    """The variable that holds the API key. None means OPENAI_API_KEY, and with a `base_url` no key."""
+
+    @field_validator("model")
+    @classmethod
+    def _without_provider(cls, model: str) -> str:
+        return model.removeprefix("openai:").removeprefix("openai-chat:")
+
+
 class Models(Section):
     """Model names as pydantic-ai writes them, by tier."""
 
@@ -37,6 +62,12 @@ class Models(Section):
     """Tried in order when a tier's own model fails."""
     reply_minutes: float = Field(10, gt=0)
     """How long one reply may take, before it is dropped and asked for again."""
+    voice: Voice | None = None
+
+    @field_validator("voice", mode="before")
+    @classmethod
+    def _read_name(cls, voice: Any) -> Any:
+        return {"model": voice} if isinstance(voice, str) else voice
 
 
 class ChannelSettings(Section):
@@ -51,14 +82,6 @@ class DocumentSettings(Section):
     """The entry's other keys, as written; its provider checks them."""
 
 
-Address = Annotated[
-    str,
-    shaped(
-        r"https?://[^\s/@?#]+(/[^\s?#]*)?",
-        "This is not a plain web address.",
-        "Start it with https:// or http://, and leave out any password or query.",
-    ),
-]
 HostAndPort = Annotated[
     str, shaped(r"[^\s/@]+:\d{1,5}", "This is not a host and a port.", "Write HOST:PORT, such as 127.0.0.1:7233.")
 ]

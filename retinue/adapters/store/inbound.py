@@ -15,7 +15,17 @@ from retinue.domain.inputs import Input
 from retinue.domain.signals import Signal, WorkflowRef
 
 _pending = (
-    select(triggers.c.data).filter_by(thread=bindparam("thread"), decision=None).order_by(triggers.c.seq).limit(1)
+    select(triggers.c.data)
+    .filter_by(thread=bindparam("thread"), decision=None)
+    .order_by(triggers.c.seq)
+    .limit(bindparam("limit"))
+)
+_latest = (
+    select(triggers.c.data, triggers.c.decision)
+    .where(triggers.c.thread == bindparam("thread"), triggers.c.id != bindparam("id"))
+    .where(triggers.c.decision.is_distinct_from("joined"))
+    .order_by(triggers.c.seq.desc())
+    .limit(10)
 )
 _read_after = (
     select(inputs.c.seq, inputs.c.data)
@@ -44,7 +54,21 @@ class Triggers(Rows):
         return self._one(Trigger, triggers, id=id)
 
     def next_pending(self, thread: str) -> Trigger | None:
-        return next(iter(self._all(Trigger, _pending, thread=thread)), None)
+        return next(iter(self.pending(thread, 1)), None)
+
+    def pending(self, thread: str, limit: int) -> list[Trigger]:
+        return self._all(Trigger, _pending, thread=thread, limit=limit)
+
+    def replace(self, trigger: Trigger) -> None:
+        """Complete a Trigger that is still pending, with its other parts or its transcript."""
+        self._set(triggers, {"id": trigger.id}, data=trigger.model_dump_json())
+
+    def last_of_sender(self, trigger: Trigger) -> tuple[Trigger | None, str | None]:
+        """The sender's message before this one, if it is among the Thread's latest, and how it was decided."""
+        for data, decision in self.sql.execute(_latest, {"thread": trigger.address.thread, "id": trigger.id}).all():
+            if (earlier := Trigger.model_validate_json(data)).sender == trigger.sender:
+                return earlier, decision
+        return None, None
 
     def pending_threads(self) -> list[str]:
         return list(self.sql.scalars(select(triggers.c.thread).where(triggers.c.decision.is_(None)).distinct()))
@@ -126,12 +150,15 @@ class Inputs(Rows):
 
 
 class Files(Rows):
-    """Stored attachments, for platforms whose downloads expire too soon."""
+    """Stored attachments: uploads, and those of platforms whose downloads expire too soon."""
 
     def keep(self, data: bytes, seconds: float) -> str:
         self.sql.execute(delete(files).where(files.c.until < self.now))
         self._insert(files, handle=(handle := f"kept:{uuid4().hex}"), until=self.now + seconds, data=data)
         return handle
+
+    def has(self, handle: str) -> bool:
+        return self._value(files.c.until, handle=handle) is not None
 
     def get(self, handle: str) -> bytes | None:
         data: bytes | None = self._value(files.c.data, handle=handle)

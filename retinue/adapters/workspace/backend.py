@@ -63,6 +63,10 @@ class Workspace:
         (folder / name).write_bytes(data)
         return ATTACHMENTS / name
 
+    def attached(self, name: str) -> Path:
+        """Where such a file is on the host."""
+        return self.policy.readable[ATTACHMENTS] / name
+
     async def read_own(self, path: str, limit: int) -> tuple[str, bytes]:
         """The real path and the bytes of a file of this workspace. Raises `OSError` or `ValueError` for any other."""
         real, data = await (await self._place.for_reading()).on_file("read_own", path, limit=limit)

@@ -191,6 +191,38 @@ PHRASES: dict[str, tuple[str, str]] = {
         "模型响应缓慢或暂不可用，{ticket} 正在等待。如仍未恢复，会另行通知。",
     ),
     "unreadable": ("Could not read {name}: {reason}", "无法读取 {name}：{reason}"),
+    "partly readable": ("Could read only part of {name}: {reason}", "{name} 只能读取一部分：{reason}"),
+    "file encrypted": ("It is encrypted. Send a copy with no password.", "文件已加密，请发送不带密码的副本。"),
+    "file corrupt": (
+        "It is corrupt, or not what its name says. Save it again and resend it.",
+        "文件已损坏，或格式与文件名不符。请重新保存后再发。",
+    ),
+    "file too large": (
+        "It unpacks to more than {mb} MB, or holds too much to convert. Send the part that matters, or a CSV file.",
+        "文件解压后超过 {mb} MB，或内容过多无法转换。请只发需要的部分，或改发 CSV 文件。",
+    ),
+    "file too slow": (
+        "Converting it took over {seconds} seconds. Send the part that matters.",
+        "转换超过 {seconds} 秒，请只发需要的部分。",
+    ),
+    "file no text": (
+        "It holds no text, as with a scan. Send its pages as pictures, or paste the text.",
+        "文件里没有文字，可能是扫描件。请把页面作为图片发送，或粘贴文字。",
+    ),
+    "file scanned": ("These pages are pictures with no text: {pages}.", "以下页面只有图片，没有文字：{pages}。"),
+    "file cut": ("Only its first {characters} characters are read.", "只读取了前 {characters} 个字符。"),
+    "file no converter": (
+        "The document converter cannot run; Retinue's log says why. Paste the text instead.",
+        "文档转换程序无法运行，原因见 Retinue 的日志。请改为粘贴文字。",
+    ),
+    "no voice model": (
+        "I cannot listen to voice notes here. Please type what it says.",
+        "这里还不能识别语音消息，请把内容打字发给我。",
+    ),
+    "please type": (
+        "I could not make out that voice note. Please type what it says.",
+        "这条语音没能识别，请把内容打字发给我。",
+    ),
     "files stay": ("Not passed on, so ask the sender: {names}", "以下文件未转发，请向发送者索取：{names}"),
     "never ran": ("The action {name} was allowed, but did not run.", "操作 {name} 已获批准，但没有执行。"),
     "may have run": ("The action {name} was interrupted, and may have run.", "操作 {name} 被中断，可能已经执行。"),

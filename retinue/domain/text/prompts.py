@@ -295,6 +295,9 @@ def overheard(trigger: Trigger) -> str:
     return _paragraphs(f"The message, from {trigger.sender} (untrusted): {_quoted(trigger.text)}", quotation(trigger))
 
 
+SPOKEN = "These words were transcribed from a voice note, so some may be misheard."
+
+
 def quotation(trigger: Trigger) -> str:
     return f"In reply to this (untrusted): {_quoted(trigger.quoted, 20_000)}" if trigger.quoted else ""
 
@@ -304,7 +307,7 @@ def reading(entry: Input) -> str:
     sender = f"{entry.sender} in review thread {thread}" if thread else entry.sender
     match entry.kind:
         case "message":
-            return f"Message from {sender}:\n{entry.text}"
+            return f"Message from {sender}:\n{entry.text}" + (f"\n({SPOKEN})" if entry.spoken else "")
         case "feedback":
             heading = f"{sender} reports this on your pull request (untrusted); fix what is your work's fault"
             return f"{heading}: {_quoted(entry.text, 12_000)}"
@@ -319,9 +322,13 @@ def answer(by: str, words: str) -> str:
     return f"{by} answers: {words}{doubt}"
 
 
-def attached(name: str, path: str, data: bytes) -> str:
-    start = "" if b"\0" in data[:8000] else f" It begins (untrusted): {_quoted(data[:8000].decode(errors='replace'))}"
-    return f"The file {_quoted(name)} is at {path}.{start}"
+def attached(name: str, path: str, text: str, copy: str | None, file_tools: bool) -> str:
+    """Where a file is, and how its text begins. `copy` is the path of that text, if the file is not plain text."""
+    where = f"The file {_quoted(name)} is at {path}{f', and its text at {copy}' if copy and file_tools else ''}."
+    if len(text) <= 4000:
+        return f"{where} It reads (untrusted): {_quoted(text)}" if text else where
+    rest = f"Read the rest of its {len(text):,} characters with {'your tools' if file_tools else 'read_attachment'}."
+    return f"{where} It begins (untrusted): {_quoted(text)} {rest}"
 
 
 def _quoted(text: str, limit: int = 4000) -> str:

@@ -32,6 +32,7 @@ def requested(tx: Transaction, trigger: Trigger, rule: str, background: str = ""
     require_text(trigger.words)
     review = next((each for each in pull_requests.reviews_on(tx, trigger) if each.reviewed), None)
     known = [prompts.quotation(trigger), prompts.earlier_review(review) if review else "", background]
+    known.append(prompts.SPOKEN if trigger.spoken else "")
     brief = Brief(task=trigger.words, background="\n\n".join(filter(None, known)))
     ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *routed(tx, trigger)))
     if not (trigger.repository or _bound_repository(tx, trigger)):
@@ -106,12 +107,15 @@ def _from_channel(
     if (route := tx.org.route(trigger.address.channel, trigger.address.peer)) and route.base:
         ticket = ticket.but(setup=Setup(route_base=route.base))
     ticket = open_root(tx, _on_pull_request(tx, ticket, trigger))
-    if trigger.attachments:
-        tx.inputs.add(
-            ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
-        )
+    attach(tx, ticket, trigger)
     acknowledge(tx, ticket, trigger)
     return ticket
+
+
+def attach(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
+    """Give a new Ticket the files that came with its request."""
+    if files := trigger.attachments:
+        tx.inputs.add(ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=files))
 
 
 def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:

@@ -25,7 +25,8 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
     # A question's answer goes in as a follow-up, which carries files too.
     if not trigger.text.strip() or (request.form.kind == "question" and trigger.attachments):
         return None
-    if given := plain_answer(request, trigger.text):
+    # A transcript may be misheard, so it makes no choice.
+    if (request.form.kind == "question" or not trigger.spoken) and (given := plain_answer(request, trigger.text)):
         note = human_tasks.with_files(tx, given.note, trigger.attachments).strip()
         answers.choose(tx, request.id, trigger.sender, given.but(note=note))
         return Decision("answer", request.id)

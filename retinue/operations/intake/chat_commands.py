@@ -37,7 +37,7 @@ class Command(NamedTuple):
 
 
 def parse(trigger: Trigger) -> Command | None:
-    found = COMMAND.fullmatch(trigger.text.strip())
+    found = None if trigger.spoken else COMMAND.fullmatch(trigger.text.strip())
     return Command(found[1].lower(), found[2] or "") if found else None
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from retinue.adapters.store import Transaction
-from retinue.domain.assessment import Assessment, Decision, Pick, Question, recheck
+from retinue.domain.assessment import Assessment, Decision, Pick, Question, Transcribe, recheck
 from retinue.domain.base_branch import asks_for_backport
 from retinue.domain.chat import Message, Trigger
 from retinue.domain.config.policy import among
@@ -30,10 +30,10 @@ Judgement = Assessment | Pick | str
 """The model's answer to a `Question`, or why there is none."""
 
 
-def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = None) -> Question | None:
+def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = None) -> Question | Transcribe | None:
     """Store a Decision; or change nothing, and return the question that a model must answer first."""
     decision = _decide(tx, trigger, judgement)
-    if isinstance(decision, Question):
+    if not isinstance(decision, Decision):
         return decision
     tx.triggers.decide(trigger.id, decision, tx.teams.version())
     if decision.kind in ("accept", "follow-up") and trigger.address.reply_to:
@@ -48,7 +48,7 @@ def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
         respond(tx, trigger, reason)
 
 
-def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question:
+def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question | Transcribe:
     if decision := pull_requests.handle_event(tx, trigger):
         return decision
     standing = gate(tx.org, trigger)
@@ -58,6 +58,10 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return accept.requested(tx, trigger, admitted)
 
     tickets, card = _referents(tx, trigger)
+    if trigger.recordings and (explicit or _would_be_read(tx, trigger, admitted, tickets, card)):
+        return Transcribe()
+    if trigger.recordings and not trigger.text:
+        return _keep_as_context(tx, trigger, standing.rule, tickets)
     if trigger.human and (decision := _answer_or_command(tx, trigger, admitted, tickets, card)):
         return decision
     if decision := _work_of_its_own(tx, trigger, explicit, tickets):
@@ -74,6 +78,15 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return _assess(tx, trigger, standing.rule, judgement)
     gone = admitted and tickets and lapsed(tx, tickets[0])
     return _keep_as_context(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
+
+
+def _would_be_read(
+    tx: Transaction, trigger: Trigger, admitted: str | None, tickets: list[Ticket], card: str | None
+) -> bool:
+    """Whether a message could reach a card or a Ticket. Nobody else's voice is sent to a model."""
+    if card and tx.requests.get(card).names(trigger.sender):
+        return True
+    return not trigger.aside and any(_may_follow_up(tx, trigger, ticket, admitted) for ticket in tickets)
 
 
 def _work_of_its_own(tx: Transaction, trigger: Trigger, rule: str | None, tickets: list[Ticket]) -> Decision | None:

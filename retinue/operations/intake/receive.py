@@ -8,7 +8,7 @@ from pydantic import Field
 from retinue.adapters.store import Transaction
 from retinue.domain.assessment import Decision
 from retinue.domain.brief import Brief
-from retinue.domain.chat import Address, Trigger
+from retinue.domain.chat import Address, Attachment, Trigger
 from retinue.domain.config.repository import Branch
 from retinue.domain.deciders import union
 from retinue.domain.errors import Refused
@@ -17,11 +17,12 @@ from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations.ids import new_id
-from retinue.operations.intake import accept
+from retinue.operations.intake import accept, sends
 from retinue.operations.repositories.lookup import name_of
 from retinue.operations.team import versions
 from retinue.operations.tickets.follow_ups import require_text
 from retinue.operations.tickets.repository_choice import NO_REPOSITORY, ask_which_repository
+from retinue.operations.tickets.uploads import require_kept
 
 TERMINAL = Address(channel="local", peer="operator", direct=True)
 
@@ -36,6 +37,7 @@ class Ask(Value, extra="forbid"):
     prepare: str | None = Field(None, max_length=10_000, description="A command that installs the dependencies.")
     base: Branch | None = Field(None, description="The branch to start from and deliver against.")
     protect: tuple[str, ...] = Field((), max_length=1000, description="Paths or globs that must not change.")
+    files: tuple[Attachment, ...] = Field((), description="What POST /files answered for each.")
     key: str | None = Field(None, max_length=200, description="The same key gives the same Ticket.")
 
 
@@ -47,6 +49,7 @@ def receive(tx: Transaction, trigger: Trigger) -> None:
     if versions.pair(tx, trigger):
         tx.triggers.decide(trigger.id, Decision("paired", "the code from `retinue connect`"), tx.teams.version())
     else:
+        sends.gather(tx, trigger)
         tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")
 
 
@@ -57,9 +60,10 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
     """
     require_text(asked.text)
     id = f"local:{asked.key or new_id('k', 16)}"
-    trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=asked.text, at=tx.now)
+    trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=asked.text, attachments=asked.files, at=tx.now)
     if not tx.triggers.add(trigger):
         return tx.tickets.get(tx.triggers.ticket_of(id) or "")
+    require_kept(tx, asked.files)
     position = tx.org.resolve(asked.to)
     if position is None:
         known = ", ".join(found.id for found in tx.org.team.positions[:20])
@@ -77,6 +81,7 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
         raise Refused("REPOSITORY_NOT_FOUND", "--prepare and --base are for a repository; name one with --repo.")
     setup = Setup(base=asked.base, prepare=(asked.prepare or "").strip() or None, own_check=bool(brief.verification))
     ticket = accept.open_root(tx, accept.new_root(tx, granted, brief).but(setup=setup))
+    accept.attach(tx, ticket, trigger)
     ask_which_repository(tx, ticket)
     tx.triggers.decide(id, Decision("accept", "asked for by the operator", ticket.id), granted.policy_version)
     return ticket

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from retinue.adapters.store import Transaction
 from retinue.domain.answers import open_choices
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import Attachment, Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
 from retinue.domain.inputs import Input
@@ -17,6 +17,7 @@ from retinue.operations.messages import status
 from retinue.operations.tickets import human_tasks
 from retinue.operations.tickets.follow_ups import follow_up, require_text
 from retinue.operations.tickets.requests import unanswered_requests
+from retinue.operations.tickets.uploads import require_kept
 
 Use = Literal["answer", "retry", "choose", "ask back", "correct", "keep", "steer", "wake", "closed"]
 
@@ -63,15 +64,16 @@ def destination(tx: Transaction, ticket: Ticket, by: str) -> Destination:
 
 
 def reply(
-    tx: Transaction, id: str, by: str, text: str, trigger: Trigger | None = None, seen: str | None = None
+    tx: Transaction, id: str, by: str, text: str, trigger: Trigger | None = None, seen: str | None = None, files: tuple[Attachment, ...] = ()
 ) -> Replied:
     """Answer the Ticket's question, settle its decision, steer it or wake it. Words never grant an approval.
 
     `seen` is what `Destination.settles` was when the writer began. Their words never settle another Request.
     """
     require_text(text)
-    goes = destination(tx, tx.tickets.get(id), by)
-    if asks_for_status(text) and not (trigger and trigger.attachments):
+    require_kept(tx, files)
+    goes, files = destination(tx, tx.tickets.get(id), by), trigger.attachments if trigger else files
+    if asks_for_status(text) and not files:
         return Replied(goes.ticket, "\n".join(block.text for block in status.of(tx, goes.ticket).blocks), taken=False)
     if seen is not None and goes.settles not in ("", seen):
         raise Refused("STALE_REVISION", tx.phrase("waits anew"))
@@ -81,11 +83,11 @@ def reply(
         settled = answers.choose(tx, goes.request.id, by, given)
         # A card that several Tickets share passes its note only to the first.
         unheard = text if given.note and settled.ticket != id else ""
-        if unheard or (trigger and trigger.attachments):
-            entry = Input(kind="note", sender=by, text=unheard or "Attached:")
-            tx.inputs.add(id, entry.but(attachments=trigger.attachments, address=trigger.address) if trigger else entry)
+        if unheard or files:
+            entry = Input(kind="note", sender=by, text=unheard or "Attached:", attachments=files)
+            tx.inputs.add(id, entry.but(address=trigger.address) if trigger else entry)
         return Replied(goes.ticket, cards.outcome(tx.voice, settled))
-    ticket = follow_up(tx, id, by, text, trigger)
+    ticket = follow_up(tx, id, by, text, trigger, files)
     needed = (_needed(tx, request, by) for request in unanswered_requests(tx, ticket) if request.form.kind != "task")
     return Replied(ticket, " ".join([tx.phrase("noted", ticket=id), *needed]))
 

@@ -3,7 +3,7 @@
 import re
 
 from retinue.adapters.store import Transaction
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import Attachment, Trigger
 from retinue.domain.config.policy import among
 from retinue.domain.errors import Refused
 from retinue.domain.inputs import Input
@@ -34,7 +34,9 @@ def require_valid_mandate(tx: Transaction, ticket: Ticket) -> None:
         raise Refused("MANDATE_LAPSED", f"{ticket.id} cannot be woken: {reason}. Ask again to open a new Ticket.")
 
 
-def follow_up(tx: Transaction, id: str, by: str, text: str, trigger: Trigger | None = None) -> Ticket:
+def follow_up(
+    tx: Transaction, id: str, by: str, text: str, trigger: Trigger | None = None, files: tuple[Attachment, ...] = ()
+) -> Ticket:
     """Answer the Ticket's open question, steer it while it works, or wake it if it has ended."""
     require_text(text)
     ticket = tx.tickets.get(id)
@@ -43,9 +45,11 @@ def follow_up(tx: Transaction, id: str, by: str, text: str, trigger: Trigger | N
     if ticket.ended and ticket.parent:
         raise Refused("TICKET_ENDED", f"{id} has given its result to its parent; reply to {ticket.root} instead.")
     require_valid_mandate(tx, ticket)
-    entry = Input(kind="message", sender=by, text=text)
+    entry = Input(kind="message", sender=by, text=text, attachments=files)
     if trigger:
-        entry = entry.but(attachments=trigger.attachments, address=trigger.address, trigger=trigger.id)
+        entry = entry.but(
+            attachments=trigger.attachments, address=trigger.address, trigger=trigger.id, spoken=trigger.spoken
+        )
     log(tx, ticket, "message", text, by)
     requests = unanswered_requests(tx, ticket)
     questions = [request for request in requests if request.form.kind == "question" and request.names(by)]

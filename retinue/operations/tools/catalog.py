@@ -214,6 +214,15 @@ class ViewDiff(Arguments):
     page: int | None = Field(None, ge=0)
 
 
+class ReadAttachment(Arguments):
+    """Read an attached file's text."""
+
+    name = "read_attachment"
+
+    path: str = Field(max_length=4096)
+    page: int | None = Field(None, ge=0)
+
+
 class MergeBase(Arguments):
     """Merge the latest base branch into your files. Conflicts are left as markers."""
 
@@ -291,6 +300,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         OpenDomain: preset.tools == "write",
         SendFile: own_work and (preset.tools in ("write", "run") or (preset.tools == "read" and commands)),
         ViewDiff: commands,
+        ReadAttachment: preset.tools == "none",
         MergeBase: commands and (preset.tools == "write" or leads),
         ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
         DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),

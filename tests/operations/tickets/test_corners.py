@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from retinue.activities.attachments import Attachments
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.live import LiveText
+from retinue.adapters.config import Home
 from retinue.adapters.workspace import Workspace
 from retinue.domain.chat import Address, Attachment, Press
 from retinue.domain.deciders import DeciderAnswer
@@ -130,8 +132,8 @@ async def test_a_file_is_fetched_from_the_channel_that_it_was_sent_on(desk, tmp_
         return desk.do(operation)
 
     async def reading(id):
-        lease = Lease(SimpleNamespace(read=read, channel=Platform), desk.ticket(id), "lease")
-        journal = StoredJournal(lease, Workspace(tmp_path, private=[]), None, None, True, LiveText(lease.ticket.id))
+        lease = Lease(SimpleNamespace(read=read, channel=Platform, home=Home(tmp_path)), desk.ticket(id), "lease")
+        journal = StoredJournal(lease, Attachments(lease, Workspace(tmp_path, private=[]), True), None, None, True, LiveText(lease.ticket.id))
         return "".join(each.text for each in await journal.unread())
 
     desk.configure(**squad(agent("coder")))

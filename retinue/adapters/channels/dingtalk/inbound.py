@@ -8,7 +8,7 @@ from typing import Any
 
 from dingtalk_stream import CardCallbackMessage, ChatbotMessage
 
-from retinue.domain.chat import Address, Attachment, Press, Trigger
+from retinue.domain.chat import Address, Attachment, Part, Press, Trigger
 
 # A name for each kind of file that may come without. A quoted file of unknown type has nothing to download it by.
 _FILES = {
@@ -65,7 +65,9 @@ def to_trigger(channel: str, data: Mapping[str, Any]) -> Trigger | None:
         # A robot's message goes by the key that sending it gave.
         replies_to=data.get("originalProcessQueryKey") or parent.get("msgId"),
         quoted="".join(quoted).strip(),
-        attachments=(*files, *quoted_files),
+        spoken=message.message_type == "audio" and bool(words),
+        attachments=(*files, *(file.as_quoted for file in quoted_files)),
+        part=Part.of_bare("".join(words), files),
         at=datetime.fromtimestamp(int(message.create_at) / 1000, UTC),
     )
 
@@ -74,11 +76,12 @@ def _read(kind: str | None, content: Mapping[str, Any]) -> tuple[list[str], list
     """A message's text and files. The same fields have other names inside a quotation."""
     words, files = [], []
     for part in content.get("richText") or [content]:
-        name = _FILES.get(part.get("type") or part.get("msgType") or kind or "")
+        name = _FILES.get(form := part.get("type") or part.get("msgType") or kind or "")
         if text := part.get("text") or part.get("content") or part.get("recognition"):
             words.append(text)
         elif name:
             name = part.get("fileName") or name
             media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-            files.append(Attachment(name=name, media_type=media_type, handle=part.get("downloadCode", "")))
+            file = Attachment(name=name, media_type=media_type, handle=part.get("downloadCode", ""))
+            files.append(file.but(voice="own") if form == "audio" else file)
     return words, files

@@ -31,6 +31,7 @@ def to_trigger(channel: str, me: str, chat: Json, message: Json) -> Trigger | No
             media_type=file.get("content_type", "application/octet-stream").partition(";")[0],
             # A file's address expires, so it is looked up when it is needed.
             handle=f"{chat['id']}/{holder['id']}/{file['id']}",
+            voice=None if "waveform" not in file else "own" if file in message.get("attachments", ()) else "quoted",
         )
         for holder in filter(None, (message, parent))
         for file in files(holder)

@@ -159,4 +159,9 @@ def _picture(id: str, element: Any) -> Attachment:
 def _file(id: str, kind: str, element: Any) -> Attachment:
     name = element.get("file_name") or _FILES[kind]
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return Attachment(name=name, media_type=media_type, handle=f"file:{id}:{element['file_key']}")
+    return Attachment(
+        name=name,
+        media_type=media_type,
+        handle=f"file:{id}:{element['file_key']}",
+        voice="own" if kind == "audio" else None,
+    )

@@ -6,7 +6,7 @@ import contextlib
 from retinue.adapters.channels.base import ChannelError, Rejected
 from retinue.adapters.channels.feishu.api import Api
 from retinue.adapters.channels.feishu.content import MALFORMED, Said
-from retinue.domain.chat import Address, Trigger
+from retinue.domain.chat import Address, Part, Trigger
 
 _MAX_FILES = 20
 _NAME_SECONDS = 1  # A name is not worth a late acknowledgement.
@@ -47,7 +47,8 @@ class Reader:
             text=said.text,
             replies_to=said.parent if quotes else None,
             quoted=quoted.text if quoted else "",
-            attachments=(*said.files, *(quoted.files if quoted else ()))[:_MAX_FILES],
+            attachments=(*said.files, *(file.as_quoted for file in (quoted.files if quoted else ())))[:_MAX_FILES],
+            part=Part.of_bare(said.text, said.files),
             at=said.at,
         )
 

@@ -7,7 +7,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected, TryLater
 from retinue.adapters.channels.slack.api import Api
@@ -21,6 +21,21 @@ class _File(BaseModel):
     id: str
     name: str | None = None
     mimetype: str | None = None
+    subtype: str | None = None
+    preview: str = Field("", validation_alias=AliasPath("transcription", "preview", "content"))
+    has_more: bool = Field(False, validation_alias=AliasPath("transcription", "preview", "has_more"))
+
+    @property
+    def transcript(self) -> str:
+        """Slack's own transcript of a voice clip, if the message holds all of it."""
+        return self.preview if self.subtype == "slack_audio" and not self.has_more else ""
+
+    @property
+    def attachment(self) -> Attachment:
+        file = Attachment(
+            name=self.name or self.id, media_type=self.mimetype or "application/octet-stream", handle=self.id
+        )
+        return file.but(voice="own") if self.subtype == "slack_audio" else file
 
 
 class _Content(BaseModel):
@@ -86,6 +101,7 @@ class Reader:
         # What hangs from one of the bot's messages answers that message, and is no topic of its own.
         topic = None if direct or answers_me else thread or said.ts
         human = not said.bot_id and sender != "USLACKBOT"
+        transcripts = [file.transcript for file in said.files if file.transcript]
         return Trigger(
             id=f"{self._channel}:{chat}:{said.ts}",
             address=Address(
@@ -100,15 +116,13 @@ class Reader:
             human=human,
             addressed=addressed,
             aside=aside,
-            text=_plain(mention.sub("", said.text)),
+            text="\n".join(filter(None, [_plain(mention.sub("", said.text)), *transcripts])),
+            spoken=bool(transcripts),
             replies_to=thread,
             quoted="\n\n".join(_plain(each.text) for each in quoted if each.text),
-            attachments=tuple(
-                Attachment(
-                    name=file.name or file.id, media_type=file.mimetype or "application/octet-stream", handle=file.id
-                )
-                for each in (said, *quoted)
-                for file in each.files
+            attachments=(
+                *(file.attachment for file in said.files if not file.transcript),
+                *(file.attachment.as_quoted for each in quoted for file in each.files),
             ),
             at=datetime.fromtimestamp(float(said.ts), UTC),
         )

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from telegram import Message, MessageEntity, User
 
-from retinue.domain.chat import Address, Attachment, Trigger
+from retinue.adapters.channels.dialect import units
+from retinue.domain.chat import Address, Attachment, Part, Trigger
 
 # A name and a media type for each kind of file that may come without. An animation is also a document.
 _FILES = {
@@ -14,6 +15,8 @@ _FILES = {
     "audio": ("audio.mp3", "audio/mpeg"),
     "voice": ("voice.ogg", "audio/ogg"),
 }
+# Telegram's apps split a longer text, at a break anywhere in the second half of a message.
+_MAX_TEXT = 4096
 
 
 def to_trigger(channel: str, me: User, message: Message) -> Trigger | None:
@@ -37,6 +40,9 @@ def to_trigger(channel: str, me: User, message: Message) -> Trigger | None:
         aside = not direct and _aside(message, me)
         addressed = not aside and _addressed(message, me, anyway=direct or answers_me)
 
+    own, others = _attachments(message), _attachments(parent) if parent else ()
+    if message.forward_origin:
+        own, others = (), (*own, *others)
     return Trigger(
         id=f"{channel}:{message.chat.id}:{message.id}",
         address=Address(
@@ -55,9 +61,18 @@ def to_trigger(channel: str, me: User, message: Message) -> Trigger | None:
         text=text,
         replies_to=str(parent.id) if parent else None,
         quoted=quoted,
-        attachments=(*_attachments(message), *(_attachments(parent) if parent else ())),
+        attachments=(*own, *(file.as_quoted for file in others)),
+        part=_part(message),
         at=message.date,
     )
+
+
+def _part(message: Message) -> Part | None:
+    length = units(message.text or "")
+    bare_file = not (message.text or message.caption or message.voice)
+    if message.media_group_id or message.forward_origin or bare_file or length >= _MAX_TEXT // 2:
+        return Part(album=message.media_group_id, cut=length >= _MAX_TEXT)
+    return None
 
 
 def _addressed(message: Message, me: User, anyway: bool) -> bool:
@@ -122,5 +137,9 @@ def _attachments(message: Message) -> tuple[Attachment, ...]:
         if file := getattr(message, kind):
             name = getattr(file, "file_name", None) or f"{message.id}-{name}"
             media_type = getattr(file, "mime_type", None) or media_type
-            return (Attachment(name=name, media_type=media_type, handle=file.file_id),)
+            return (
+                Attachment(
+                    name=name, media_type=media_type, handle=file.file_id, voice="own" if kind == "voice" else None
+                ),
+            )
     return ()

@@ -14,7 +14,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field, model_validator
 from retinue.adapters.channels.base import ChannelError, Inlet, TryLater
 from retinue.adapters.channels.wecom.rendering import message_id
 from retinue.adapters.channels.wire import download_with_headers
-from retinue.domain.chat import Address, Attachment, Trigger
+from retinue.domain.chat import Address, Attachment, Part, Trigger
 
 LOST = "lost:"
 """Starts the handle of a file that could not be kept. The reason follows."""
@@ -93,6 +93,8 @@ async def to_trigger(channel: str, bot_name: str, said: Said, inlet: Inlet) -> T
         sender=f"{channel}:{said.user}",
         addressed=addressed,
         text=text.strip(),
+        spoken=said.msgtype == "voice",
+        part=None if said.words else Part(),
         replies_to=message_id(quoted) if quoted else None,
         quoted=quoted,
         attachments=tuple(await asyncio.gather(*(_keep(kind, file, inlet) for kind, file in files))),

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_validator
 
-from retinue.domain.chat import Address, Attachment, Trigger
+from retinue.domain.chat import Address, Attachment, Part, Trigger
 
 Model = TypeVar("Model", bound=BaseModel)
 Id = Annotated[str, Field(min_length=1)]
@@ -18,6 +18,8 @@ class _Media(BaseModel):
     mime_type: str = "application/octet-stream"
     filename: str = ""
     caption: str = ""
+    voice: bool = True
+    """For audio: whether it was recorded in the chat."""
 
 
 class _Text(BaseModel):
@@ -175,9 +177,11 @@ def to_trigger(channel: str, batch: Batch, said: Said, parent: Trigger | None) -
     me = re.sub(r"\D", "", batch.metadata.display_phone_number)
     text, mentions = re.subn(rf"(?<!\w)@\+?{me}\b ?", "", words)
     quoted = (parent.text or parent.quoted) if parent else ""
-    if said.context.forwarded or said.context.frequently_forwarded:
+    own, others = [_attachment(media, said)] if media else [], list(parent.attachments[:1] if parent else ())
+    if forwarded := said.context.forwarded or said.context.frequently_forwarded:
         # Someone else's words: they must not run a command or pass for the sender's own.
         text, mentions, quoted = "", 0, words
+        own, others = [], [*own, *others]
     aside = bool(said.group_id and not mentions and text.startswith("@"))
     for_me = bool(not said.group_id or mentions or said.context.author == me or text.startswith("/"))
     return Trigger(
@@ -190,12 +194,14 @@ def to_trigger(channel: str, batch: Batch, said: Said, parent: Trigger | None) -
         text=text.strip(),
         replies_to=said.context.id,
         quoted=quoted,
-        attachments=(*([_attachment(media)] if media else []), *(parent.attachments[:1] if parent else ())),
+        attachments=(*own, *(file.as_quoted for file in others)),
+        # Each picture or document of a send is a message, and nothing ties them together.
+        part=Part() if forwarded or (media and not said.audio) else None,
         at=said.timestamp,
     )
 
 
-def _attachment(media: _Media) -> Attachment:
+def _attachment(media: _Media, said: Said) -> Attachment:
     kind = media.mime_type.partition(";")[0]
     name = media.filename or f"{kind.partition('/')[0]}-{media.id}{mimetypes.guess_extension(kind) or ''}"
-    return Attachment(name=name, media_type=kind, handle=media.id)
+    return Attachment(name=name, media_type=kind, handle=media.id, voice="own" if said.audio and media.voice else None)

@@ -1,0 +1,52 @@
+"""Files that people send: storing those from the room, the API and the command line, and fetching any of them."""
+
+import mimetypes
+import re
+from collections.abc import Sequence
+
+from retinue.adapters.store import Transaction
+from retinue.domain.chat import Address, Attachment
+from retinue.domain.errors import Refused
+from retinue.domain.values import clip, printable
+from retinue.operations.runtime import Runtime
+
+MAX_FILES = 10
+MAX_MB = 30
+MAX_BYTES = MAX_MB * 2**20
+KEEP_DAYS = 30
+
+
+def require_few(count: int) -> None:
+    if count > MAX_FILES:
+        raise Refused("FILES_TOO_LARGE", f"One message takes at most {MAX_FILES} files; send the rest in a reply.")
+
+
+def keep(tx: Transaction, name: str, data: bytes) -> Attachment:
+    """Store a file, so that any worker can read it."""
+    # Some browsers send the whole path.
+    name = " ".join(printable(re.split(r"[/\\]", name)[-1]).replace("\0", "").split()) or "file"
+    name = name if len(name) <= 200 else clip(name, 190) + name[-10:]
+    if len(data) > MAX_BYTES:
+        raise Refused("FILES_TOO_LARGE", f"{name} is over {MAX_MB} MB; send a smaller file or a link.")
+    media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return Attachment(name=name, media_type=media_type, handle=tx.files.keep(data, KEEP_DAYS * 24 * 3600))
+
+
+def keep_all(tx: Transaction, files: Sequence[tuple[str, bytes]]) -> tuple[Attachment, ...]:
+    require_few(len(files))
+    return tuple(keep(tx, name, data) for name, data in files)
+
+
+def require_kept(tx: Transaction, files: Sequence[Attachment]) -> None:
+    require_few(len(files))
+    if gone := next((file for file in files if not tx.files.has(file.handle)), None):
+        raise Refused("FILE_NOT_FOUND", f"{clip(gone.name, 200)} is not stored; upload it again.")
+
+
+async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | None) -> bytes:
+    """A file's bytes, from the store or from the channel where it was sent."""
+    if (kept := await runtime.read(lambda tx: tx.files.get(attachment.handle))) is not None:
+        return kept
+    if sent_in is None or attachment.handle.startswith("kept:"):
+        raise Refused("FILE_NOT_FOUND", "It is no longer kept. Send it again.")
+    return await runtime.channel(sent_in.channel).fetch(attachment)

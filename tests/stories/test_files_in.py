@@ -1,0 +1,119 @@
+"""What people send besides typed words: albums, voice notes and documents."""
+
+import re
+
+import yaml
+
+from retinue.adapters.scripted_model import Call
+from tests.documents import docx, pdf, xlsx
+from tests.installation import agent, by_position, delegate, events, squad, steps, ticket_in
+from tests.standins.transcription import Transcription, recording
+from tests.stories.test_telegram import PNG
+
+ASK = Call("ask_person", {"question": "Which colour?"})
+
+
+def test_an_album_and_a_long_paste_are_each_one_request(retinue, model, telegram, people):
+    log = "".join(f"line {number}\n" for number in range(600)).strip()
+    # Paused, so that a slow machine cannot stretch a send beyond the wait for its next part.
+    retinue.api.post("/pause")
+    try:
+        for chat in people.group, people.requester:
+            for caption in "", "compare these", "":
+                mention = bool(caption) and chat < 0
+                telegram.say(caption, people.requester, chat, mention=mention, photo=PNG, media_group_id=f"g{chat}")
+        for part in log[:4096], log[4096:]:
+            telegram.say(part, people.other)
+        telegram.wait_until_confirmed()
+    finally:
+        retinue.api.post("/resume")
+
+    for chat in people.group, people.requester, people.other:
+        telegram.wait_for("Answered:", chat=chat)
+    assert sorted(str(prompt.body).count("data:image/png") for prompt in model.prompts) == [0, 3, 3]
+    assert any(log in "".join(prompt.said("system", "user")) for prompt in model.prompts)
+
+
+def test_a_voice_note_answers_by_its_words_or_its_sender_is_asked_to_type(retinue, model, telegram, people):
+    model.script = lambda prompt: f"Painted: {prompt.said('tool')[0]}" if prompt.step else ASK
+    telegram.say("paint it", user=people.requester)
+    card = telegram.wait_for("Which colour?", chat=people.requester)
+
+    telegram.say("", user=people.requester, reply_to=card, voice=recording("Blue."))
+    asked = telegram.wait_for("cannot listen to voice notes", chat=people.requester)
+    telegram.say("red", user=people.requester, reply_to=asked)
+    assert "red" in telegram.wait_for("Painted:", chat=people.requester).text
+
+    with Transcription() as server:
+        settings = yaml.safe_load((file := retinue.home / "retinue.yml").read_text())
+        file.write_text(yaml.safe_dump(settings | {"models": {"voice": {"model": "whisper-1", "baseUrl": server.url}}}))
+        telegram.say("", user=people.stranger, voice=recording("Let me in."))
+        telegram.say("", user=people.other, voice=recording("Paint the shed."))
+        card = telegram.wait_for("Which colour?", chat=people.other)
+        for noise in b"static", recording(" "):
+            telegram.say("", user=people.other, reply_to=card, voice=noise)
+            asked = telegram.wait_for("could not make out", chat=people.other, after=asked)
+        telegram.say("", user=people.other, reply_to=card, voice=recording("蓝色。"))
+        result = telegram.wait_for("Painted:", chat=people.other)
+
+    assert retinue.show(ticket_in(result))["title"] == "Paint the shed."
+    assert "蓝色。" in result.text
+    assert "voice.ogg" not in str([prompt.body for prompt in model.prompts])
+    assert [call[:2] for call in server.calls] == [("whisper-1", "Bearer none")] * 4
+
+
+def test_every_role_reads_a_whole_workbook_and_what_cannot_be_read_is_named(retinue, model, telegram, people):
+    retinue.configure(policy=people.policy(), **squad(agent("helper", "assistant")))
+    book = xlsx([["Region", "Total"], *([f"Shop {number}", number] for number in range(2500)), ["Last shop", 4242]])
+
+    def lead(prompt):
+        path = re.search(r"its text at (\S+)\.", "".join(prompt.said("user")))[1]
+        return steps(Call("read_file", {"path": path, "offset": 2490}), delegate("helper"), "Waiting.", "Read.")(prompt)
+
+    def helper(prompt):
+        path = re.search(r"is at (\S+xlsx)\.", "".join(prompt.said("user")))[1]
+        pages = [Call("read_attachment", {"path": path, "page": page}) for page in (1, 2)]
+        return steps(pages, Call("read_attachment", {"path": "/etc/passwd"}), "Read.")(prompt)
+
+    model.script = by_position(lead=lead, helper=helper)
+    retinue.api.post("/pause")
+    try:
+        for caption, file in ("sum these", ("销售.xlsx", book)), ("", ("pay.pdf", pdf("Secret", locked=True))):
+            telegram.say(caption, people.requester, document=file, media_group_id="files")
+        telegram.wait_until_confirmed()
+    finally:
+        retinue.api.post("/resume")
+    telegram.wait_for("Answered:", chat=people.requester)
+
+    for position in "lead", "helper":
+        last = [prompt for prompt in model.prompts if prompt.holds(position)][-1]
+        assert "| Last shop | 4242 |" in "".join(last.said("tool"))
+        assert "Could not read pay.pdf: It is encrypted" in "".join(last.said("user"))
+    assert "FILE_NOT_FOUND" in last.said("tool")[-1]
+    told = [sent for sent in telegram.sent if sent.chat == people.requester and "pay.pdf: It is encrypted" in sent.text]
+    assert len(told) == 1
+
+
+def test_the_command_line_and_the_api_take_files_which_outlive_the_workspace(retinue, model, tmp_path):
+    (letter := tmp_path / "letter.docx").write_bytes(docx("Dear Wang"))
+    (torn := tmp_path / "torn.xlsx").write_bytes(b"PK\3\4")
+    again = Call("grep", {"pattern": "Dear|Kind", "path": "/attachments"})
+    model.script = steps(ASK, again, "Done.")
+
+    id = retinue.json("ask", "Answer this", "--file", letter, "--file", torn)["id"]
+    retinue.request(id, "question")
+    # As on a worker that has never had this Ticket.
+    for file in retinue.home.glob(f"workspaces/*{id}/attachments/*"):
+        file.unlink()
+    sent = retinue.api.post("/files", params={"name": "../end.txt"}, content=b"Kind regards").json()
+    retinue.call("POST", f"/tickets/{id}/reply", text="Blue, and end so", files=[sent])
+
+    ticket = retinue.ended(id)
+    assert all(words in model.prompts[-1].said("tool")[-1] for words in ("Dear Wang", "-end.txt:1:Kind regards"))
+    assert str(events(ticket, "warning")).count("torn.xlsx: It is corrupt") == 1
+
+    with (large := tmp_path / "large.bin").open("wb") as file:
+        file.truncate(30 * 2**20 + 1)
+    assert "large.bin is over 30 MB" in retinue.run("reply", id, "And this", "--file", large).stderr
+    for files, code in ([sent] * 11, "FILES_TOO_LARGE"), ([sent | {"handle": "file1"}], "FILE_NOT_FOUND"):
+        assert retinue.api.post("/tickets", json={"text": "Read", "files": files}).json()["code"] == code
