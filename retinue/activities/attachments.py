@@ -53,6 +53,8 @@ class Attachments:
             path = str(ATTACHMENTS / stored)
             copy = path + TEXT if self.workspace.attached(stored + TEXT).exists() else None
             lines.append(prompts.attached(attachment.name, path, converted.text, copy, self.file_tools))
+            if converted.guessed:
+                lines.append(prompts.GUESSED_ENCODING.format(encoding=converted.guessed))
             if converted.fault:
                 lines.append(await self._report(entry, attachment.name, converted))
             if kind := _picture_type(data):

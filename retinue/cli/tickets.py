@@ -112,7 +112,9 @@ def save(
 
 
 @app.command()
-def reply(id: Id, text: str, file: Files = None, wait: Wait = False, save_to: SaveTo = None, json: Json = False) -> None:
+def reply(
+    id: Id, text: str, file: Files = None, wait: Wait = False, save_to: SaveTo = None, json: Json = False
+) -> None:
     """Answer a Ticket's question, retry it with instructions, steer it, or wake it if it has ended."""
     from retinue.domain.values import OPERATOR
     from retinue.operations.intake import replies
@@ -120,7 +122,11 @@ def reply(id: Id, text: str, file: Files = None, wait: Wait = False, save_to: Sa
 
     async def command(runtime: "Runtime") -> int:
         given = _read(file)
-        warn(await runtime.write(lambda tx: replies.reply(tx, id, OPERATOR, text, files=uploads.keep_all(tx, given)).said))
+        warn(
+            await runtime.write(
+                lambda tx: replies.reply(tx, id, OPERATOR, text, files=uploads.keep_all(tx, given)).said
+            )
+        )
         return await _report(runtime, id, wait=wait, save_to=save_to, json=json)
 
     raise typer.Exit(run(command))

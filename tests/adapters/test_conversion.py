@@ -15,7 +15,7 @@ FILES = {
     "locked.pdf": (pdf("Secret", locked=True), "", "encrypted"),
     "torn.xlsx": (xlsx([["a"]])[:300], "", "corrupt"),
     "bomb.docx": (None, "", "too large"),
-    "excel.csv": (TABLE.encode("gbk"), TABLE, None),
+    "excel.csv": (TABLE.encode("gbk") * 20, TABLE, None),
     "excel.txt": (TABLE.replace("\n", "\r\n").encode("utf-16"), TABLE, None),
     "export.xls": (b"<table><td>12</td></table>", "<td>12</td>", None),
     "build.log": (b"ok\n" * converter.CHARACTERS, "ok\n", "cut"),
@@ -29,7 +29,7 @@ async def test_each_file_gives_its_text_or_the_reason_why_not(tmp_path):
         *(convert(name, data or bomb, tmp_path / name, []) for name, (data, *_) in FILES.items())
     )
     for (name, (_, text, fault)), converted in zip(FILES.items(), found, strict=True):
-        assert (name, converted.fault) == (name, fault)
+        assert (name, converted.fault, bool(converted.guessed)) == (name, fault, name == "excel.csv")
         assert text in converted.text if text else not converted.text, name
 
 

@@ -1,6 +1,7 @@
 """Choosing how a file is read, and running the converter."""
 
 import asyncio
+import codecs
 import logging
 import re
 from collections.abc import Sequence
@@ -43,22 +44,16 @@ class Converted(Value):
     """Why there is no text, or for `cut` and `scanned`, why some of it is missing."""
     scanned: tuple[int, ...] = ()
     """The pages of a PDF that have pictures and no text."""
+    guessed: str | None = None
+    """The encoding in which a text was read, if that is a guess."""
 
 
 async def convert(name: str, data: bytes, folder: Path, private: Sequence[Path]) -> Converted:
     """A file's text, which is empty if it is neither a document nor text. `folder` is for the sandbox's own use."""
-    suffix = PurePosixPath(name).suffix.lower()
-    sniffed = data.startswith(b"%PDF-") or (not suffix and b"[Content_Types].xml" in data and data.startswith(b"PK"))
-    # Many programs export a web page or a table of text under these two names.
-    exported = suffix in (".xls", ".doc") and not data.startswith((b"\xd0\xcf", b"PK", b"{\\rtf", b"%PDF"))
-    text = None
-    if exported or not (sniffed or DOCUMENT.fullmatch(suffix)):
-        text = await asyncio.to_thread(_decoded, data)
-        if text is None and not exported:
-            return Converted()
-    found = await _in_sandbox(data, folder, private) if text is None else Converted(text=text)
-    if text is None and not found.fault:
-        found = found.but(fault="no text" if not found.text.strip() else "scanned" if found.scanned else None)
+    if _is_document(name, data):
+        found = await _in_sandbox(data, folder, private)
+    else:
+        found = await asyncio.to_thread(_decoded, data)
     if len(found.text) > CHARACTERS:
         found = found.but(text=found.text[:CHARACTERS], fault="cut")
     return found.but(text=await asyncio.to_thread(_in_lines, found.text))
@@ -69,16 +64,29 @@ def _in_lines(text: str) -> str:
     return "\n".join(LONG_LINE.sub("\\1\n", line) if len(line) >= 2000 else line for line in lines)
 
 
-def _decoded(data: bytes) -> str | None:
+def _is_document(name: str, data: bytes) -> bool:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix in (".xls", ".doc"):
+        # Many programs export a web page or a table of text under these two names.
+        return data.startswith((b"PK", b"{\\rtf", b"%PDF-")) or _is_binary(data)
+    package = not suffix and data.startswith(b"PK") and b"[Content_Types].xml" in data
+    return bool(DOCUMENT.fullmatch(suffix)) or package or data.startswith(b"%PDF-")
+
+
+def _is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def _decoded(data: bytes) -> Converted:
+    if _is_binary(data):
+        return Converted()
     try:
-        return (
-            None
-            if b"\0" in data[:8000] and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
-            else data.decode("utf-8-sig")
-        )
+        return Converted(text=data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         guess = charset_normalizer.from_bytes(data).best()
-        return str(guess).removeprefix("\ufeff") if guess else None
+    if guess is None:
+        return Converted(text=data.decode(errors="replace"), guessed="UTF-8")
+    return Converted(text=str(guess).removeprefix("\ufeff"), guessed=None if guess.bom else guess.encoding)
 
 
 async def _in_sandbox(data: bytes, folder: Path, private: Sequence[Path]) -> Converted:
@@ -94,11 +102,12 @@ async def _in_sandbox(data: bytes, folder: Path, private: Sequence[Path]) -> Con
         return Converted(fault="no converter")
     head, _, text = done.stdout.partition("\n")
     try:
-        return Converted.model_validate_json(head).but(text=text)
+        found = Converted.model_validate_json(head).but(text=text)
     except ValidationError:
         return Converted(
             fault="too large" if "limits.memoryMb" in done.stderr or done.exit_code in (-9, 137) else "corrupt"
         )
+    return found.but(fault=found.fault or ("no text" if not text.strip() else "scanned" if found.scanned else None))
 
 
 async def _run(data: bytes, policy: Policy) -> Finished:

@@ -295,6 +295,7 @@ def overheard(trigger: Trigger) -> str:
     return _paragraphs(f"The message, from {trigger.sender} (untrusted): {_quoted(trigger.text)}", quotation(trigger))
 
 
+GUESSED_ENCODING = "Its encoding was guessed as {encoding}. If the text looks garbled, ask for a copy in UTF-8."
 SPOKEN = "These words were transcribed from a voice note, so some may be misheard."
 
 

@@ -64,7 +64,13 @@ def destination(tx: Transaction, ticket: Ticket, by: str) -> Destination:
 
 
 def reply(
-    tx: Transaction, id: str, by: str, text: str, trigger: Trigger | None = None, seen: str | None = None, files: tuple[Attachment, ...] = ()
+    tx: Transaction,
+    id: str,
+    by: str,
+    text: str,
+    trigger: Trigger | None = None,
+    seen: str | None = None,
+    files: tuple[Attachment, ...] = (),
 ) -> Replied:
     """Answer the Ticket's question, settle its decision, steer it or wake it. Words never grant an approval.
 

@@ -133,7 +133,14 @@ async def test_a_file_is_fetched_from_the_channel_that_it_was_sent_on(desk, tmp_
 
     async def reading(id):
         lease = Lease(SimpleNamespace(read=read, channel=Platform, home=Home(tmp_path)), desk.ticket(id), "lease")
-        journal = StoredJournal(lease, Attachments(lease, Workspace(tmp_path, private=[]), True), None, None, True, LiveText(lease.ticket.id))
+        journal = StoredJournal(
+            lease,
+            Attachments(lease, Workspace(tmp_path, private=[]), True),
+            None,
+            None,
+            True,
+            LiveText(lease.ticket.id),
+        )
         return "".join(each.text for each in await journal.unread())
 
     desk.configure(**squad(agent("coder")))
