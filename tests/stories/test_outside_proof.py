@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from retinue.adapters.sandbox.tether import PYTHON
-from retinue.adapters.scripted_model import Refusal, Unfinished
+from retinue.adapters.scripted_model import Call, Refusal, Unfinished
 from tests.installation import ENDED, events, git, report, shell, steps
 
 AGENT = (Path(__file__).parents[1] / "standins/acp_agent.py").read_text()
@@ -104,3 +104,10 @@ def test_work_can_be_delivered_from_a_budget_card(retinue, model, repository, as
     ticket = retinue.ended(id)
     assert "a * b" in git(repository, "show", f"{ticket['branch']}:calc.py")
     assert (ticket["findings"][0].startswith("Unchecked"), len(model.prompts)) == (True, calls)
+
+
+def test_it_hands_over_a_file_like_the_built_in_agent(retinue, ask):
+    sends = [Call("send_file", {"path": path}) for path in ("/tmp/tests.log", "/retinue/home/session")]
+    ticket = retinue.ended(ask(shell("pytest -q > /tmp/tests.log"), sends, report("answered", "See the log.")))
+    [file] = ticket["artifacts"]
+    assert "1 failed" in retinue.api.get(f"/tickets/{ticket['id']}/files/{file['id']}").text
