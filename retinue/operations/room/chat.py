@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
+from retinue.domain.artifact import Artifact
 from retinue.domain.assessment import Decision
 from retinue.domain.chat import ROOM, Address, Block, Trigger
 from retinue.domain.scope import Caller
@@ -32,6 +33,7 @@ class Remark(NamedTuple):
     """For a person's follow-up, the title of the Ticket that it went to."""
     destination: Destination | None = None
     """Where a reply under this remark goes."""
+    files: tuple[Artifact, ...] = ()
 
 
 def entry(tx: Transaction, caller: Caller) -> str | None:
@@ -73,7 +75,7 @@ def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
         for each in tx.browsing.heard(thread, limit)
     ]
     remarks += [
-        Remark(each.key, each.created_at, False, each.message.blocks, each.ticket)
+        Remark(each.key, each.created_at, False, each.message.blocks, each.ticket, files=each.files)
         for each in tx.browsing.said(thread, limit)
         if each.message
     ]

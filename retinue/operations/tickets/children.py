@@ -4,8 +4,8 @@ from itertools import groupby
 
 from retinue.adapters.store import Transaction
 from retinue.domain.brief import Brief
-from retinue.domain.chat import Attachment
-from retinue.domain.deciders import deciders, is_agent, union
+from retinue.domain.chat import Attachment, Message
+from retinue.domain.deciders import deciders, is_agent, people_at, union
 from retinue.domain.inputs import Input
 from retinue.domain.review import Reviewing
 from retinue.domain.signals import WorkflowRef
@@ -15,6 +15,8 @@ from retinue.domain.ticket_parts import AgentChecks, Grants, Rounds
 from retinue.domain.transitions import Failed, LeftOut, Resumed
 from retinue.domain.values import RETINUE
 from retinue.domain.work import Work
+from retinue.operations.messages.files import post_with
+from retinue.operations.messages.outbox import direct_chats
 from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.lifecycle import move, new_ticket, note, open_ticket, wake_ended
 
@@ -98,7 +100,9 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
         # So that the parent can judge them, and its later children can use them.
         shown = tuple(Attachment(name=f.name, media_type=f.media_type, handle=f.handle) for f in files[:MAX_SHOWN])
         entry = Input(kind="note", sender=child.id, text=prompts.receipt(child, files), attachments=shown)
-        tx.inputs.add(parent.id, entry)
+        tx.inputs.add(parent.id, entry if is_agent(tx.org, parent.position) else entry.but(attachments=()))
+        for chat in direct_chats(people_at(tx.org, parent.position)) if files else ():
+            post_with(tx, parent, chat, Message(blocks=()), files)
         if child.outcome:
             setup = (
                 parent.setup.merged_with_child(child.setup) if child.repository == parent.repository else parent.setup

@@ -48,6 +48,7 @@ async def overview(visit: Visiting, id: str, before: Serial = None, tree: Number
         lambda tx, caller, ticket: {
             "tree": tickets.tree(tx, caller, ticket, tree),
             "timeline": timeline(tx, caller, ticket, before),
+            "files": tx.artifacts.of(id),
             "at_work": at_work(tx, caller, ticket),
         },
     )

@@ -6,13 +6,12 @@ import pytest
 
 from retinue.domain.artifact import MB, safe_name
 from retinue.domain.errors import Refused
+from retinue.operations.intake import answers
 from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import artifacts
-from tests.operations.messages.test_held_messages import post  # noqa: F401
+from retinue.operations.tickets import artifacts, children
+from tests.installation import agent, squad
 from tests.standins.whatsapp import USER
-
-# ruff: noqa: F811
 
 PICTURE = b"\x89PNG\r\n\x1a\n"
 
@@ -96,3 +95,21 @@ def test_a_secret_of_prepare_is_refused_in_any_spelling_and_a_placeholder_is_not
 )
 def test_a_name_is_made_safe(path, name):
     assert safe_name(path) == name
+
+
+async def test_a_person_who_delegated_gets_the_childs_files(post):
+    desk, boss = post.desk, {"kind": "human", "im": {"channel": "whatsapp", "userId": USER}}
+    desk.configure(**squad(agent("coder"), lead={"id": "lead", "occupant": boss}), policy={"owners": ["telegram:1"]})
+    post.wa.message(USER, "Hello")
+    parent = desk.hear("Chart the totals")
+    assert desk.look(parent) == "wait for person"
+    desk.do(answers.answer, desk.inbox[0].id, f"whatsapp:{USER}", "delegate coder")
+    desk.look(parent)
+    [child] = desk.children(parent)
+    desk.do(artifacts.keep, child, artifacts.screen("totals.csv", "totals.csv", b"a,1", ()))
+    desk.turn(child, says="Here.", state="answered")
+    desk.do(
+        lambda tx: children.take_receipts(tx, ticket := tx.tickets.get(parent), children.unread_receipts(tx, ticket))
+    )
+    await send.deliver(post.runtime, parent)
+    assert uploaded(post) == ["totals.csv"]
