@@ -51,7 +51,7 @@ class Gitea(ForgeChannel):
         named = Message(blocks=(Block(kind="text", text=file.label),))
         id = await self.send(address.outside_review_thread.but(reply_to=None), named, key, in_doubt=True)
         peer, comment = repository.peer, f"/issues/comments/{id.removeprefix('comment:')}"
-        if not await self._client.page(peer, f"{comment}/assets"):
+        if not await self._client.list(peer, f"{comment}/assets"):
             form = {"params": {"name": file.name}, "files": {"attachment": (file.name, data)}}
             try:
                 await self._client.request("POST", peer, f"{comment}/assets", None, timeout=UPLOAD_SECONDS, **form)
