@@ -28,22 +28,24 @@ def _package(main, kind, parts):
     return file.getvalue()
 
 
-def docx(text):
+def docx(text, comment=""):
     body = f"<body><p><r><t>{text}</t></r></p></body>"
     document = f'<document xmlns="{OFFICE}/wordprocessingml/2006/main">{body}</document>'
-    return _package("word/document.xml", "wordprocessingml.document", {"word/document.xml": document})
+    notes = f'<comments xmlns:w="urn:w"><comment w:author="Legal"><p><r><t>{comment}</t></r></p></comment></comments>'
+    parts = {"word/document.xml": document} | ({"word/comments.xml": notes} if comment else {})
+    return _package("word/document.xml", "wordprocessingml.document", parts)
 
 
-def xlsx(rows):
+def xlsx(rows, attributes=""):
     def cell(value):
         return f'<c t="inlineStr"><is><t>{value}</t></is></c>' if isinstance(value, str) else f"<c><v>{value}</v></c>"
 
     names = f'xmlns="{OFFICE}/spreadsheetml/2006/main" xmlns:r="{RELATIONS}"'
-    data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    data = "".join(f"<row {attributes}>{''.join(map(cell, row))}</row>" for row in rows)
     parts = {
         "xl/workbook.xml": f'<workbook {names}><sheets><sheet name="Sales" sheetId="1" r:id="r0"/></sheets></workbook>',
-        "xl/_rels/workbook.xml.rels": _relations(("worksheet", "sheet.xml")),
-        "xl/sheet.xml": f"<worksheet {names}><sheetData>{data}</sheetData></worksheet>",
+        "xl/_rels/workbook.xml.rels": _relations(("worksheet", "worksheets/1.xml")),
+        "xl/worksheets/1.xml": f"<worksheet {names}><sheetData>{data}</sheetData></worksheet>",
     }
     return _package("xl/workbook.xml", "spreadsheetml.sheet", parts)
 

@@ -1,6 +1,7 @@
 """The API's error responses, which all have one shape."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -21,6 +22,7 @@ from retinue.room.visit import ROOT
 
 MAX_BODY = 1_000_000
 MAX_FILE_BODY = 12_000_000
+MESSAGE_BOX = re.compile(rf"{ROOT}/(chat|.+/reply)")
 
 _MEANINGS = {
     400: "A rule forbids it, or the body cannot be read.",
@@ -88,6 +90,8 @@ async def _limit_size(request: Request, proceed: Callable[[Request], Awaitable[R
     limit = MAX_FILE_BODY if request.url.path.startswith(("/team", "/webhooks/", f"{ROOT}/settings")) else MAX_BODY
     if request.url.path == "/files":
         limit = uploads.MAX_BYTES
+    elif MESSAGE_BOX.fullmatch(request.url.path) and request.headers.get("content-type", "").startswith("multipart/"):
+        limit += uploads.MAX_FORM_MB * 2**20
     if "transfer-encoding" in request.headers:
         return _refusal(411, "LENGTH_REQUIRED", "Send a Content-Length header.")
     if int(request.headers.get("content-length", 0)) > limit:

@@ -17,6 +17,7 @@ from retinue.domain.text import cards
 from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, Language
+from retinue.operations.tickets import uploads
 from retinue.room import prose
 
 CHINESE: dict[str, str] = yaml.load(Path(__file__).with_name("zh.yml").read_text("utf-8"), yaml.CBaseLoader)
@@ -83,7 +84,7 @@ _templates = Environment(
     loader=PackageLoader("retinue.room"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 _templates.trim_blocks = _templates.lstrip_blocks = True
-_templates.globals.update(Sight=Sight, OPERATOR=OPERATOR)
+_templates.globals.update(Sight=Sight, OPERATOR=OPERATOR, uploads=uploads)
 _templates.filters.update(
     markdown=prose.markdown,
     linked=prose.linked,

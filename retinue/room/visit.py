@@ -16,6 +16,7 @@ from retinue.domain.scope import Caller
 from retinue.operations.room import inbox
 from retinue.operations.runtime import Runtime
 from retinue.operations.team import sign_in
+from retinue.operations.tickets.uploads import Uploads
 from retinue.room.rendering import render
 
 ROOT = "/room"
@@ -108,3 +109,12 @@ def _digest(identity: str, path: str, form: FormData) -> str:
 
 
 Visiting = Annotated[Visit, Depends(_visit)]
+
+
+async def _files(visit: Visiting) -> Uploads:
+    # A picker with nothing chosen sends one file with no name.
+    given = (each for each in (await visit.request.form()).getlist("files") if not isinstance(each, str))
+    return [(file.filename, await file.read()) for file in given if file.filename]
+
+
+Files = Annotated[Uploads, Depends(_files)]

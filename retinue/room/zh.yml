@@ -160,6 +160,8 @@ Ask back: 反问
 Instructions for the next attempt: 对下一次尝试的指示
 For: 处理人：
 Waiting for: 正在等待
+Attach files: 添加文件
+"Up to {count} files: {each} MB each, and {total} MB in all.": 最多 {count} 个文件，每个不超过 {each} MB，总共不超过 {total} MB。
 What do you need?: 你需要什么？
 A new request to {position}: 新请求，交给 {position}
 A new request: 新请求

@@ -7,9 +7,9 @@ from tests.documents import docx, pdf, pptx, xlsx
 
 TABLE = "地区,销售额\n华东地区的第一季度,1200\n华北地区的第二季度,3400\n"
 FILES = {
-    "letter.docx": (docx("Dear 王芳"), "Dear 王芳", None),
+    "letter.docx": (docx("Dear 王芳", "Too warm"), "Dear 王芳\n\n## Comments\n\n- Legal: Too warm", None),
     "deck.PPTX": (pptx("Three risks"), "Three risks", None),
-    "file": (xlsx([["Code", "Total"], ["007", 12], ["NA", 0.5]]), "| 007 | 12 |\n| NA | 0.5 |", None),
+    "file": (xlsx([["Code", "Total"], ["007", 12], ["NA", 0.5]], 'hidden="1"'), "| 007 | 12 |\n| NA | 0.5 |", None),
     "contract.pdf": (pdf("Signed", None, "Sealed"), "Page 2\n\n(no text)\n\n## Page 3\n\nSealed", "scanned"),
     "scan.pdf": (pdf(None), "", "no text"),
     "locked.pdf": (pdf("Secret", locked=True), "", "encrypted"),

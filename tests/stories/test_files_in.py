@@ -3,11 +3,13 @@
 import re
 
 import yaml
+from playwright.sync_api import expect
 
 from retinue.adapters.scripted_model import Call
 from tests.documents import docx, pdf, xlsx
-from tests.installation import agent, by_position, delegate, events, squad, steps, ticket_in
+from tests.installation import agent, by_position, delegate, events, eventually, squad, steps, ticket_in
 from tests.standins.transcription import Transcription, recording
+from tests.stories.test_room_tickets import look  # noqa: F401
 from tests.stories.test_telegram import PNG
 
 ASK = Call("ask_person", {"question": "Which colour?"})
@@ -117,3 +119,37 @@ def test_the_command_line_and_the_api_take_files_which_outlive_the_workspace(ret
     assert "large.bin is over 30 MB" in retinue.run("reply", id, "And this", "--file", large).stderr
     for files, code in ([sent] * 11, "FILES_TOO_LARGE"), ([sent | {"handle": "file1"}], "FILE_NOT_FOUND"):
         assert retinue.api.post("/tickets", json={"text": "Read", "files": files}).json()["code"] == code
+
+
+def test_the_rooms_boxes_take_files_up_to_a_limit(retinue, model, enter, look):  # noqa: F811
+    def file(name, data):
+        return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+
+    model.script = steps(ASK, "Done.")
+    page = enter()
+    page.goto(page.url.partition("/room")[0] + "/room/chat")
+    box = page.locator("#ask")
+    box.get_by_role("textbox").fill("Sum the sales")
+    box.get_by_label("Attach files").set_input_files([file(f"{number}.txt", b"x") for number in range(11)])
+    assert "Up to 10 files" in box.get_by_label("Attach files").evaluate("input => input.validationMessage")
+    book, large = file("<b>销售.xlsx", xlsx([["North", 12]])), file("large.bin", bytes(2**21))
+    box.get_by_label("Attach files").set_input_files([book, large])
+    box.get_by_role("button", name="Ask").click()
+
+    expect(page.locator(".remark.own").last).to_contain_text("Attached: <b>销售.xlsx, large.bin")
+    assert box.get_by_label("Attach files").input_value() == ""
+    look(page, "attached")
+    [ticket] = eventually(lambda: retinue.call("GET", "/tickets?open=true"))
+    retinue.request(ticket["id"], "question")
+    page.goto(page.url.replace("/chat", f"/tickets/{ticket['id']}"))
+    box = page.locator("form[action$='/reply']")
+    box.get_by_role("textbox").fill("As in this")
+    box.evaluate("""form => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File(["teal"], "colour.txt"));
+        form.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }""")
+    box.get_by_role("button", name="Send").click()
+
+    retinue.ended(ticket["id"])
+    assert all(words in "".join(model.prompts[-1].said("user")) for words in ("| North | 12 |", '"teal"'))

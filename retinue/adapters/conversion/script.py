@@ -5,8 +5,14 @@ Its arguments are the most bytes to unpack, the most characters to print, and th
 
 import io
 import json
+import re
 import sys
 import zipfile
+from xml.etree import ElementTree
+
+HIDDEN = re.compile(rb'(<(?:\w+:)?(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
+SHEETS = re.compile(r"xl/(workbook|worksheets/[^/]+)\.xml")
+COMMENTS = re.compile(r"(word/comments|xl/comments\w*|xl/comments/\w+)\.xml")
 
 
 class Unreadable(Exception):
@@ -24,6 +30,10 @@ def pdf_text(data: bytes, limit: int) -> tuple[str, list[int]]:
         raise Unreadable("encrypted" if locked else "corrupt") from None
     pages, scanned, length = [], [], 0
     for number, page in enumerate(document, 1):
+        # What is typed into a form is no part of the page until it is flattened and loaded again.
+        if pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY) == pypdfium2.raw.FLATTEN_SUCCESS:
+            page.close()
+            page = document[number - 1]
         # PDFium puts these marks where a word is hyphenated at the end of a line.
         text = page.get_textpage().get_text_range().replace("\ufffe", "-\n").replace("\x02", "-\n").strip()
         if not text and next(page.get_objects(), None):
@@ -38,10 +48,16 @@ def pdf_text(data: bytes, limit: int) -> tuple[str, list[int]]:
 def office_text(data: bytes, unpacked: int) -> str:
     import anydoc
 
-    if data.startswith(b"PK") and sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist) > unpacked:
-        raise Unreadable("too large")
+    before = after = ""
+    if data.startswith(b"PK"):
+        package = zipfile.ZipFile(io.BytesIO(data))
+        if sum(each.file_size for each in package.filelist) > unpacked:
+            raise Unreadable("too large")
+        if shown := unhidden(package):
+            data, before = shown, "(This includes rows, columns or sheets that the workbook hides.)\n\n"
+        after = comments(package)
     try:
-        return str(anydoc.to_markdown_bytes(data))
+        return f"{before}{anydoc.to_markdown_bytes(data)}{after}"
     except anydoc.EncryptedError:
         raise Unreadable("encrypted") from None
     except anydoc.ResourceLimitError:
@@ -49,6 +65,27 @@ def office_text(data: bytes, unpacked: int) -> str:
     except anydoc.ConvertError:
         # Office wraps a file with a password in a container that shows no format.
         raise Unreadable("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "corrupt") from None
+
+
+def unhidden(package: zipfile.ZipFile) -> bytes | None:
+    """The workbook with nothing hidden, if anything is. anydoc would silently drop the rows that a filter hides."""
+    sheets = {name: package.read(name) for name in package.namelist() if SHEETS.fullmatch(name)}
+    if not any(b"idden" in xml and HIDDEN.search(xml) for xml in sheets.values()):
+        return None
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in package.namelist():
+            copy.writestr(name, HIDDEN.sub(rb"\1", sheets[name]) if name in sheets else package.read(name))
+    return file.getvalue()
+
+
+def comments(package: zipfile.ZipFile) -> str:
+    """Word's comments and Excel's notes, which anydoc leaves out. Each has its author or its cell."""
+    lines = []
+    for name in filter(COMMENTS.fullmatch, package.namelist()):
+        for comment in ElementTree.fromstring(package.read(name)).iterfind(".//{*}comment"):
+            label = next((value for key, value in comment.items() if key.endswith(("}author", "ref"))), "")
+            lines.append(f"- {label}: {''.join(each.text or '' for each in comment.iterfind('.//{*}t'))}\n")
+    return f"\n## Comments\n\n{''.join(lines)}" if lines else ""
 
 
 def main() -> None:

@@ -191,6 +191,7 @@ PHRASES: dict[str, tuple[str, str]] = {
         "模型响应缓慢或暂不可用，{ticket} 正在等待。如仍未恢复，会另行通知。",
     ),
     "unreadable": ("Could not read {name}: {reason}", "无法读取 {name}：{reason}"),
+    "attached": ("Attached: {names}", "附件：{names}"),
     "partly readable": ("Could read only part of {name}: {reason}", "{name} 只能读取一部分：{reason}"),
     "file encrypted": ("It is encrypted. Send a copy with no password.", "文件已加密，请发送不带密码的副本。"),
     "file corrupt": (

@@ -19,7 +19,8 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.ticket_parts import Chats
 from retinue.operations.messages import status
 from retinue.operations.messages.outbox import direct_chats
-from retinue.operations.tickets import pull_requests
+from retinue.operations.messages.timeline import log
+from retinue.operations.tickets import pull_requests, uploads
 from retinue.operations.tickets.follow_ups import require_text
 from retinue.operations.tickets.lifecycle import new_ticket, open_ticket
 from retinue.operations.tickets.repository_choice import NO_REPOSITORY, ask_which_repository, chosen, spelled
@@ -116,6 +117,7 @@ def attach(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
     """Give a new Ticket the files that came with its request."""
     if files := trigger.attachments:
         tx.inputs.add(ticket.id, Input(kind="note", sender=trigger.sender, text="Attached:", attachments=files))
+        log(tx, ticket, "message", uploads.named(tx, "", files), trigger.sender)
 
 
 def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:

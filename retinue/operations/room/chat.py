@@ -17,6 +17,7 @@ from retinue.operations.messages import status
 from retinue.operations.room import tickets
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets.follow_ups import require_text
+from retinue.operations.tickets.uploads import Uploads, keep_all, named
 
 NEW = "/new "
 WORDLESS = ("status", "run", "start", "help", "room")
@@ -42,22 +43,25 @@ def entry(tx: Transaction, caller: Caller) -> str | None:
     return tx.org.resolve(route.target if route else None)
 
 
-def say(tx: Transaction, caller: Caller, key: str, text: str, repository: str = "") -> None:
+def say(tx: Transaction, caller: Caller, key: str, text: str, repository: str = "", files: Uploads = ()) -> None:
     """Store a new request or a command. The key comes with the form, so a form that is sent twice counts once."""
     require_text(text)
-    trigger = _trigger(tx, caller, key, text)
+    trigger = _trigger(tx, caller, key, text, files)
     command = chat_commands.parse(trigger)
-    if command is None or (command.words and command.name in WORDLESS):
+    # No other command reads files.
+    if command is None or (command.words and command.name in WORDLESS) or (files and command.name != "new"):
         trigger = trigger.but(text=NEW + text)
     if repository and trigger.text.startswith(NEW):
         trigger = trigger.but(text=f"{trigger.text}\n\nrepo:{repository}")
     receive.receive(tx, trigger)
 
 
-def follow_up(tx: Transaction, caller: Caller, key: str, id: str, text: str, seen: str | None = None) -> None:
+def follow_up(
+    tx: Transaction, caller: Caller, key: str, id: str, text: str, seen: str | None = None, files: Uploads = ()
+) -> None:
     """Reply to a Ticket from the chat, where the words and what comes of them are then shown."""
     require_text(text)
-    trigger = _trigger(tx, caller, key, text)
+    trigger = _trigger(tx, caller, key, text, files)
     if tx.triggers.add(trigger):
         replied = tickets.reply(tx, caller, id, text, trigger, seen)
         tx.triggers.decide(trigger.id, Decision("follow-up", "written in the Ticket's box", id), tx.teams.version())
@@ -69,9 +73,15 @@ def follow_up(tx: Transaction, caller: Caller, key: str, id: str, text: str, see
 def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
     thread, limit = _address(caller).thread, page * 2 * PAGE + 1
     remarks = [
-        Remark(each.id, each.at, True, (cards.text(each.text.removeprefix(NEW)),))
+        Remark(each.id, each.at, True, (cards.text(named(tx, each.text.removeprefix(NEW), each.attachments)),))
         if each.text.startswith(NEW)
-        else Remark(each.id, each.at, True, (cards.text(each.text),), tx.triggers.ticket_of(each.id))
+        else Remark(
+            each.id,
+            each.at,
+            True,
+            (cards.text(named(tx, each.text, each.attachments)),),
+            tx.triggers.ticket_of(each.id),
+        )
         for each in tx.browsing.heard(thread, limit)
     ]
     remarks += [
@@ -95,9 +105,16 @@ def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
     return Page([linked(remark) for remark in reversed(latest.items)], latest.next)
 
 
-def _trigger(tx: Transaction, caller: Caller, key: str, text: str) -> Trigger:
+def _trigger(tx: Transaction, caller: Caller, key: str, text: str, files: Uploads) -> Trigger:
     address = _address(caller).but(reply_to=key)
-    return Trigger(id=f"{ROOM}:{caller.name}:{key}", address=address, sender=caller.name, text=text, at=tx.now)
+    return Trigger(
+        id=f"{ROOM}:{caller.name}:{key}",
+        address=address,
+        sender=caller.name,
+        text=text,
+        attachments=keep_all(tx, files),
+        at=tx.now,
+    )
 
 
 def _address(caller: Caller) -> Address:

@@ -20,6 +20,7 @@ from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets import follow_ups
 from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
+from retinue.operations.tickets.uploads import Uploads, keep_all
 
 ANSWERS = 10
 TICKET_ID = re.compile(r"t-\w{8}")
@@ -118,11 +119,17 @@ def is_unread(tx: Transaction, caller: Caller, ticket: Ticket) -> bool:
 
 
 def reply(
-    tx: Transaction, caller: Caller, id: str, text: str, trigger: Trigger | None = None, awaited: str | None = None
+    tx: Transaction,
+    caller: Caller,
+    id: str,
+    text: str,
+    trigger: Trigger | None = None,
+    awaited: str | None = None,
+    files: Uploads = (),
 ) -> replies.Replied:
     if not may_steer(caller, seen(tx, caller, id)):
         raise Refused("PERMISSION_DENIED", tx.phrase("not yours to steer", ticket=id))
-    replied = replies.reply(tx, id, caller.name, text, trigger, awaited)
+    replied = replies.reply(tx, id, caller.name, text, trigger, awaited, keep_all(tx, files))
     if not (replied.taken or trigger):
         # Outside the chat, the answer has no other place to be shown.
         raise Refused("STATUS_ONLY", replied.said)

@@ -12,6 +12,7 @@ from retinue.domain.scope import Caller
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.operations.messages.timeline import log
+from retinue.operations.tickets import uploads
 from retinue.operations.tickets.lifecycle import request_stop, wake_ended
 from retinue.operations.tickets.policy_changes import lapsed
 from retinue.operations.tickets.requests import expire_if_due, settle, unanswered_requests
@@ -50,7 +51,7 @@ def follow_up(
         entry = entry.but(
             attachments=trigger.attachments, address=trigger.address, trigger=trigger.id, spoken=trigger.spoken
         )
-    log(tx, ticket, "message", text, by)
+    log(tx, ticket, "message", uploads.named(tx, text, entry.attachments), by)
     requests = unanswered_requests(tx, ticket)
     questions = [request for request in requests if request.form.kind == "question" and request.names(by)]
     # With several open, only a reply to its card says which one is meant.

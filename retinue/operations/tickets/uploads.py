@@ -13,7 +13,12 @@ from retinue.operations.runtime import Runtime
 MAX_FILES = 10
 MAX_MB = 30
 MAX_BYTES = MAX_MB * 2**20
+MAX_FORM_MB = 100
+"""The most in one of the room's forms, whose files come in one body."""
 KEEP_DAYS = 30
+
+Uploads = Sequence[tuple[str, bytes]]
+"""Files that are not stored yet, each with its name."""
 
 
 def require_few(count: int) -> None:
@@ -32,7 +37,7 @@ def keep(tx: Transaction, name: str, data: bytes) -> Attachment:
     return Attachment(name=name, media_type=media_type, handle=tx.files.keep(data, KEEP_DAYS * 24 * 3600))
 
 
-def keep_all(tx: Transaction, files: Sequence[tuple[str, bytes]]) -> tuple[Attachment, ...]:
+def keep_all(tx: Transaction, files: Uploads) -> tuple[Attachment, ...]:
     require_few(len(files))
     return tuple(keep(tx, name, data) for name, data in files)
 
@@ -41,6 +46,12 @@ def require_kept(tx: Transaction, files: Sequence[Attachment]) -> None:
     require_few(len(files))
     if gone := next((file for file in files if not tx.files.has(file.handle)), None):
         raise Refused("FILE_NOT_FOUND", f"{clip(gone.name, 200)} is not stored; upload it again.")
+
+
+def named(tx: Transaction, text: str, files: Sequence[Attachment]) -> str:
+    """The text and the names of its files, as the room and the timeline show a message."""
+    names = ", ".join(file.name for file in files)
+    return "\n".join(filter(None, [text, names and tx.phrase("attached", names=names)]))
 
 
 async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | None) -> bytes:

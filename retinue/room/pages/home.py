@@ -11,7 +11,7 @@ from retinue.domain.scope import Caller
 from retinue.domain.ticket import OPEN
 from retinue.operations.organisation import memory
 from retinue.operations.room import chat, inbox, overview, owners, tickets
-from retinue.room.visit import ROOT, Field, Number, Short, Typed, Visiting
+from retinue.room.visit import ROOT, Field, Files, Number, Short, Typed, Visiting
 
 router = APIRouter()
 
@@ -60,16 +60,16 @@ async def chat_page(visit: Visiting, page: Number = 1) -> Response:
 
 
 @router.post("/chat")
-async def say(visit: Visiting, text: Typed = "", repository: Field = "") -> Response:
+async def say(visit: Visiting, files: Files, text: Typed = "", repository: Field = "") -> Response:
     key = visit.sent or token_hex(16)
-    return await visit.do(lambda tx, caller: chat.say(tx, caller, key, text.strip(), repository), f"{ROOT}/chat")
+    return await visit.do(lambda tx, caller: chat.say(tx, caller, key, text.strip(), repository, files), f"{ROOT}/chat")
 
 
 @router.post("/chat/reply")
-async def follow_up(visit: Visiting, ticket: Field, text: Typed = "", seen: Field = "") -> Response:
+async def follow_up(visit: Visiting, files: Files, ticket: Field, text: Typed = "", seen: Field = "") -> Response:
     key = visit.sent or token_hex(16)
     return await visit.do(
-        lambda tx, caller: chat.follow_up(tx, caller, key, ticket, text.strip(), seen or None), f"{ROOT}/chat"
+        lambda tx, caller: chat.follow_up(tx, caller, key, ticket, text.strip(), seen or None, files), f"{ROOT}/chat"
     )
 
 

@@ -18,7 +18,7 @@ from retinue.operations.room.pagination import Page
 from retinue.operations.room.timeline import timeline
 from retinue.operations.room.transcript import at_work, transcript
 from retinue.operations.tickets.model_waits import model_wait
-from retinue.room.visit import ROOT, Field, Number, Serial, Short, Typed, Visit, Visiting
+from retinue.room.visit import ROOT, Field, Files, Number, Serial, Short, Typed, Visit, Visiting
 
 Filter = Literal["all", "open", "working", "waiting", "queued", "completed", "failed", "cancelled"]
 STATES = {"all": (), "open": OPEN, "working": ("dispatched", "running"), "waiting": ("waiting", "escalated")}
@@ -69,9 +69,11 @@ async def diff(visit: Visiting, id: str, page: Number = 1, answers: Number = 1) 
 
 
 @router.post("/tickets/{id}/reply")
-async def reply(visit: Visiting, id: str, text: Typed = "", seen: Field = "", back: Field = "") -> Response:
+async def reply(
+    visit: Visiting, files: Files, id: str, text: Typed = "", seen: Field = "", back: Field = ""
+) -> Response:
     return await visit.do(
-        lambda tx, caller: tickets.reply(tx, caller, id, text, awaited=seen or None), back or _address(id)
+        lambda tx, caller: tickets.reply(tx, caller, id, text, awaited=seen or None, files=files), back or _address(id)
     )
 
 

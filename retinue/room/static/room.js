@@ -3,6 +3,7 @@
 import { answered, filled, restore } from "./drafts.js";
 import { morph } from "./morph.js";
 import { tellTimes } from "./times.js";
+import "./files.js";
 import "./keys.js";
 
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
@@ -65,7 +66,8 @@ function refuse(form, reason) {
 
 async function send(form, button) {
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const response = await fetch(action, { method: "POST", body: new URLSearchParams(filled(form, button)) });
+  const data = filled(form, button);
+  const response = await fetch(action, { method: "POST", body: form.enctype === "multipart/form-data" ? data : new URLSearchParams(data) });
   const page = await parse(response);
   // A proxy's error says nothing of whether the form arrived.
   if (response.status < 500) answered(form, response.ok);
