@@ -115,7 +115,8 @@ class RunningTurn:
             try:
                 await edits.load_scratch_files()
                 report = await self._run_agent(executor, await self._turn(org, preset, edits, journal), edits)
-                if report and report.state in ("done", "answered") and preset.tools == "write" and not repository:
+                scratch = preset.tools == "write" and not repository and catalog.SendFile.name not in preset.without
+                if scratch and report and report.state in ("done", "answered"):
                     await self._hand_over(edits).rescue(report.summary)
             except asyncio.CancelledError:
                 if self._replaced:

@@ -31,6 +31,8 @@ class Artifact(Value):
     """The start of its text. Empty unless it is text."""
     ticket: str
     """The Ticket whose agent made it."""
+    holder: str = ""
+    """The Ticket through which it is read, and whose scope it follows: that one, or one above it."""
     path: str
     """Where it was in that Ticket's workspace. A later file from the same place replaces it."""
     chosen: bool = True

@@ -16,7 +16,7 @@ def test_open_tickets_move_to_a_running_fleet_and_finish_there(fresh, model, pos
             "Written.",
         ),
         deployer=steps(Call("run_action", {"name": "deploy", "arguments": {}}), "Deployed."),
-        helper=steps("Answered on the laptop."),
+        helper=steps(write("answer.csv", "a,1"), "Answered on the laptop."),
     )
     laptop = fresh.start()
     laptop.configure(
@@ -49,6 +49,8 @@ def test_open_tickets_move_to_a_running_fleet_and_finish_there(fresh, model, pos
 
             assert fleet.ask(to="helper", key="first") == ended
             assert fleet.show(ended)["result"] == "Answered on the laptop."
+            [sent] = fleet.show(ended)["artifacts"]
+            assert fleet.api.get(f"/tickets/{ended}/files/{sent['id']}").text == "a,1"
             fleet.answer(approval, "allow")
             fleet.answer(question, "Blue")
             fleet.ended(deploying)

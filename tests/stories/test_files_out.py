@@ -112,7 +112,8 @@ def test_a_file_that_the_agent_forgot_to_send_is_saved_and_overwrites_nothing(re
     [file] = ticket["artifacts"]
     assert (asked.returncode, Path(file["path"])) == (0, tmp_path / f"retinue-{ticket['id']}" / "report.csv")
     assert Path(file["path"]).read_text() == TABLE
-    assert [event["note"].partition(":")[0] for event in events(ticket, "file not sent")] == ["token.txt"]
+    [unsent] = events(ticket, "file not sent")
+    assert unsent["note"].endswith("a key or a password: token.txt")
 
     (tmp_path / "report.csv").write_text("mine")
     (tmp_path / "report-2.csv").symlink_to(tmp_path / "elsewhere")
@@ -134,13 +135,15 @@ def test_childrens_files_go_with_the_leads_result_and_one_that_is_asked_about_go
         west=steps(
             [write("draft.csv", "west,?"), send("draft.csv")],
             Call("ask_person", {"question": "Like this?"}),
-            [write("report.csv", "west,2"), send("report.csv")],
+            write("report.csv", "west,2"),
             "Done",
         ),
     )
     telegram.say("Totals for both regions", user=people.requester)
     question = telegram.wait_for("Like this?", chat=people.requester)
     assert telegram.files_in(people.requester) == {"draft.csv": b"west,?"}
+    # It is the root that the requester may read.
+    assert "draft.csv" in names(retinue.show(ticket_in(telegram.wait_for("t-", chat=people.requester))))
     telegram.say("Yes", user=people.requester, reply_to=question)
     telegram.wait_for("Both regions are in.", chat=people.requester)
     eventually(lambda: len(telegram.files_in(people.requester)) == 3)
@@ -180,6 +183,9 @@ def test_the_room_shows_files_to_those_who_may_read_the_result_and_none_runs_scr
     for name, width in ("chart.png", 64), ("plot.svg", 30):
         page.get_by_alt_text(name).scroll_into_view_if_needed()
         expect(page.get_by_alt_text(name)).to_have_js_property("naturalWidth", width)
+    with page.expect_download() as download:
+        page.click("a[download='chart.png']")
+    assert download.value.path().read_bytes() == picture.getvalue()
     for name, text in hostile.items():
         with page.expect_download() as download:
             page.evaluate("address => { location.href = address }", address[name])

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import artifacts, files
-from retinue.domain.artifact import Artifact
+from retinue.domain.artifact import Artifact, free_name
 
 FOR_GOOD = 1e18
 
@@ -32,8 +32,14 @@ class Artifacts(Rows):
         if not self._value(files.c.handle, handle=handle):
             self._insert(files, handle=handle, until=FOR_GOOD, data=data)
 
-    def add(self, ticket: str, file: Artifact, *, posted: bool = False) -> None:
+    def add(self, ticket: str, file: Artifact, *, posted: bool = False) -> Artifact:
+        """Give a Ticket a file, under the name of the one that it replaces, or else under one that no other has."""
+        if known := self.get(ticket, file.id):
+            return known
+        names = {(each.ticket, each.path): each.name for each in self.of(ticket)}
+        file = file.but(holder=ticket, name=names.get((file.ticket, file.path)) or free_name(file.name, names.values()))
         self._insert(artifacts, ticket=ticket, id=file.id, posted=posted, data=file.model_dump_json())
+        return file
 
     def ever(self, ticket: str) -> list[Held]:
         """All of a Ticket's files, including those that were replaced."""

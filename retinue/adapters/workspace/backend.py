@@ -72,7 +72,7 @@ class Workspace:
         real, data = await (await self._place.for_reading()).on_file("read_own", path, limit=limit)
         return str(real), base64.b64decode(data)
 
-    async def files_since(self, time: datetime | None, skipped: Sequence[str], limit: int) -> list[str]:
+    async def files_since(self, skipped: Sequence[str], limit: int, time: datetime | None) -> list[str]:
         """The files in a scratch folder that were written since then. An empty folder starts no sandbox."""
         if not await asyncio.to_thread(_holds_anything, self.policy.box / WORK.name):
             return []

@@ -18,6 +18,14 @@ PHRASES: dict[str, tuple[str, str]] = {
         "Not attached here, but in the team room: {files}",
         "以下文件未能附在此处，请到团队空间下载：{files}",
     ),
+    "unsent secret": (
+        "Not sent, since it seems to hold a key or a password: {files}",
+        "以下文件疑似含有密钥或密码，未发送：{files}",
+    ),
+    "unsent file": (
+        "Not sent, since it is over {mb} MB, too many files, or still being written: {files}. Reply to ask for a part.",
+        "以下文件超过 {mb} MB、数量过多或仍在写入，未发送：{files}。可回复索取其中一部分。",
+    ),
     "no such file": ("{ticket} has no such file.", "{ticket} 没有这个文件。"),
     "unfinished": ("The agent had not finished.", "智能体尚未完成。"),
     "nothing to deliver": (

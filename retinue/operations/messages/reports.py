@@ -8,7 +8,7 @@ from retinue.domain.inputs import Input
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
-from retinue.operations.messages.files import post_with
+from retinue.operations.messages.files import post_with, take
 
 MAX_NOTIFIED = 8
 
@@ -17,7 +17,7 @@ def tell_result(tx: Transaction, ticket: Ticket) -> Ticket:
     read = tx.inputs.read_after(ticket.id, ticket.replies.answered_through, "message", "feedback")
     # Woken by a message that it only handed back, it has nothing new to say.
     if not (ticket.replies.handed_back and ticket.result == ticket.replies.last_result):
-        files = [] if ticket.state == "cancelled" else tx.artifacts.take_unposted(ticket.id)
+        files = [] if ticket.state == "cancelled" else take(tx, ticket)
         messages = _messages(tx, ticket, [entry.address for entry in read.values()])
         last = {address.thread: at for at, (address, _) in enumerate(messages)}
         for at, (address, message) in enumerate(messages):

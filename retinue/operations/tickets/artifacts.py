@@ -1,20 +1,27 @@
 """Keeping the files that an agent hands over, and passing them up to the parent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from retinue.adapters import file_contents
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.artifacts import handle_of
-from retinue.domain.artifact import MAX_FILES, MAX_TOTAL_BYTES, MB, Artifact, free_name, safe_name
+from retinue.domain.artifact import MAX_BYTES, MAX_FILES, MAX_TOTAL_BYTES, MB, Artifact, safe_name
 from retinue.domain.errors import Refused
+from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.domain.values import printable
+from retinue.domain.values import RETINUE, clip, printable
 from retinue.domain.warnings import SECRET_FILE
 from retinue.operations.ids import new_id
+from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 
 NOT_SENT = "FILE_NOT_SENT"
+
+
+class LikelySecret(Refused):
+    def __init__(self) -> None:
+        super().__init__(NOT_SENT, "It seems to hold a key or a password, and those are never sent. Leave that out.")
 
 
 class Outgoing(NamedTuple):
@@ -29,7 +36,7 @@ def screen(asked: str, path: str, data: bytes, secrets: Iterable[str]) -> Outgoi
     if not data:
         raise Refused(NOT_SENT, "It is empty. Check the command that wrote it.")
     if SECRET_FILE.search(asked) or SECRET_FILE.search(path) or file_contents.holds_secret(data, secrets):
-        raise Refused(NOT_SENT, "It seems to hold a key or a password, and those are never sent. Leave that out.")
+        raise LikelySecret
     return Outgoing(printable(path), safe_name(asked), data, handle_of(data))
 
 
@@ -59,26 +66,27 @@ def keep(tx: Transaction, id: str, outgoing: Outgoing, *, chosen: bool = True) -
         at=tx.now,
     )
     tx.artifacts.keep(handle, data)
-    file = _hold(tx, id, file)
+    file = tx.artifacts.add(id, file)
     log(tx, ticket, "file sent", file.label)
     return file
+
+
+def tell_unsent(tx: Transaction, ticket: Ticket, refused: Mapping[str, Refused]) -> None:
+    """Name the files that Retinue found and could not send. The agent is not there to hear of them."""
+    for key, secret in ("unsent secret", True), ("unsent file", False):
+        if paths := [path for path, why in refused.items() if isinstance(why, LikelySecret) == secret]:
+            words = tx.phrase(key, files=clip(", ".join(paths), 500), mb=MAX_BYTES // MB)
+            log(tx, ticket, "file not sent", words, by=RETINUE)
+            say(tx, ticket, cards.text(words))
 
 
 def pass_up(tx: Transaction, child: Ticket, parent: Ticket) -> None:
     """Give the parent the child's files, to go with its own result."""
     for file, posted, _ in tx.artifacts.held(child.id):
         known = {(each.path, each.handle) for each in tx.artifacts.of(parent.id) if each.at >= parent.round_began}
-        if (file.path, file.handle) not in known and not tx.artifacts.get(parent.id, file.id):
-            _hold(tx, parent.id, file, posted=posted)
+        if (file.path, file.handle) not in known:
+            tx.artifacts.add(parent.id, file, posted=posted)
     tx.artifacts.take_unposted(child.id)
-
-
-def _hold(tx: Transaction, holder: str, file: Artifact, *, posted: bool = False) -> Artifact:
-    """Add a file under the name of the one that it replaces, or else under a name that no other has."""
-    names = {(each.ticket, each.path): each.name for each in tx.artifacts.of(holder)}
-    file = file.but(name=names.get((file.ticket, file.path)) or free_name(file.name, names.values()))
-    tx.artifacts.add(holder, file, posted=posted)
-    return file
 
 
 def read(tx: Transaction, ticket: str, id: str) -> tuple[Artifact, bytes]:

@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from retinue.adapters.store import Transaction
+from retinue.domain.artifact import MB, Artifact
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Attachment, Message
 from retinue.domain.deciders import deciders, is_agent, people_at, union
@@ -21,7 +22,7 @@ from retinue.operations.messages.timeline import log
 from retinue.operations.tickets.lifecycle import move, new_ticket, note, open_ticket, wake_ended
 
 MAX_CONFLICTS = 3
-MAX_SHOWN = 5
+MAX_SHOWN, MAX_SHOWN_BYTES = 5, 5 * MB
 
 
 def delegate(
@@ -96,13 +97,9 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
     tx.inputs.mark_read(receipts)
     # A child with a pull request may have reported twice. The check reads a review, so that a pass costs no turn.
     for child in {child.id: child for child in receipts.values() if not child.reviewing}.values():
-        files = tx.artifacts.of(child.id) if child.outcome else []
-        # So that the parent can judge them, and its later children can use them.
-        shown = tuple(Attachment(name=f.name, media_type=f.media_type, handle=f.handle) for f in files[:MAX_SHOWN])
-        entry = Input(kind="note", sender=child.id, text=prompts.receipt(child, files), attachments=shown)
-        tx.inputs.add(parent.id, entry if is_agent(tx.org, parent.position) else entry.but(attachments=()))
-        for chat in direct_chats(people_at(tx.org, parent.position)) if files else ():
-            post_with(tx, parent, chat, Message(blocks=()), files)
+        files = [tx.artifacts.get(parent.id, file.id) or file for file in tx.artifacts.of(child.id) if child.outcome]
+        tx.inputs.add(parent.id, Input(kind="note", sender=child.id, text=prompts.receipt(child, files)))
+        _show_files(tx, parent, files)
         if child.outcome:
             setup = (
                 parent.setup.merged_with_child(child.setup) if child.repository == parent.repository else parent.setup
@@ -113,3 +110,13 @@ def take_receipts(tx: Transaction, parent: Ticket, receipts: dict[int, Ticket]) 
     lost = [prompts.receipt(child) for child in failed]
     parent = parent.with_rounds(current=parent.rounds.current + 1)
     return move(tx, parent, Failed("\n\n".join(lost)) if lost else Resumed())
+
+
+def _show_files(tx: Transaction, parent: Ticket, files: list[Artifact]) -> None:
+    """Let whoever delegated judge a child's files. An agent's later children get them too."""
+    if not is_agent(tx.org, parent.position):
+        for chat in direct_chats(people_at(tx.org, parent.position)) if files else ():
+            post_with(tx, parent, chat, Message(blocks=()), files)
+    elif small := [file for file in files if file.size <= MAX_SHOWN_BYTES][:MAX_SHOWN]:
+        shown = tuple(Attachment(name=file.name, media_type=file.media_type, handle=file.handle) for file in small)
+        tx.inputs.add(parent.id, Input(kind="note", sender=RETINUE, text="Sent with that receipt:", attachments=shown))
