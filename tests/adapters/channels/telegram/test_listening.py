@@ -125,7 +125,7 @@ async def test_a_press_too_old_to_answer_still_counts(tg, channel):
     tg.say("next")
     inlet = await hear(tg, channel)
     assert (inlet.presses, texts(inlet)) == (
-        [Press(sender="tg:1001", sender_name="User 1001", token="allow")],
+        [Press(sender="tg:1001", sender_name="User", token="allow")],
         ["next"],
     )
 
