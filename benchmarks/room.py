@@ -105,5 +105,7 @@ async def measure() -> list[Figure]:
         crowd(runtimes[2], CROWD)
         for page in "", "tickets":
             calm, crowded = await medians(runtimes[::2], "local:operator", [page, page])
-            figures.append(Figure(f"/room/{page}, {CROWD:,} open Requests", crowded, f"{OPEN} open", calm, "ms"))
+            figures.append(
+                Figure(f"/room/{page}, {CROWD:,} open Requests", crowded, f"{OPEN} open", calm, "ms", at_most=2)
+            )
         return figures

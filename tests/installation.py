@@ -141,11 +141,12 @@ class Installation:
         return self.call("POST", f"/requests/{request['id']}/answer", text=text)
 
     def forget_leftovers(self):
-        """Or one story's costs would use up the day's budget of the next, whose agent would also get its mail."""
+        """Or one story's costs would use up the next one's budget, whose agent would also get its mail and memory."""
         store = Store(Home(self.home))
         with store.engine.begin() as connection:
             connection.execute(delete(schema.accounts))
             connection.execute(delete(schema.mail))
+            connection.execute(delete(schema.memories).filter_by(shelf="org"))
         store.engine.dispose()
 
     def stop_everything(self):

@@ -50,12 +50,13 @@ def audit(limit: int = 50, position: As = None, json: Json = False) -> None:
 @app.command()
 def costs(
     by: Annotated[str, typer.Option(metavar="position|model|week")] = "position",
-    weeks: int = 8,
+    days: Annotated[int | None, typer.Option(help="By default the last 30, as in the room.")] = None,
+    weeks: Annotated[int | None, typer.Option(help="ISO weeks instead of days.")] = None,
     position: As = None,
     json: Json = False,
 ) -> None:
     """Show what has been spent."""
-    _do("costs", position, json, by=by, weeks=weeks)
+    _do("costs", position, json, by=by, days=days, weeks=weeks)
 
 
 @app.command()
@@ -106,13 +107,26 @@ def add_task(
     _do("task_create", position, json, assignee=assignee, title=title, deadline_at=deadline, deps=after)
 
 
+@task.command("edit")
+def edit_task(
+    id: str,
+    title: str | None = None,
+    deadline: Annotated[str | None, typer.Option(help="As in 2030-01-31T17:00; UTC unless it says.")] = None,
+    after: Annotated[list[str] | None, typer.Option(help="A task that it depends on. They replace the rest.")] = None,
+    position: As = None,
+    json: Json = False,
+) -> None:
+    """Change a task's title, deadline or dependencies."""
+    _do("task_edit", position, json, task_id=id, title=title, deadline_at=deadline, deps=after)
+
+
 def _add_mark(command: str, act: str) -> None:
     @task.command(command, help=f"Mark a task: {command}.")
     def mark(id: str, revision: int | None = None, position: As = None, json: Json = False) -> None:
         _do(f"task_{act}", position, json, task_id=id, expected_revision=revision)
 
 
-for _names in ("claim", "claim"), ("done", "complete"), ("cancel", "cancel"), ("remove", "remove"):
+for _names in ("claim", "claim"), ("done", "complete"), ("cancel", "cancel"), ("remove", "remove"), ("undo", "undo"):
     _add_mark(*_names)
 
 

@@ -8,7 +8,7 @@ from retinue.domain.scope import Caller
 from retinue.domain.values import Value
 
 Status = Literal["open", "claimed", "done", "cancelled"]
-Change = Literal["claim", "done", "cancel", "remove"]
+Change = Literal["claim", "done", "cancel", "remove", "undo"]
 
 LIVE: tuple[Status, ...] = ("open", "claimed")
 MOVES: dict[Change, tuple[tuple[Status, ...], Status]] = {
@@ -16,6 +16,7 @@ MOVES: dict[Change, tuple[tuple[Status, ...], Status]] = {
     "done": (LIVE, "done"),
     "cancel": (LIVE, "cancelled"),
     "remove": ((*LIVE, "done", "cancelled"), "cancelled"),
+    "undo": (("claimed", "done", "cancelled"), "open"),
 }
 
 
@@ -33,6 +34,9 @@ class Task(Value):
     revision: int = 1
     created_at: datetime
     deleted_at: datetime | None = None
+    changed_by: str | None = None
+    claimed_before: bool | None = None
+    """Whether it was claimed when it ended, so that undoing the end leaves it claimed."""
 
     def overdue(self, now: datetime) -> bool:
         return self.status in LIVE and self.deadline_at is not None and self.deadline_at < now
@@ -46,14 +50,25 @@ class Task(Value):
         return f"{self.id}  {self.status}  {self.assignee}  r{self.revision}  {self.title}{due}{after}"
 
 
+def may(caller: Caller, task: Task, change: Change | Literal["edit"]) -> bool:
+    creators_too = change in ("cancel", "remove", "edit") or (change == "undo" and task.status == "cancelled")
+    creator = creators_too and caller.holds(task.created_by)
+    return caller.holds(task.assignee) or creator or caller.commands(task.assignee)
+
+
 def changed(task: Task, change: Change, caller: Caller, expected: int | None, now: datetime) -> Task:
     """The task after this change. Raises `Refused` if the caller, the status or the revision forbids it."""
     if expected is not None and expected != task.revision:
         raise Refused("STALE_REVISION", f"{task.id} is now at revision {task.revision}; read it again, then retry.")
-    creator = change in ("cancel", "remove") and caller.holds(task.created_by)
-    if not (caller.holds(task.assignee) or creator or caller.commands(task.assignee)):
+    if not may(caller, task, change):
         raise Refused("PERMISSION_DENIED", f"{task.id} is for {task.assignee} or a superior to {change}; ask them.")
     sources, status = MOVES[change]
     if task.status not in sources:
         raise Refused("STATE_ILLEGAL", f"{task.id} is {task.status} already; list the board to see where it stands.")
-    return task.but(status=status, revision=task.revision + 1, deleted_at=now if change == "remove" else None)
+    return task.but(
+        status="claimed" if change == "undo" and task.claimed_before else status,
+        claimed_before=(task.status == "claimed" and status not in LIVE) or None,
+        changed_by=caller.name,
+        revision=task.revision + 1,
+        deleted_at=now if change == "remove" else None,
+    )

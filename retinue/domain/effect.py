@@ -29,6 +29,8 @@ class Effect(Value):
     """Whether the Ticket's status message says the same. Then this is sent only where there is none."""
     alarm: bool = False
     """Whether it reports another Effect's failure. Then its own failure is reported to nobody."""
+    despite_pause: bool = False
+    """Whether it is sent during a pause too."""
     secret: bool = False
     """Whether its message is deleted from the store once it has been sent or given up."""
 

@@ -35,6 +35,12 @@ class Memory(Value):
 
 
 def may_read(caller: Caller, shelf: str) -> bool:
+    """Every position that is not restricted reads the organisation's memory. Any other shelf is for its writers."""
+    held = filter(None, map(caller.org.position, caller.held))
+    return (shelf == "org" and any(not position.restricted for position in held)) or may_write(caller, shelf)
+
+
+def may_write(caller: Caller, shelf: str) -> bool:
     kind, _, holder = shelf.partition(":")
     if kind == "person":
         return holder == caller.private_to

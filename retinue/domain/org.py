@@ -99,6 +99,9 @@ class Org:
     def is_node(self, id: str) -> bool:
         return id in self._nodes
 
+    def title_of(self, node_id: str) -> str:
+        return (node_id in self._nodes and self._nodes[node_id].title) or node_id
+
     def node_of(self, position_id: str) -> str:
         return self._positions[position_id].team_id or self._led[position_id]
 

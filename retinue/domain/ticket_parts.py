@@ -164,9 +164,8 @@ class Replies(Value):
 
 
 class RecalledMemories(Value):
-    """The search of memory that was made for the agent. Later turns show the same memories."""
+    """The memories that were found for the agent. Later turns show the same ones."""
 
-    query: str
     ids: tuple[str, ...]
 
 

@@ -3,7 +3,7 @@
 Agents' tools, chat commands, the command line and the API all build the same Acts, so each checks scope once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError
@@ -17,6 +17,14 @@ from retinue.operations.runtime import Runtime
 
 Outcome = Value | Sequence[Value] | str
 """An Act's result. Agents and the API get it as JSON; people get `str` of each value."""
+
+
+class Summarised(list[Value]):
+    """A list with a line below it for people. Its JSON is only the list."""
+
+    def __init__(self, items: Iterable[Value], summary: str) -> None:
+        super().__init__(items)
+        self.summary = summary
 
 
 class Arguments(Value):
@@ -59,7 +67,9 @@ def audit(tx: Transaction, caller: Caller, op: str, note: str, about: str | None
 
 
 def as_text(outcome: Outcome) -> str:
-    return str(outcome) if isinstance(outcome, str | Value) else "\n".join(map(str, outcome))
+    if isinstance(outcome, str | Value):
+        return str(outcome)
+    return "\n".join([*map(str, outcome), *([outcome.summary] if isinstance(outcome, Summarised) else [])])
 
 
 def as_json(outcome: Outcome) -> str:

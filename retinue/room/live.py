@@ -31,8 +31,8 @@ def live(visit: Visiting, ticket: Short = "") -> StreamingResponse:
 
 async def _events(visit: Visit, ticket: str) -> AsyncIterator[str]:
     def change_marker(tx: Transaction) -> object:
-        beat = time.monotonic() // QUIET_SECONDS
-        return sign_in.visitor(tx, visit.session) and (tx.browsing.change_marker(ticket), tx.paused, beat)
+        beat, fault = time.monotonic() // QUIET_SECONDS, tx.home.settings_fault()
+        return sign_in.visitor(tx, visit.session) and (tx.browsing.change_marker(ticket), tx.paused, fault, beat)
 
     last: object = "nothing yet"
     # The browser connects again by itself.

@@ -12,11 +12,13 @@ from fastapi import Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from retinue.domain.memory import may_write
 from retinue.domain.scope import Sight
 from retinue.domain.text import cards
 from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, Language
+from retinue.operations.room.chart import MOODS
 from retinue.operations.tickets import uploads
 from retinue.room import prose
 
@@ -84,7 +86,7 @@ _templates = Environment(
     loader=PackageLoader("retinue.room"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 _templates.trim_blocks = _templates.lstrip_blocks = True
-_templates.globals.update(Sight=Sight, OPERATOR=OPERATOR, uploads=uploads)
+_templates.globals.update(Sight=Sight, OPERATOR=OPERATOR, MOODS=MOODS, may_write=may_write, uploads=uploads)
 _templates.filters.update(
     markdown=prose.markdown,
     linked=prose.linked,

@@ -61,6 +61,7 @@ class Visit:
             caller = self.caller(tx)
             frame = {"viewer": caller, "me": caller.name, "org": tx.org.team.org, "proof": self.proof}
             frame |= {"needing": inbox.count(tx, caller), "paused": tx.paused}
+            frame |= {"settings_fault": caller.owner and tx.home.settings_fault()}
             return render(self.request, name, tx.voice, **frame, **view(tx, caller))
 
         return HTMLResponse(await self.runtime.read(build))

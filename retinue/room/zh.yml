@@ -8,7 +8,23 @@ See all: 查看全部
 Planned tasks: 计划任务
 Due: 截止
 Claim: 认领
-Cancel this task?: 取消这项任务吗？
+Not claimed: 待认领
+Claimed: 已认领
+Cancelled: 已取消
+Overdue since: 已逾期，截止于
+Waits for: 依赖
+After: 前置任务
+"{count} out of your view": "{count} 项不在你的可见范围内"
+Undo: 撤销
+This task waits for others that are not done. Finish it anyway?: 这项任务依赖的任务尚未完成。仍要完成它吗？
+Deadline: 截止时间
+There is no other task.: 没有其他任务。
+These wait for it: 依赖它的任务
+Edit: 编辑
+Title: 标题
+Save: 保存
+Deadline and dependencies: 截止时间和依赖
+No task has ended.: 没有已结束的任务。
 Cancel: 取消
 No tasks. A task plans work, and starts none.: 没有任务。任务只用于规划，不会启动工作。
 Plan a task: 添加一项任务
@@ -23,6 +39,7 @@ Costs: 费用
 "{count} tokens": "{count} tokens"
 These models have no price, so the chart shows tokens.: 这些模型没有价格，图中显示的是 token 数。
 Costs by day: 每日费用
+"{first} to {last} (UTC)": "{first} 至 {last}（UTC）"
 Others: 其他
 By position: 按岗位
 By model: 按模型
@@ -44,6 +61,42 @@ All: 全部
 Evaluate again: 重新判定
 Dismiss: 忽略
 No messages here.: 这里没有消息。
+The sender is not on the team.: 发送者不是团队成员。
+It was not addressed to Retinue.: 这条消息不是发给 Retinue 的。
+Unrequested work is turned off.: 未经请求的工作已关闭。
+It came from a bot that is not listed.: 消息来自未列出的机器人。
+The policy ignores such messages in this chat.: 策略会忽略该聊天中的此类消息。
+The policy no longer allows the Ticket's request.: 策略已不再允许该工单的请求。
+It has no words.: 消息没有内容。
+It asks for no work.: 消息没有提出工作要求。
+No rule for unrequested work covers it.: 没有适用的规则。
+The model's assessment was incomplete.: 模型的评估不完整。
+What is wanted is not settled yet.: 要做什么尚未确定。
+A rule for unrequested work covers it.: 符合一条规则。
+The model chose among several Tickets.: 由模型从多张工单中选定。
+It went to the latest of several Tickets.: 已转给多张工单中最新的一张。
+A team member wrote to the Ticket.: 团队成员向工单发来消息。
+The operator asked for it.: 由管理员提出。
+An owner asked for it.: 由所有者提出。
+Anyone in this chat may ask.: 该聊天中的任何人都可以提出请求。
+The sender may ask for work.: 发送者有权提出请求。
+A review was asked for.: 请求了评审。
+This commit is already being reviewed.: 该提交已在评审中。
+Nothing is new since the last review.: 上次评审之后没有新内容。
+A schedule was due.: 定时任务已到期。
+It held the pairing code.: 消息包含配对码。
+It calls off work that has already ended.: 它要取消的工作已经结束。
+It does not plainly answer the card.: 消息没有明确答复卡片。
+The base of the pull request has changed.: PR 的目标分支已变化。
+A bot wrote on the pull request.: 机器人在 PR 上发表了内容。
+The pull request is not Retinue's.: 该 PR 不属于 Retinue。
+An owner dismissed it.: 已被所有者忽略。
+The terminal: 终端
+A direct chat on {platform}: "{platform} 私聊"
+A chat on {platform}: "{platform} 聊天"
+Admit: 准入
+Let {who} ask for work, and sign in here?: 允许 {who} 提出请求并登录这里吗？
+Decided under version {version} of the configuration: 依据配置版本 {version} 判定
 Sign in: 登录
 The team room: 团队空间
 That link has been used, or has expired. Ask for a new one.: 链接已被使用或已过期，请重新获取。
@@ -55,6 +108,7 @@ Nothing here: 这里没有内容
 That did not work: 操作未成功
 Back to the room: 返回团队空间
 Retinue does not answer. What you typed is kept; try again.: Retinue 没有响应。你输入的内容仍在，请重试。
+The page moved as you pressed, so nothing was done. Press again if you meant this one.: 点击时页面发生了移动，因此未执行任何操作。如果确实是这一项，请再点一次。
 Health: 运行状况
 Pause all work? Requests are still kept.: 暂停所有工作吗？请求仍会保存。
 Pause: 暂停
@@ -76,6 +130,8 @@ The channel {name} is down.: 渠道 {name} 已中断。
 A message could not be assessed. Look at it, or dismiss it.: 有一条消息未能评估，请查看或忽略。
 Denied, because nobody answered in time: 因无人及时处理而被拒绝
 Set up: 开始设置
+Hide these steps for good?: 不再显示这些步骤吗？
+Hide: 隐藏
 Give it a model: 配置模型
 Add a provider's key to {file}. It counts at once.: 把模型服务商的密钥写入 {file}，立即生效。
 Add a repository: 添加仓库
@@ -94,13 +150,16 @@ Search memory: 搜索记忆
 Something that later work should know: 写下今后的工作应当知道的事
 Who may recall it: 谁可以读到
 The whole organisation: 整个组织
-My team: 我的团队
 Only my direct chats: 仅我的私聊
 Remember: 记住
+The team {team}: 团队：{team}
+Only {position}: 仅 {position}
+The organisation's memory reaches every agent that is not restricted. A team's reaches its members, and the positions above it.: 组织记忆会送达所有未受限的智能体。团队记忆会送达其成员及上级岗位。
+No memory has these words.: 没有包含这些词的记忆。
 Nothing is remembered here.: 这里还没有记忆。
 Organisation: 组织
-Agent: 智能体
-Person: 人
+Stuck: 卡住了
+Waiting for a person: 在等人处理
 Spend is this month's: 费用按本月计
 All {count} positions: 全部 {count} 个岗位
 You hold no position, so no part of the organisation is in your view.: 你没有担任岗位，因此看不到组织结构。
@@ -112,8 +171,10 @@ Configuration: 配置
 Operator: 管理员
 Change the theme: 切换主题
 Sign out: 退出登录
+Menu: 菜单
 Retinue is paused. Requests are kept, and nothing new starts.: Retinue 已暂停。请求会保存，但不会开始新的工作。
 Resume: 恢复
+An edit broke retinue.yml. The earlier settings stay in force until it is fixed, and Retinue could not start again.: retinue.yml 的修改有误。修复之前会沿用原有设置，且 Retinue 将无法重新启动。
 Connecting again…: 正在重新连接…
 Keys: 快捷键
 Move through a list: 在列表中移动
@@ -184,16 +245,59 @@ Follow up: 补充上一项
 Forget this for good?: 永久删除这条记忆吗？
 Forget: 删除
 "Words, an id, a link or #12": "关键词、编号、链接或 #12"
-Positions: 岗位
-No Ticket in your view has all of these words.: 你的可见范围内没有包含这些词的工单。
+Teams and positions: 团队和岗位
+Their latest Tickets: 他们最近的工单
+Nothing in your view has all of these words.: 你的可见范围内没有包含这些词的内容。
 Version {version} is in force.: 版本 {version} 已生效。
-"No problems: {count} positions.": 没有问题：共 {count} 个岗位。
 Line {line}: 第 {line} 行
 Check: 检查
 Apply: 应用
 History: 历史
 In force: 当前生效
-Put this version back in force?: 让这个版本重新生效吗？
+Version {version}: 版本 {version}
+Roll back to version {version}: 回滚到版本 {version}
+"{file} holds an edit that is not in force. If you apply here, it is kept in a copy beside the file.": "{file} 中有尚未生效的修改。如果在这里应用，它会另存为旁边的一个副本。"
+You see the changes and what follows from them before you apply.: 应用之前会先显示改动及其影响。
+Discard your edit?: 放弃你的修改吗？
+Discard: 放弃修改
+and {count} more: 另有 {count} 项
+its attempt fails, and {who} may reassign it.: 本次尝试将失败，可由 {who} 改派。
+an owner: 所有者
+this task passes to {who}.: 这项任务转给 {who}。
+this task is cancelled.: 这项任务将被取消。
+its request is no longer allowed, so it finishes what it has begun and starts nothing more.: 其请求不再获准，只会完成已开始的部分。
+The unapplied edit is kept in {file}.: 未生效的修改已保存在 {file}。
+Version {version} was applied while you were editing. Its changes are now in your text too.: 你编辑期间版本 {version} 已生效，其改动已合并到你的文本中。
+Nothing was applied, since something has changed. Look again at what this would do.: 情况有变，尚未应用。请重新查看改动的影响。
+Someone else changed these lines too. Keep what should stay, and delete the three marker lines.: 别人也修改了这几行。请保留需要的内容，并删除三行标记。
+This is the text that is in force.: 这就是当前生效的内容。
+What changes: 改动
+What follows: 影响
+"No longer owners:": 不再是所有者：
+"New owners:": 新的所有者：
+"Signed out, and can no longer ask:": 将被退出登录，且不能再提出请求：
+"May now ask, and sign in:": 可以提出请求并登录：
+"Positions removed:": 删除的岗位：
+"Positions added:": 新增的岗位：
+"Positions with a new occupant:": 更换任职者的岗位：
+"No longer restricted:": 不再受限：
+"New requests go to:": 新请求交给：
+"Repositories removed:": 删除的仓库：
+"Repositories added:": 新增的仓库：
+"Repositories whose check changes:": 检查命令有变的仓库：
+"Actions removed:": 删除的操作：
+"Actions added or changed:": 新增或修改的操作：
+"Chats that lose their route:": 失去路由的聊天：
+"Chats where anyone may now ask:": 任何人都可提出请求的聊天：
+"Schedules that stop:": 停止的定时任务：
+"Schedules added or changed:": 新增或修改的定时任务：
+"Budgets:": 预算：
+"Unrequested work:": 未经请求的工作：
+No open Ticket or task is moved.: 不会转移任何未结束的工单或任务。
+The file's unapplied edit is moved to a copy beside it.: 文件中未生效的修改会移到旁边的副本中。
+The text is empty. That leaves only the operator and one coder, with no other people, repositories or actions.: 内容为空。应用后只剩管理员和一名程序员，没有其他人员、仓库和操作。
+You will no longer be an owner, so you cannot take this back.: 你将不再是所有者，因此无法撤销这次修改。
+I mean to do this: 我确定要这样做
 Roll back to this: 回滚到此版本
 Stop this Ticket and everything under it?: 停止这张工单及其下的所有工作吗？
 Stop: 停止

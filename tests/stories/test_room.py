@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import httpx
-import yaml
 from playwright.sync_api import expect
 
 from retinue.adapters.scripted_model import Call
@@ -247,32 +246,6 @@ def test_script_tags_stay_text_in_every_field(retinue, model, telegram, people, 
     fields += " answer task memory"
     assert [field for field in fields.split() if evil(field)[:40] not in "".join(seen)] == []
     assert "output<script>" in "".join(seen)
-
-
-def test_the_configuration_is_checked_applied_and_rolled_back(retinue, enter):
-    page = enter()
-    page.goto("settings")
-    editor, before = page.get_by_label("team.yml"), (retinue.home / "team.yml").read_text()
-
-    editor.fill("policy:\n  approvalTimeoutMinutes: soon\n")
-    page.get_by_role("button", name="Apply").click()
-    expect(page.locator("#verdict")).to_contain_text("Line 2")
-    expect(editor).to_have_value("policy:\n  approvalTimeoutMinutes: soon\n")
-    editor.fill("policy:\n  approvalTimeoutMinutes: 3\n")
-    page.get_by_role("button", name="Apply").click()
-    expect(page.locator("#verdict")).to_contain_text("is in force")
-    assert yaml.safe_load((retinue.home / "team.yml").read_text()) == {"policy": {"approvalTimeoutMinutes": 3}}
-
-    editor.fill("policy: {rounds: 4}")
-    earlier = page.locator("#history details").nth(1)
-    earlier.evaluate("details => details.open = true")
-    earlier.get_by_role("button", name="Roll back to this").click()
-    expect(editor).to_have_value(before)
-    retinue.configure(policy={"rounds": 2})
-    editor.fill("policy: {rounds: 5}")
-    page.get_by_role("button", name="Apply").click()
-    expect(page.get_by_role("alert")).to_contain_text("has changed since you loaded the page")
-    expect(editor).to_have_value("policy: {rounds: 5}")
 
 
 def test_every_page_fits_a_desk_and_a_phone_in_mid_work(retinue, model, deploy, repository, gate, enter, pytestconfig):

@@ -1,9 +1,12 @@
 """The home: the folder that holds one installation's configuration."""
 
+import logging
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +22,8 @@ from retinue.domain.config.section import VARIABLE, did_you_mean, quoted
 from retinue.domain.config.team import preset_id
 from retinue.domain.errors import Blocked, RetinueError
 
+logger = logging.getLogger(__name__)
+
 _settings = lru_cache(maxsize=8)(read_settings)
 _variables = lru_cache(maxsize=8)(read_variables)
 
@@ -33,6 +38,8 @@ class Home:
         self.env_file = self.path / ".env"
         self.presets_folder = self.path / "presets"
         self.skills_folder = self.path / "skills"
+        self._last_valid: Settings | None = None
+        self._fault = ""
 
     @classmethod
     def locate(cls) -> Self:
@@ -52,8 +59,32 @@ class Home:
     def write_team(self, text: str) -> None:
         replace_text(self.team_file, text)
 
+    def set_team_aside(self) -> Path:
+        """Copy team.yml to a name that no other file has, before it is overwritten."""
+        names = (self.path / f"team.unapplied-{number}.yml" for number in count(1))
+        kept = next(name for name in names if not os.path.lexists(name))
+        try:
+            shutil.copy(self.team_file, kept)
+        except OSError as error:
+            raise RetinueError(f"Cannot keep a copy of {self.team_file}: {error.strerror}. Move it away.") from None
+        return kept
+
     def settings(self) -> Settings:
-        return _settings(_text_if_any(self.settings_file), str(self.settings_file))
+        """retinue.yml. If an edit breaks it, a process that is running goes on with what it last read."""
+        try:
+            self._last_valid, self._fault = _settings(_text_if_any(self.settings_file), str(self.settings_file)), ""
+        except RetinueError as error:
+            if self._last_valid is None:
+                raise
+            if self._fault != str(error):
+                self._fault = str(error)
+                logger.warning("The earlier settings stay in force, because %s", error)
+        return self._last_valid
+
+    def settings_fault(self) -> str:
+        """What is wrong with retinue.yml, if anything."""
+        self.settings()
+        return self._fault
 
     def set_channel(self, name: str, options: Mapping[str, Any]) -> None:
         replace_text(self.settings_file, with_channel(_text_if_any(self.settings_file), name, options))

@@ -1,9 +1,7 @@
 """Pages of long lists, newest first. Each walks an index from where the last ended, so no page costs more with age."""
 
-import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from sqlalchemy import (
     JSON,
@@ -26,22 +24,21 @@ from retinue.adapters.store.schema import (
     checkpoints,
     effects,
     events,
-    requests,
     teams,
     ticket_terms,
     tickets,
     triggers,
 )
+from retinue.adapters.store.terms import terms_with
 from retinue.domain.chat import Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.memory import terms
-from retinue.domain.request import Request
 from retinue.domain.ticket import OPEN, Ticket
 from retinue.domain.timeline import Event
 
+WAITING = ("waiting", "escalated")
 FEW = 24
 MAX_WORDS = 8
-BATCH = 25
 
 _family = select(tickets.c.id).where(tickets.c.id == bindparam("ticket")).cte("family", recursive=True)
 _family = _family.union_all(select(tickets.c.id).where(tickets.c.parent == _family.c.id))
@@ -84,21 +81,32 @@ class Browsing(Rows):
             found += self.sql.execute(branch)
         return self._in_order([id for _, id in sorted(set(found), reverse=True)[:limit]])
 
-    def search(self, reach: Reach | None, text: str, before: Ticket | None, limit: int) -> list[Ticket]:
-        """The Tickets that have every word of the text. The query starts from the rarest word."""
-        if not (words := sorted(terms(text, query=True)[:MAX_WORDS], key=self._frequency)):
+    def search(
+        self, reach: Reach | None, text: str, before: Ticket | None, limit: int, *, anywhere: bool = False
+    ) -> list[Ticket]:
+        """The Tickets in which every word of the text begins a word, or with `anywhere` is in one.
+
+        The query starts from the rarest word.
+        """
+        typed = terms(text, query=True)[:MAX_WORDS]
+        words = sorted(
+            (terms_with(self.sql, ticket_terms.c.term, w, anywhere=anywhere) for w in typed), key=self._frequency
+        )
+        if not words:
             return []
-        other = ticket_terms.alias()
-        query = select(ticket_terms.c.created_at, ticket_terms.c.id).where(ticket_terms.c.term == words[0])
-        for word in words[1:]:
+        other, found = ticket_terms.alias(), set[tuple[float, str]]()
+        query = select(ticket_terms.c.created_at, ticket_terms.c.id)
+        for spellings in words[1:]:
             same = (other.c.created_at == ticket_terms.c.created_at) & (other.c.id == ticket_terms.c.id)
-            query = query.where(exists().where(other.c.term == word, same))
+            query = query.where(exists().where(other.c.term.in_(spellings), same))
         if reach:
             query = query.where(exists().where(tickets.c.id == ticket_terms.c.id, or_(False, *reach.conditions)))
-        return self._in_order([id for _, id in self.sql.execute(_page(query, before, limit))])
+        for term in words[0]:
+            found.update(self.sql.execute(_page(query.where(ticket_terms.c.term == term), before, limit)))
+        return self._in_order([id for _, id in sorted(found, reverse=True)[:limit]])
 
-    def _frequency(self, word: str) -> int:
-        some = select(ticket_terms.c.id).where(ticket_terms.c.term == word).limit(200).subquery()
+    def _frequency(self, spellings: list[str]) -> int:
+        some = select(ticket_terms.c.id).where(ticket_terms.c.term.in_(spellings)).limit(200).subquery()
         return self.sql.scalar(select(func.count()).select_from(some)) or 0
 
     def _in_order(self, ids: list[str]) -> list[Ticket]:
@@ -111,6 +119,20 @@ class Browsing(Rows):
         rows = self.sql.execute(select(*keys, _count(reach)).where(tickets.c.state.in_(OPEN)).group_by(*keys))
         return [(position, state, count) for state, position, count in rows]
 
+    def waiting_counts(self) -> list[tuple[str, str | None, int]]:
+        """Count the Tickets that wait, by position and by what they wait on."""
+        rows = select(tickets.c.position, self._field("waitingOn").label("on")).where(tickets.c.state.in_(WAITING))
+        position, on = rows.subquery().c
+        return [
+            (id, wait, count)
+            for id, wait, count in self.sql.execute(select(position, on, func.count()).group_by(position, on))
+        ]
+
+    def waiting_on(self, waits: Collection[str], positions: Collection[str], limit: int) -> list[Ticket]:
+        """The Tickets at these positions with one of these waits, the longest waiting first."""
+        wanted = tickets.c.state.in_(WAITING), tickets.c.position.in_(positions), self._field("waitingOn").in_(waits)
+        return self._all(Ticket, select(tickets.c.data).where(*wanted).order_by(tickets.c.changed_at).limit(limit))
+
     def ended_counts(self, reach: Reach | None, seconds: float) -> list[tuple[str, str, int]]:
         """Count the Tickets that ended in the last `seconds`, by position and state."""
         # Grouped by bare columns, SQLite would walk every Ticket to save a sort.
@@ -118,39 +140,12 @@ class Browsing(Rows):
         lately = select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds).group_by(*keys)
         return [(position, state, count) for position, state, count in self.sql.execute(lately) if state not in OPEN]
 
-    def unanswered_requests(self, identity: str, *, named: bool) -> Iterator[Request]:
-        """The open, unexpired Requests that name this responder, or with `named` false those that do not.
-
-        The soonest to expire comes first.
-        """
-        expires, names = self._field("expiresAt"), self._names(identity)
-        now = _as_stored(datetime.fromtimestamp(self.now, UTC))
-        live = select(requests.c.seq).where(
-            requests.c.state == "open", names if named else ~names, func.coalesce(expires, now) >= now
-        )
-        return self._requests(live.order_by(func.coalesce(expires, self._field("chaseAt")), requests.c.seq))
-
-    def expired_requests(self, identity: str, since: datetime) -> Iterator[Request]:
-        lately = requests.c.state == "expired", self._field("settledAt") >= _as_stored(since), self._names(identity)
-        return self._requests(select(requests.c.seq).where(*lately).order_by(requests.c.seq.desc()))
-
-    def _requests(self, query: Select[int]) -> Iterator[Request]:
-        """Load the query's Requests in batches, only as far as the caller reads."""
-        order = self.sql.scalars(query).all()
-        for start in range(0, len(order), BATCH):
-            batch = order[start : start + BATCH]
-            rows = self.sql.execute(select(requests.c.seq, requests.c.data).where(requests.c.seq.in_(batch)))
-            yield from map(Request.model_validate_json, map(dict(rows.all()).__getitem__, batch))
-
-    def _names(self, identity: str) -> ColumnElement[bool]:
-        return self._field("responders").icontains(json.dumps(identity, ensure_ascii=False), autoescape=True)
-
     def _field(self, name: str) -> ColumnElement[str]:
         if self.sql.dialect.name == "postgresql":
             # It reads no field of a document that has an escaped NUL anywhere.
-            document: ColumnElement[object] = cast(func.replace(requests.c.data, r"\u0000", r"\u2400"), JSON)
+            document: ColumnElement[object] = cast(func.replace(tickets.c.data, r"\u0000", r"\u2400"), JSON)
         else:
-            document = type_coerce(requests.c.data, JSON)
+            document = type_coerce(tickets.c.data, JSON)
         field: ColumnElement[str] = document[name].as_string()
         return field
 
@@ -197,11 +192,6 @@ class Browsing(Rows):
 def _count(reach: Reach | None) -> ColumnElement[int]:
     # As a WHERE, the reach would draw the planner to indexes that span all history.
     return func.count().filter(or_(False, *reach.conditions)) if reach else func.count()
-
-
-def _as_stored(at: datetime) -> str:
-    """A UTC time as the JSON has it. In this form, times sort as text."""
-    return f"{at:%Y-%m-%dT%H:%M:%S.%f}Z"
 
 
 def _page(query: Select[float, str], before: Ticket | None, limit: int) -> Select[float, str]:

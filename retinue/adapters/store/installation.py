@@ -21,6 +21,10 @@ class Teams(Rows):
     def text(self, version: int) -> str:
         return self._value(teams.c.text, version=version) or ""
 
+    def has(self, text: str) -> bool:
+        """Whether any version has this text."""
+        return self._value(teams.c.version, text=text) is not None
+
     def undoes_to(self, version: int) -> int:
         """The version that a rollback of this one returns to."""
         return self._value(teams.c.undoes_to, version=version) or 0

@@ -3,14 +3,18 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from sqlalchemy import delete, func, insert, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import mail, memories, memory_terms, tasks
+from retinue.adapters.store.terms import terms_with
 from retinue.domain.board import LIVE, Task
 from retinue.domain.letter import Letter
 from retinue.domain.memory import Memory, terms
+
+MAX_PARTS = 8
 
 
 class Mail(Rows):
@@ -56,11 +60,14 @@ class Tasks(Rows):
     def swap(self, task: Task) -> bool:
         """Save a task if the stored revision is the one before it. Returns whether it was saved."""
         unchanged = {"id": task.id, "revision": task.revision - 1}
-        return self._set(tasks, unchanged, status=task.status, revision=task.revision, data=task.model_dump_json())
+        columns = task.model_dump(include={"status", "revision"})
+        return self._set(tasks, unchanged, **columns, changed_at=self.now, data=task.model_dump_json())
 
-    def listed(self, *, only_live: bool) -> list[Task]:
-        query = select(tasks.c.data).order_by(tasks.c.seq)
-        found = self._all(Task, query.where(tasks.c.status.in_(LIVE)) if only_live else query)
+    def listed(self, *, only_live: bool, linger: float = 0) -> list[Task]:
+        """The tasks, oldest first. One that has ended is listed with the live ones for `linger` seconds more."""
+        query, live = select(tasks.c.data).order_by(tasks.c.seq), tasks.c.status.in_(LIVE)
+        lingering = live | (tasks.c.changed_at > self.now - linger) if linger else live
+        found = self._all(Task, query.where(lingering) if only_live else query)
         return [task for task in found if task.deleted_at is None]
 
 
@@ -93,10 +100,17 @@ class Memories(Rows):
         query = select(memories.c.data).where(memories.c.shelf.in_(shelves))
         return self._all(Memory, query.order_by(memories.c.seq.desc()).limit(limit))
 
-    def search(self, shelves: Sequence[str], text: str, limit: int) -> list[Memory]:
-        """The memories that best match the text. Rarer terms weigh more; of equals, the newer comes first."""
+    def search(self, shelves: Sequence[str], text: str, limit: int, *, parts: bool = False) -> list[Memory]:
+        """The memories that best match the text. Rarer terms weigh more; of equals, the newer comes first.
+
+        With `parts`, which is for the few words that a person types, a word also matches those that it is part of.
+        """
+        words = terms(text, query=True)
+        if parts:
+            longer = (terms_with(self.sql, memory_terms.c.term, word, anywhere=True) for word in words[:MAX_PARTS])
+            words += chain(*list(longer))
         query = select(memories.c.seq, memory_terms.c.term).join(memory_terms, memory_terms.c.memory == memories.c.id)
-        wanted = memory_terms.c.term.in_(terms(text, query=True))
+        wanted = memory_terms.c.term.in_(words)
         hits = self.sql.execute(query.where(memories.c.shelf.in_(shelves), wanted)).all()
         frequency, total = Counter(term for _, term in hits), self.count(shelves)
         scores = defaultdict[int, float](float)

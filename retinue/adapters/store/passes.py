@@ -1,6 +1,7 @@
 """Who may be in the team room, by the digests of their links and sessions."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Literal
 
 from sqlalchemy import delete, select
@@ -24,6 +25,11 @@ class Passes(Rows):
 
     def remove(self, kind: Kind, secret: str) -> None:
         self._delete(passes, digest=_digest(kind, secret))
+
+    def keep_only(self, admitted: Callable[[str], bool]) -> None:
+        for identity in self.sql.scalars(select(passes.c.identity).distinct()).all():
+            if not admitted(identity):
+                self._delete(passes, identity=identity)
 
 
 def _digest(kind: Kind, secret: str) -> str:

@@ -1,7 +1,10 @@
 """Requests, and which Tickets wait on them."""
 
-from sqlalchemy import bindparam, select
+from datetime import datetime
 
+from sqlalchemy import Connection, bindparam, select
+
+from retinue.adapters.store.inboxes import Inboxes
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import requests, waits
 from retinue.domain.errors import Refused
@@ -18,6 +21,10 @@ _waited_on = (
 
 
 class Requests(Rows):
+    def __init__(self, connection: Connection, now: datetime, inboxes: Inboxes) -> None:
+        super().__init__(connection, now)
+        self._inboxes = inboxes
+
     def get(self, id: str) -> Request:
         if request := self._one(Request, requests, id=id):
             return request
@@ -26,11 +33,14 @@ class Requests(Rows):
     def add(self, request: Request) -> None:
         columns = request.model_dump(include={"id", "ticket", "state"})
         self._insert(requests, **columns, shared_key=request.shared_key, data=request.model_dump_json())
+        self._inboxes.file(request)
 
     def swap(self, request: Request, was: str) -> bool:
         """Save a Request if its state is still `was`, so that exactly one of answer, timer and withdrawal wins."""
         still = {"id": request.id, "state": was}
-        return self._set(requests, still, state=request.state, data=request.model_dump_json())
+        if won := self._set(requests, still, state=request.state, data=request.model_dump_json()):
+            self._inboxes.file(request)
+        return won
 
     def open(self) -> list[Request]:
         return self._all(Request, _data.where(requests.c.state == "open").order_by(requests.c.seq))

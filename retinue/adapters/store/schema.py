@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -102,6 +102,17 @@ requests = Table(
     Column("data", Text, nullable=False),
     # A shared key can be longer than a key of PostgreSQL's usual index.
     Index("requests_by_shared_key", "shared_key", postgresql_using="hash"),
+)
+inboxes = Table(
+    "inboxes",
+    metadata,
+    Column("request", BigInteger, primary_key=True),
+    Column("responder", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    # When an open Request expires or is chased, and when an expired one did.
+    Column("at", Double, nullable=False),
+    Column("expires", Boolean, nullable=False),
+    Index("inboxes_in_order", "responder", "state", "at", "request"),
 )
 waits = Table(
     "waits",
@@ -294,6 +305,7 @@ tasks = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("status", Text, nullable=False, index=True),
     Column("revision", Integer, nullable=False),
+    Column("changed_at", Double, index=True),
     Column("data", Text, nullable=False),
 )
 memories = Table(

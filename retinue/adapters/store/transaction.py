@@ -15,6 +15,7 @@ from retinue.adapters.store.effects import Effects, Posts
 from retinue.adapters.store.figures import Figures
 from retinue.adapters.store.fleet import TurnEdits, Workers
 from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
+from retinue.adapters.store.inboxes import Inboxes
 from retinue.adapters.store.installation import Channels, Cursors, Repositories, Switches, Teams
 from retinue.adapters.store.ledger import Ledger
 from retinue.adapters.store.names import Names
@@ -45,7 +46,8 @@ class Transaction:
         self.events = Events(connection, now)
         self.files = Files(connection, now)
         self.inputs = Inputs(connection, now)
-        self.requests = Requests(connection, now)
+        self.inboxes = Inboxes(connection, now)
+        self.requests = Requests(connection, now, self.inboxes)
         self.waits = Waits(connection, now)
         self.effects = Effects(connection, now)
         self.posts = Posts(connection, now)

@@ -430,6 +430,40 @@ PHRASES: dict[str, tuple[str, str]] = {
         "只有请求人、上级或所有者可以指示 {ticket}。",
     ),
     "owners only": ("Only owners may do this; ask an owner.", "仅所有者可用，请联系所有者。"),
+    "spent": (
+        "Total from {first} to {last} (UTC): {usd}, {tokens} tokens",
+        "{first} 至 {last}（UTC）合计：{usd}，{tokens} tokens",
+    ),
+    "blank task": ("The title is empty; say what is to be done.", "标题为空，请写明要做什么。"),
+    "far deadline": (
+        "The deadline is over {years} years from now; correct it, or leave it out.",
+        "截止时间距今超过 {years} 年，请更正或留空。",
+    ),
+    "task cycle": (
+        "“{title}” would then wait for itself. Leave it out, or first change what it waits for.",
+        "这样“{title}”就会依赖它自己。请去掉它，或先修改它的依赖。",
+    ),
+    "task overtaken": (
+        "This task has just been changed by {who}, and is now {now}. Look at it again.",
+        "{who} 刚刚改动了这项任务，现在的状态是{now}。请重新查看。",
+    ),
+    "task open": ("open", "待认领"),
+    "task claimed": ("claimed", "已认领"),
+    "task done": ("done", "已完成"),
+    "task cancelled": ("cancelled", "已取消"),
+    "not your task": (
+        "Only {position}, a superior or whoever planned this task may change it; ask them.",
+        "只有 {position}、其上级或任务的创建者可以修改它，请联系他们。",
+    ),
+    "assignee gone": (
+        "The position {position} no longer exists. Plan the task again for another.",
+        "岗位 {position} 已不存在，请为其他岗位重新添加这项任务。",
+    ),
+    "blank memory": ("The memory is blank. Write what should be remembered.", "记忆内容为空，请写下需要记住的事。"),
+    "org memory": (
+        "You may read the organisation's memory, but not change it. Ask an owner.",
+        "你可以阅读组织记忆，但不能修改。请联系所有者。",
+    ),
     "stale": (
         "This has changed since you loaded the page; copy what you typed, and load it again.",
         "页面加载后内容已有变化，请先复制你输入的内容，再刷新页面。",

@@ -52,7 +52,8 @@ async def doctor(runtime: Runtime) -> list[Finding]:
         **{f"repository {name}": partial(_repository, name) for name in team.repositories},
         **{f"action {name}": partial(_action, action) for name, action in team.actions.items()},
     }
-    findings = []
+    fault = runtime.home.settings_fault()
+    findings = [Finding(name="retinue.yml", ok=False, detail=fault)] if fault else []
     for name, check in checks.items():
         try:
             findings.append(Finding(name=name, ok=True, detail=await check(runtime)))

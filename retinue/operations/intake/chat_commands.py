@@ -97,6 +97,19 @@ def run(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | 
     return f"/{command.name}"
 
 
+def run_despite_pause(tx: Transaction, trigger: Trigger) -> bool:
+    """Answer `/room` while Evals are held, since the room is where an owner resumes. False for any other message."""
+    asked = trigger.human and trigger.addressed and (command := parse(trigger)) and command.name == "room"
+    if not (asked and tx.org.admits(trigger.sender)):
+        return False
+    try:
+        _offer_room(tx, trigger)
+    except Refused as refusal:
+        message = Message(blocks=(cards.text(str(refusal)),))
+        post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, despite_pause=True)
+    return True
+
+
 def _offer_room(tx: Transaction, trigger: Trigger) -> None:
     if not trigger.address.direct:
         raise Refused("DIRECT_ONLY", tx.phrase("direct only", command="room"))
@@ -105,7 +118,7 @@ def _offer_room(tx: Transaction, trigger: Trigger) -> None:
         raise Refused("ALREADY_SIGNED_IN", tx.phrase("in the room"))
     link = cards.link(sign_in.offer_link(tx, trigger.sender))
     message = Message(blocks=(cards.text(tx.phrase("room link", minutes=sign_in.LINK_MINUTES)), link))
-    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, secret=True)
+    post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, secret=True, despite_pause=True)
 
 
 def _stop(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | None) -> str | None:

@@ -17,7 +17,7 @@ from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations.ids import new_id
-from retinue.operations.intake import accept, sends
+from retinue.operations.intake import accept, chat_commands, sends
 from retinue.operations.repositories.lookup import name_of
 from retinue.operations.team import versions
 from retinue.operations.tickets.follow_ups import require_text
@@ -48,6 +48,8 @@ def receive(tx: Transaction, trigger: Trigger) -> None:
     tx.names.remember(trigger.sender, trigger.sender_name)
     if versions.pair(tx, trigger):
         tx.triggers.decide(trigger.id, Decision("paired", "the code from `retinue connect`"), tx.teams.version())
+    elif tx.paused and chat_commands.run_despite_pause(tx, trigger):
+        tx.triggers.decide(trigger.id, Decision("command", "/room"), tx.teams.version())
     else:
         sends.gather(tx, trigger)
         tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")

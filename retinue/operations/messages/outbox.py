@@ -28,6 +28,7 @@ def post(
     in_status: bool = False,
     alarm: bool = False,
     secret: bool = False,
+    despite_pause: bool = False,
 ) -> None:
     """Store a message for `performer` to send. The options are fields of `Effect`."""
     # A conversation may be public. Code stays exact, since it shows what is being approved.
@@ -50,6 +51,7 @@ def post(
             replaces=replaces,
             alarm=alarm,
             secret=secret,
+            despite_pause=despite_pause,
             created_at=tx.now,
         )
     )
@@ -72,6 +74,11 @@ def respond(tx: Transaction, trigger: Trigger, words: str) -> None:
     """Answer a message on behalf of its Thread."""
     message = Message(blocks=(cards.text(words),))
     post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message)
+
+
+def unheld(tx: Transaction, pending: list[Effect]) -> list[Effect]:
+    """Those of the pending messages that no pause holds back."""
+    return [effect for effect in pending if effect.despite_pause] if pending and tx.paused else pending
 
 
 def direct_chats(identities: Iterable[str]) -> list[Address]:

@@ -15,6 +15,7 @@ from retinue.domain.errors import RetinueError
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
 from retinue.operations.messages import files, results, status
+from retinue.operations.messages.outbox import unheld
 from retinue.operations.messages.results import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
 from retinue.operations.runtime import Runtime
 
@@ -32,7 +33,7 @@ def _due(tx: Transaction, workflow: str) -> tuple[list[Effect], dict[str, dateti
 
     A Ticket's messages must not overtake its Thread's acknowledgement.
     """
-    pending = [] if tx.paused else tx.effects.having("pending", workflow)
+    pending = unheld(tx, tx.effects.having("pending", workflow))
     threads = {effect.address.thread for effect in pending if effect.address and effect.ticket == workflow}
     return pending, {
         thread: max(ahead.not_before or tx.now, tx.now + min(tx.now - ahead.created_at, timedelta(seconds=10)))
@@ -47,7 +48,7 @@ async def deliver_on_socket(runtime: Runtime, name: str, listening: Channel) -> 
 
     It is given the channel that listens, since one opened after a change to retinue.yml would connect a second time.
     """
-    pending = await runtime.read(lambda tx: [] if tx.paused else tx.effects.pending(name))
+    pending = await runtime.read(lambda tx: unheld(tx, tx.effects.pending(name)))
     await _in_order(runtime, pending, {}, listening)
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
-from retinue.domain.board import Change, Status, Task, changed
+from retinue.domain.board import Change, Status, Task, changed, may
 from retinue.domain.errors import Refused
 from retinue.domain.mail import check_mail
 from retinue.domain.scope import Caller
@@ -38,26 +38,22 @@ class Create(Act):
             raise Refused("TEAM_NOT_FOUND", f"{self.team_id} is not a node; use an id from team.yml, or leave it out.")
         if tx.org.position(self.assignee) is None:
             raise Refused("ASSIGNEE_NOT_FOUND", f"{self.assignee} is not a position; use an id from team.yml.")
-        if not self.title.strip():
-            raise Refused("EMPTY_TITLE", "The title is empty; say what is to be done.")
+        title = _title(tx, self.title)
         own, home = self.assignee == caller.seat, tx.org.node_of(self.assignee)
         if not own:
             # Otherwise the board would be a way around the mail ACL.
             check_mail(tx.org, caller.seat, self.assignee, "task").enforce()
         if self.team_id and not tx.org.under(home, self.team_id):
             raise Refused("PERMISSION_DENIED", f"{self.assignee} is not within {self.team_id}; leave teamId out.")
-        # A task can only depend on older ones, so no cycle can form.
+        # Nothing depends on a new task, so no cycle can form.
         deps = tuple(_find(tx, caller, id, missing_if_deleted=True).id for id in dict.fromkeys(self.deps))
-        due = self.deadline_at
-        if due and abs(due.year - tx.now.year) > YEARS:
-            raise Refused(self.invalid, f"deadlineAt is over {YEARS} years from now; correct it, or leave it out.")
         task = Task(
             id=new_id("b"),
             team_id=self.team_id or home,
-            title=" ".join(self.title.split()),
+            title=title,
             assignee=self.assignee,
             created_by=caller.seat,
-            deadline_at=due.replace(tzinfo=due.tzinfo or UTC) if due else None,
+            deadline_at=_deadline(tx, self.deadline_at),
             deps=deps,
             created_at=tx.now,
         )
@@ -87,13 +83,14 @@ class _Mark(Act):
     expected_revision: int | None = None
 
     def run(self, tx: Transaction, caller: Caller) -> Task:
-        task = _find(tx, caller, self.task_id)
+        task = _as_expected(tx, caller, self.task_id, self.expected_revision)
         if self.change == "remove" and any(task.id in other.deps for other in tx.tasks.listed(only_live=False)):
             raise Refused("TASK_HAS_DEPENDENTS", f"Other tasks depend on {task.id}; remove them first, or cancel it.")
         marked = changed(task, self.change, caller, self.expected_revision, tx.now)
         if not tx.tasks.swap(marked):
             raise Refused("STALE_REVISION", f"{task.id} has just changed; read it again, then retry.")
-        if self.change == "done" and task.created_by != caller.position and tx.org.position(task.created_by):
+        finished_or_not = self.change == "done" or (self.change, task.status) == ("undo", "done")
+        if finished_or_not and task.created_by != caller.position and tx.org.position(task.created_by):
             letters.send(tx, task.assignee, task.created_by, "result", str(marked))
         audit(tx, caller, "task", f"{self.change} {task.id}", about=task.assignee)
         return _shown(caller, marked)
@@ -123,8 +120,88 @@ class Remove(_Mark):
     name, change = "team_task_remove", "remove"
 
 
-def tasks_in_view(tx: Transaction, caller: Caller, *, only_live: bool) -> list[Task]:
-    return [_shown(caller, task) for task in tx.tasks.listed(only_live=only_live) if task.visible_to(caller)]
+class Undo(_Mark):
+    """Take back a task's claim, completion or cancellation."""
+
+    name, change = "team_task_undo", "undo"
+
+    def run(self, tx: Transaction, caller: Caller) -> Task:
+        if tx.org.position(assignee := _find(tx, caller, self.task_id).assignee) is None:
+            raise Refused("ASSIGNEE_NOT_FOUND", tx.phrase("assignee gone", position=assignee))
+        return super().run(tx, caller)
+
+
+class Edit(Act):
+    """Change a task's title, deadline or dependencies. What is left out stays, and a null deadline is none."""
+
+    name = "team_task_edit"
+
+    task_id: str
+    expected_revision: int | None = None
+    title: str | None = Field(None, max_length=500)
+    deadline_at: datetime | None = None
+    deps: tuple[str, ...] | None = Field(None, max_length=100)
+
+    def run(self, tx: Transaction, caller: Caller) -> Task:
+        task = _as_expected(tx, caller, self.task_id, self.expected_revision)
+        if not may(caller, task, "edit"):
+            raise Refused("PERMISSION_DENIED", tx.phrase("not your task", position=task.assignee))
+        edited = task.but(
+            title=task.title if self.title is None else _title(tx, self.title),
+            deadline_at=_deadline(tx, self.deadline_at) if "deadline_at" in self.model_fields_set else task.deadline_at,
+            deps=task.deps if self.deps is None else _dependencies(tx, caller, task, self.deps),
+        )
+        if edited != task:
+            tx.tasks.swap(edited := edited.but(changed_by=caller.name, revision=task.revision + 1))
+            if not caller.holds(task.assignee) and tx.org.position(task.assignee):
+                letters.send(tx, caller.position or caller.name, task.assignee, "task", str(edited))
+            audit(tx, caller, "task", f"edited {task.id}", about=task.assignee)
+        return _shown(caller, edited)
+
+
+def _title(tx: Transaction, written: str) -> str:
+    if not written.strip():
+        raise Refused("EMPTY_TITLE", tx.phrase("blank task"))
+    return " ".join(written.split())
+
+
+def _deadline(tx: Transaction, due: datetime | None) -> datetime | None:
+    if due and abs(due.year - tx.now.year) > YEARS:
+        raise Refused(Act.invalid, tx.phrase("far deadline", years=YEARS))
+    return due and due.replace(tzinfo=due.tzinfo or UTC)
+
+
+def _dependencies(tx: Transaction, caller: Caller, task: Task, wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """The wanted ones, and those that the caller cannot see and so did not mean to drop. Refuses a cycle."""
+    chosen = [_find(tx, caller, id, missing_if_deleted=True) for id in dict.fromkeys(wanted)]
+    seen: set[str] = set()
+    for each in chosen:
+        ahead = [each]
+        while ahead:
+            if (one := ahead.pop()).id == task.id:
+                raise Refused("DEPENDENCY_CYCLE", tx.phrase("task cycle", title=_shown(caller, each).title))
+            ahead += filter(None, map(tx.tasks.find, set(one.deps) - seen))
+            seen.update(one.deps)
+    unseen = (each for each in map(tx.tasks.find, task.deps) if each and not each.visible_to(caller))
+    return tuple(each.id for each in (*chosen, *unseen))
+
+
+def _as_expected(tx: Transaction, caller: Caller, id: str, revision: int | None) -> Task:
+    """The task. A person whom someone has beaten to it is told by whom; an agent is told the revision, later."""
+    task = _find(tx, caller, id)
+    if revision not in (None, task.revision) and not caller.agent:
+        now = tx.phrase(f"task {task.status}")
+        raise Refused("STALE_REVISION", tx.phrase("task overtaken", who=task.changed_by or "Retinue", now=now))
+    return task
+
+
+def task_in_view(tx: Transaction, caller: Caller, id: str) -> Task:
+    return _shown(caller, _find(tx, caller, id))
+
+
+def tasks_in_view(tx: Transaction, caller: Caller, *, only_live: bool, linger: float = 0) -> list[Task]:
+    found = tx.tasks.listed(only_live=only_live, linger=linger)
+    return [_shown(caller, task) for task in found if task.visible_to(caller)]
 
 
 def tickets_in_view(tx: Transaction, caller: Caller, *, only_open: bool) -> list[Ticket]:

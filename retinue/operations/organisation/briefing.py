@@ -2,6 +2,7 @@
 
 from retinue.adapters.store import Transaction
 from retinue.domain.inputs import Input
+from retinue.domain.memory import Memory, may_read
 from retinue.domain.scope import Caller
 from retinue.domain.text import prompts
 from retinue.domain.ticket_parts import RecalledMemories
@@ -28,10 +29,16 @@ def brief_on_organisation(tx: Transaction, id: str) -> str:
     # The instructions begin every request, so a change to them has the whole conversation paid for again.
     if messages or ticket.memories is None:
         query = " ".join([*messages, ticket.brief.task])[:2000]
-        memories = recall(tx, caller, query, MEMORIES)
-        recalled = RecalledMemories(query=query if memories else "", ids=tuple(memory.id for memory in memories))
+        matching = recall(tx, caller, query, MEMORIES)
+        memories = {memory.id: memory for memory in (*matching, *_for_everyone(tx, caller))}
+        recalled = RecalledMemories(ids=tuple(memories))
         tx.tickets.save(ticket.but(memories=recalled))
-        return prompts.memories(memories)
-    query, ids = ticket.memories.query, ticket.memories.ids
-    still = {memory.id: memory for memory in recall(tx, caller, query, SEARCHED)} if ids else {}
-    return prompts.memories([still[each] for each in ids if each in still])
+        return prompts.memories(list(memories.values()))
+    kept = filter(None, map(tx.memories.find, ticket.memories.ids))
+    return prompts.memories([memory for memory in kept if may_read(caller, memory.shelf)])
+
+
+def _for_everyone(tx: Transaction, caller: Caller) -> list[Memory]:
+    """The newest of the organisation's memory. A rule such as "answer in French" shares no word with the work."""
+    latest = tx.memories.latest(["org"], SEARCHED) if may_read(caller, "org") else []
+    return [memory for memory in latest if memory.kind != "handover"][:MEMORIES]

@@ -7,7 +7,7 @@ from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
 from retinue.operations.acts import Act, as_text
-from retinue.operations.organisation import board, handover, mail, memory, oversight
+from retinue.operations.organisation import board, costs, handover, mail, memory, oversight
 
 # The words that each takes, the last of which is the rest of the line.
 COMMANDS: dict[str, tuple[type[Act], tuple[str, ...]]] = {
@@ -25,7 +25,7 @@ COMMANDS: dict[str, tuple[type[Act], tuple[str, ...]]] = {
     "correct": (memory.Correct, ("id", "content")),
     "forget": (memory.Forget, ("id",)),
     "team": (oversight.Status, ("ticket",)),
-    "costs": (oversight.Costs, ("by",)),
+    "costs": (costs.Costs, ("by",)),
     "replace": (handover.Replace, ("position", "occupant")),
 }
 

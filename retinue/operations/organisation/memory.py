@@ -6,12 +6,12 @@ from pydantic import Field
 
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Refused
-from retinue.domain.memory import Level, Memory, may_read
+from retinue.domain.memory import Level, Memory, may_read, may_write
 from retinue.domain.scope import Caller
 from retinue.operations.acts import Act, audit
 from retinue.operations.ids import new_id
 
-Content = Annotated[str, Field(max_length=4000, pattern=r"\S")]
+Content = Annotated[str, Field(max_length=4000)]
 
 
 class Save(Act):
@@ -26,6 +26,7 @@ class Save(Act):
     team_id: str | None = None
 
     def run(self, tx: Transaction, caller: Caller) -> Memory:
+        _require_words(tx, self.content)
         shelf = self.shelf(caller)
         fields = self.model_dump(include={"kind", "content", "digest"})
         level = "private" if shelf.startswith("person:") else self.level
@@ -40,7 +41,7 @@ class Save(Act):
         if self.level == "team" and not caller.org.is_node(node := self.team_id or caller.org.node_of(caller.seat)):
             raise Refused("TEAM_NOT_FOUND", f"{node} is not a node; use an id from team.yml, or leave it out.")
         shelf = "org" if self.level == "org" else f"team:{node}" if self.level == "team" else f"private:{caller.seat}"
-        if not may_read(caller, shelf):
+        if not may_write(caller, shelf):
             levels = ", ".join(level for level in ("private", "team", "org") if caller.remembers(level, _home(caller)))
             raise Refused("MEMORY_FORBIDDEN", f"{shelf} is outside your memory scope; use one of your own: {levels}.")
         return shelf
@@ -67,6 +68,7 @@ class Correct(Act):
     content: Content
 
     def run(self, tx: Transaction, caller: Caller) -> Memory:
+        _require_words(tx, self.content)
         memory = _changeable(tx, caller, self.id)
         if not memory.shelf.startswith("person:"):
             caller.require_public("rewrite shared memory")
@@ -91,17 +93,27 @@ class Forget(Act):
 def recall(tx: Transaction, caller: Caller, query: str, limit: int) -> list[Memory]:
     if not (shelves := [shelf for shelf in tx.memories.shelves() if may_read(caller, shelf)]):
         return []
-    return tx.memories.search(shelves, query, limit) if query.strip() else tx.memories.latest(shelves, limit)
+    if not query.strip():
+        return tx.memories.latest(shelves, limit)
+    return tx.memories.search(shelves, query, limit, parts=not caller.agent)
+
+
+def _require_words(tx: Transaction, content: str) -> None:
+    if not content.strip():
+        raise Refused(Act.invalid, tx.phrase("blank memory"))
 
 
 def _changeable(tx: Transaction, caller: Caller, id: str) -> Memory:
     """The memory, if the caller may change it.
 
-    A person may change what they can read. An agent may change only its own words, or a person's at their own request.
+    A person may change any shelf that they write to. An agent may change only its own words, or a person's at their
+    own request.
     """
     memory = tx.memories.find(id)
     if memory is None or not may_read(caller, memory.shelf):
         raise Refused("MEMORY_NOT_FOUND", f"There is no memory {id} in your scope; recall to find its id.")
+    if not may_write(caller, memory.shelf):
+        raise Refused("MEMORY_FORBIDDEN", tx.phrase("org memory"))
     if caller.agent and memory.author != caller.name and not memory.shelf.startswith("person:"):
         raise Refused(
             "PERMISSION_DENIED", f"{memory.author} wrote {id}; save a correction beside it, or tell a person."

@@ -1,8 +1,6 @@
-"""Seeing the organisation: its status, its audit, its costs and its health, each within the caller's view."""
+"""Seeing the organisation: its status, its audit and its health, each within the caller's view."""
 
-from collections import Counter, defaultdict
-from datetime import timedelta
-from typing import Literal
+from collections import Counter
 
 from pydantic import Field
 
@@ -93,34 +91,6 @@ class Run(Act):
         ]
         states = (t.state if t.ended else "in flight" for t in tickets_in_view(tx, caller, only_open=False))
         return Audit(events=Counter(row.op for row in rows), tickets=Counter(states), rows=tuple(rows))
-
-
-class Cost(Value):
-    key: str
-    tokens: int
-    usd: float
-
-    def __str__(self) -> str:
-        return f"{self.key}  {self.tokens:,} tokens  ${self.usd:.4f}"
-
-
-class Costs(Act):
-    """What the positions in your view have spent."""
-
-    name = "team_costs"
-
-    by: Literal["position", "model", "week"] = "position"
-    weeks: int = Field(8, ge=1, le=520)
-
-    def run(self, tx: Transaction, caller: Caller) -> list[Cost]:
-        monday = tx.now.date() - timedelta(days=tx.now.weekday(), weeks=self.weeks - 1)
-        tokens, usd = Counter[str](), defaultdict[str, float](float)
-        for row in tx.ledger.daily(monday):
-            if caller.sees(row.position):
-                key = {"position": row.position, "model": row.model, "week": f"{row.day:%G-W%V}"}[self.by]
-                tokens[key] += row.tokens
-                usd[key] += row.usd
-        return [Cost(key=key, tokens=tokens[key], usd=usd[key]) for key in sorted(tokens)]
 
 
 class Doctor(Act):

@@ -7,6 +7,7 @@ from retinue.adapters.store import Transaction
 from retinue.domain.config.team import Node, Position
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
+from retinue.domain.ticket import Ticket
 from retinue.operations.room.pagination import numbered
 
 DRAWN = 60
@@ -14,19 +15,27 @@ DRAWN = 60
 MEMBERS = 8
 WIDE = 24
 STATUS = {"dispatched": "working", "running": "working", "waiting": "waiting", "escalated": "waiting"}
+STUCK = ("blocked", "decision")
+"""The waits that mean something has gone wrong, and nothing moves until somebody acts."""
+MOODS = ("stuck", "failed", "waiting", "working", "delegated", "queued")
+"""What a position's Tickets may be doing, the most pressing first."""
+DAY = 24 * 3600
+LISTED = 8
 
 
 @dataclass
 class Seat:
     position: Position
+    in_view: bool = True
+    """False for a colleague or a superior, of whom only the name is shown."""
     load: Counter[str] = field(default_factory=Counter)
-    """Open Tickets: working, waiting and queued."""
+    """Its open Tickets and those that failed within a day, by mood."""
     usd: float = 0
     tokens: int = 0
 
     @property
     def status(self) -> str:
-        return next((status for status in ("working", "waiting", "queued") if self.load[status]), "idle")
+        return next((status for status in MOODS if self.load[status]), "idle")
 
 
 @dataclass
@@ -64,20 +73,42 @@ def seats(tx: Transaction, caller: Caller) -> dict[str, Seat]:
     """The positions in the caller's view, with their load and what they have spent this month."""
     found = {position.id: Seat(position) for position in tx.org.team.positions if caller.sees(position.id)}
     for position, state, count in tx.browsing.open_counts():
+        if position in found and (mood := STATUS.get(state, "queued")) != "waiting":
+            found[position].load[mood] += count
+    for position, wait, count in tx.browsing.waiting_counts():
         if position in found:
-            found[position].load[STATUS.get(state, "queued")] += count
+            found[position].load["stuck" if wait in STUCK else "delegated" if wait == "children" else "waiting"] += (
+                count
+            )
+    for position, state, count in tx.browsing.ended_counts(None, DAY):
+        if position in found and state == "failed":
+            found[position].load["failed"] += count
     for (position,), usage in tx.ledger.totals(tx.now.date().replace(day=1), "position").items():
         if position in found:
             found[position].usd, found[position].tokens = usage.usd, usage.tokens
     return found
 
 
+def known(caller: Caller) -> list[Position]:
+    """The positions that the caller may know of: those in view, their colleagues and their superiors."""
+    org, near = caller.org, set[str]()
+    for held in filter(None, map(org.position, caller.held)):
+        near.update(org.superiors(held.id), () if held.restricted else org.colleagues(held.id))
+    return [position for position in org.team.positions if position.id in near or caller.sees(position.id)]
+
+
+def stuck(tx: Transaction, top: Unit) -> list[Ticket]:
+    """The Tickets under a node that have been stuck the longest. They are listed even where the chart is folded."""
+    return tx.browsing.waiting_on(STUCK, [seat.position.id for seat in top.seats if seat.load["stuck"]], LISTED)
+
+
 def chart(tx: Transaction, caller: Caller, focus: str, page: int) -> tuple[list[Node], Unit | None, int | None]:
     """The nodes above the one in focus, that one with all below it, and its next page."""
     org, by_node = tx.org, defaultdict[str, list[Seat]](list)
     nodes = {node.id: node for node in org.team.nodes}
-    for id, seat in seats(tx, caller).items():
-        by_node[org.node_of(id)].append(seat)
+    in_view = seats(tx, caller)
+    for position in known(caller):
+        by_node[org.node_of(position.id)].append(in_view.get(position.id) or Seat(position, in_view=False))
     units: dict[str, Unit] = {}
     for node in sorted(nodes.values(), key=lambda node: -org.depth(node.id)):
         here, children = by_node[node.id], [units[child] for child in node.children if child in units]

@@ -1,14 +1,14 @@
 """Costs over time, for the positions in a person's view."""
 
 import math
-from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
 from retinue.domain.usage import Usage
+from retinue.operations.organisation.costs import Cost, Grouping, grouped, spent
 
 SERIES = 5
 
@@ -21,8 +21,8 @@ class Spending:
     series: list[str]
     """The costliest positions. Each day has one amount more, for the rest."""
     days: dict[date, list[float]]
-    positions: list[tuple[str, Usage]]
-    models: list[tuple[str, Usage]]
+    positions: list[Cost]
+    models: list[Cost]
 
     @cached_property
     def ceiling(self) -> float:
@@ -33,20 +33,14 @@ class Spending:
 
 
 def spending(tx: Transaction, caller: Caller, days: int) -> Spending:
-    dates = [tx.now.date() - timedelta(days=back) for back in reversed(range(days))]
-    rows = [row for row in tx.ledger.daily(dates[0]) if caller.sees(row.position)]
+    dates, rows = spent(tx, caller, days)
     priced = any(row.usd for row in rows)
 
-    def ranked(key: str) -> list[tuple[str, Usage]]:
-        tokens, usd = Counter[str](), defaultdict[str, float](float)
-        for row in rows:
-            tokens[getattr(row, key)] += row.tokens
-            usd[getattr(row, key)] += row.usd
-        order = sorted(tokens, key=lambda name: (usd[name], tokens[name]), reverse=True)
-        return [(name, Usage(tokens=tokens[name], usd=usd[name])) for name in order]
+    def ranked(by: Grouping) -> list[Cost]:
+        return sorted(grouped(rows, by), key=lambda cost: (cost.usd, cost.tokens), reverse=True)
 
     positions = ranked("position")
-    series = [name for name, _ in positions[:SERIES]]
+    series = [cost.key for cost in positions[:SERIES]]
     amounts = {day: [0.0] * (len(series) + 1) for day in dates}
     for row in (row for row in rows if row.day in amounts):
         amounts[row.day][series.index(row.position) if row.position in series else -1] += (

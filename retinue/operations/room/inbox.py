@@ -70,32 +70,33 @@ def answer(tx: Transaction, caller: Caller, id: str, button: str, words: str, po
 
 def count(tx: Transaction, caller: Caller) -> str:
     """The number of Requests for this person, as text. Every page shows it, so counting stops early."""
-    found = len(list(islice(_answerable(tx, caller, named=True), COUNTED + 1)))
+    found = len(list(islice(_answerable(tx, caller, tx.inboxes.unanswered(caller.name)), COUNTED + 1)))
     return f"{COUNTED}+" if found > COUNTED else str(found or "")
 
 
 def own(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
     """The Requests for this person, the soonest to expire first."""
-    return _page(tx, caller, _answerable(tx, caller, named=True), page)
+    return _page(tx, caller, _answerable(tx, caller, tx.inboxes.unanswered(caller.name)), page)
 
 
 def others(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
     """The Requests for other people, which the operator may answer for them."""
-    return _page(tx, caller, _answerable(tx, caller, named=False), page) if caller.name == OPERATOR else Page([])
+    if caller.name != OPERATOR:
+        return Page([])
+    return _page(tx, caller, _answerable(tx, caller, tx.inboxes.of_others()), page)
 
 
 def missed(tx: Transaction, caller: Caller, page: int = 1) -> Page[Card]:
     """Approvals that expired within a day, and that this person can ask for again."""
     found = (
         request
-        for request in tx.browsing.expired_requests(caller.name, tx.now - RECENT)
-        if request.may_ask_again and answers.may_answer(tx, request, caller.name) and answers.asker(tx, request)
+        for request in tx.inboxes.missed(caller.name, tx.now - RECENT)
+        if answers.may_answer(tx, request, caller.name) and answers.asker(tx, request)
     )
     return _page(tx, caller, found, page)
 
 
-def _answerable(tx: Transaction, caller: Caller, *, named: bool) -> Iterator[Request]:
-    found = tx.browsing.unanswered_requests(caller.name, named=named)
+def _answerable(tx: Transaction, caller: Caller, found: Iterator[Request]) -> Iterator[Request]:
     return (request for request in found if answers.may_answer(tx, request, caller.name))
 
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from retinue.adapters.models import model_name
 from retinue.adapters.store import Transaction
-from retinue.domain.errors import Blocked
+from retinue.domain.errors import RetinueError
 from retinue.domain.scope import Caller
-from retinue.operations.room.chart import STATUS
+from retinue.operations.room.chart import DAY, STATUS
+from retinue.operations.room.owners import require_owner
 from retinue.operations.room.tickets import reach_of
 
-DAY = 24 * 3600
+HIDDEN = "set-up hidden"
 
 
 class Listener(NamedTuple):
@@ -33,11 +34,22 @@ def set_up(tx: Transaction) -> dict[str, bool]:
     """Each step of setting Retinue up, and whether it is done."""
     try:
         model = bool(model_name(tx.home, "pro"))
-    except Blocked:
+    except RetinueError:
         model = False
     team = tx.org.team
     channel = bool(tx.home.settings().channels)
     return {"model": model, "repository": bool(team.repositories), "channel": channel, "team": len(team.positions) > 2}
+
+
+def steps_to_show(tx: Transaction, caller: Caller) -> dict[str, bool]:
+    """The steps, until all are done or an owner hides them. Nothing works without a model, so that shows regardless."""
+    steps = set_up(tx) if caller.owner else {}
+    return {} if all(steps.values()) or (steps["model"] and tx.switches.on(HIDDEN)) else steps
+
+
+def hide_steps(tx: Transaction, caller: Caller) -> None:
+    require_owner(tx, caller)
+    tx.switches.set(HIDDEN, True)
 
 
 def listeners(tx: Transaction) -> list[Listener]:

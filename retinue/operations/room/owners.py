@@ -1,4 +1,4 @@
-"""What only owners see and do: every message's Decision, and the configuration."""
+"""What only owners see and do: every message's Decision."""
 
 from datetime import timedelta
 
@@ -7,13 +7,17 @@ from retinue.domain.assessment import Decision
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM
 from retinue.domain.errors import Refused
+from retinue.domain.request import Answer
 from retinue.domain.scope import Caller
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.subjects import Stranger
 from retinue.domain.values import OPERATOR
 from retinue.operations.admin import views
 from retinue.operations.admin.views import DecisionView
+from retinue.operations.intake import answers
 from retinue.operations.room.pagination import PAGE, Page
 from retinue.operations.team import versions
+from retinue.operations.tickets.requests import expire_if_due
 
 OPEN_TO_REVIEW = ("unavailable", "would-accept")
 
@@ -38,6 +42,24 @@ def _shown(caller: Caller, view: DecisionView) -> DecisionView:
     return view.but(text=PRIVATE, reason=view.reason.partition(":")[0], assessment=None)
 
 
+def may_admit(tx: Transaction, view: DecisionView) -> bool:
+    """Whether the message was turned away only because its sender, a person, is still on no list."""
+    return view.reason == "not-whitelisted" and not tx.org.admits(view.sender)
+
+
+def admit(tx: Transaction, caller: Caller, id: str) -> None:
+    """Admit a message's sender. If the owners have a card about them, this answers it."""
+    require_owner(tx, caller)
+    trigger = tx.triggers.get(id)
+    if trigger is None or not trigger.human:
+        raise Refused("STALE_REVISION", tx.phrase("stale"))
+    card = tx.requests.latest("admission", trigger.sender)
+    if card and card.names(caller.name) and expire_if_due(tx, card).state == "open":
+        answers.choose(tx, card.id, caller.name, Answer(choice="allow"))
+    elif not tx.org.admits(trigger.sender):
+        versions.admit(tx, Stranger(identity=trigger.sender, trigger=id), caller.name)
+
+
 def unjudged(tx: Transaction) -> bool:
     """Whether an assessment has failed within a day, and nobody has looked at it."""
     return any(tx.now - each.at < timedelta(days=1) for each in views.decisions(tx, 1, "unavailable"))
@@ -53,20 +75,3 @@ def review(tx: Transaction, caller: Caller, id: str, *, again: bool) -> None:
         tx.wakes.add(WorkflowRef.thread(trigger.address.thread), "message_received")
     else:
         tx.triggers.decide(id, Decision("ignore", f"dismissed by {caller.name}"), tx.teams.version())
-
-
-def require_version(tx: Transaction, caller: Caller, version: int) -> None:
-    """Refuse an edit that was made from an older team.yml, since it would undo later changes."""
-    require_owner(tx, caller)
-    if tx.teams.text(version) != tx.teams.text(tx.teams.version()):
-        raise Refused("STALE_REVISION", tx.phrase("stale"))
-
-
-def configure(tx: Transaction, caller: Caller, version: int, text: str) -> versions.Applied:
-    require_version(tx, caller, version)
-    return versions.replace(tx, text, caller.name)
-
-
-def roll_back(tx: Transaction, caller: Caller, version: int, to: int) -> versions.Applied:
-    require_version(tx, caller, version)
-    return versions.rollback(tx, to, caller.name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
@@ -58,9 +59,13 @@ def search(tx: Transaction, caller: Caller, text: str, before: str = "") -> Page
     # A link to an issue or a pull request comes down to its repository and its number.
     words, cursor = LINK.sub(r"\1 \2", text), tx.tickets.find(before)
     readable: list[Ticket] = []
-    while len(readable) <= PAGE and (found := tx.browsing.search(reach_of(caller), words, cursor, PAGE + 1)):
-        readable += [ticket for ticket in found if caller.sight(ticket) >= Sight.OUTCOME]
-        cursor = found[-1]
+    for anywhere in False, True:
+        at, look = cursor, partial(tx.browsing.search, reach_of(caller), words, anywhere=anywhere)
+        while len(readable) <= PAGE and (found := look(at, PAGE + 1)):
+            readable += [ticket for ticket in found if caller.sight(ticket) >= Sight.OUTCOME]
+            at = found[-1]
+        if readable:
+            break
     return _page(tx, caller, readable, PAGE, Sight.OUTCOME)
 
 

@@ -1,22 +1,38 @@
 """What becomes of a position's work when team.yml changes or removes it."""
 
+from collections.abc import Iterator
+
 from retinue.adapters.store import Transaction
+from retinue.domain.board import Task
 from retinue.domain.org import Org
 from retinue.domain.signals import WorkflowRef
+from retinue.domain.ticket import Ticket
+
+
+def stranded_tickets(tx: Transaction, after: Org) -> Iterator[tuple[Ticket, str | None]]:
+    """The open Tickets whose position is missing from `after`, each with who decides on it; None for the owners."""
+    for position in tx.tickets.load():
+        for ticket in tx.tickets.open_at(position) if after.position(position) is None else ():
+            yield ticket, next((id for id in ticket.deciders if after.position(id)), None)
+
+
+def stranded_tasks(tx: Transaction, before: Org, after: Org) -> Iterator[tuple[Task, str | None]]:
+    """The board's tasks whose assignee is missing from `after`, each with who inherits it; None if it is cancelled."""
+    for task in tx.tasks.listed(only_live=True):
+        if after.position(task.assignee) is None:
+            yield task, _successor(before, after, task.assignee)
 
 
 def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
     """Describe what would happen to the work of the positions that are missing from `after`."""
-    lines = []
-    for position in tx.tickets.load():
-        for ticket in tx.tickets.open_at(position) if after.position(position) is None else ():
-            decider = next((id for id in ticket.deciders if after.position(id)), "the owners")
-            lines.append(f"{ticket.id} was with {position}: its attempt fails, and {decider} may reassign it.")
-    for task in tx.tasks.listed(only_live=True):
-        if after.position(task.assignee) is None:
-            heir = _successor(before, after, task.assignee)
-            lines.append(f"{task.id} was with {task.assignee}: it {f'passes to {heir}' if heir else 'is cancelled'}.")
-    return lines
+    tickets = [
+        f"{ticket.id} was with {ticket.position}: its attempt fails, and {decider or 'the owners'} may reassign it."
+        for ticket, decider in stranded_tickets(tx, after)
+    ]
+    return tickets + [
+        f"{task.id} was with {task.assignee}: it {f'passes to {heir}' if heir else 'is cancelled'}."
+        for task, heir in stranded_tasks(tx, before, after)
+    ]
 
 
 def reassign_work(tx: Transaction, before: Org) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from difflib import unified_diff
+from pathlib import Path
 
 from retinue.adapters.config import read_team, read_text, template, with_identity
 from retinue.adapters.store import Transaction
@@ -27,9 +28,33 @@ def apply(tx: Transaction, text: str, by: str = OPERATOR, undoes_to: int | None 
         read_team(text).require()
         version = _add_version(tx, text, by, version if undoes_to is None else undoes_to, tx.teams.members(version))
     # Written before the commit: if that is lost, the file is adopted at the next start.
-    if not tx.home.team_file.exists() or read_text(tx.home.team_file) != text:
+    if _file_text(tx) != text:
+        if tx.home.settings().database.url_env:
+            # There an edit starts from the stored version, and not from this machine's file.
+            set_aside(tx)
         tx.home.write_team(text)
     return version
+
+
+def unapplied(tx: Transaction) -> bool:
+    """Whether the home's file holds an edit that was never in force."""
+    return tx.home.team_file.exists() and ((text := _file_text(tx)) is None or not tx.teams.has(text))
+
+
+def set_aside(tx: Transaction) -> Path | None:
+    """Move an edit that was never in force out of the home's file, and return where it is now."""
+    if not unapplied(tx):
+        return None
+    kept = tx.home.set_team_aside()
+    tx.home.write_team(tx.teams.text(tx.teams.version()))
+    return kept
+
+
+def _file_text(tx: Transaction) -> str | None:
+    try:
+        return read_text(tx.home.team_file)
+    except RetinueError:
+        return None
 
 
 def sync_members(tx: Transaction, channel: str, users: Collection[str]) -> None:
@@ -47,6 +72,8 @@ def _add_version(tx: Transaction, text: str, by: str, undoes_to: int, members: d
     before = tx.org
     version = tx.add_version(text, by, undoes_to, members)
     tx.audit.add("configuration", by, None, f"version {version}")
+    # Whoever is put back must sign in again: their old session may be why they were taken out.
+    tx.passes.keep_only(lambda identity: before.admits(identity) and tx.org.admits(identity))
     announce_change(tx, before)
     reassign_work(tx, before)
     withdraw_outdated_budget_requests(tx, before)
@@ -81,7 +108,7 @@ def adopt_own_file(tx: Transaction) -> None:
 class Applied(Value):
     version: int
     consequences: tuple[str, ...] = ()
-    """What happens to the work of positions that are gone."""
+    """What happens to the work of positions that are gone, and where an unfinished edit was kept."""
 
 
 class Version(Value):
@@ -95,8 +122,8 @@ class Version(Value):
 def replace(tx: Transaction, text: str, by: str = OPERATOR) -> Applied:
     """Put another text in force. The home's file becomes a version first, so that `rollback` can bring it back."""
     consequences = work_in_removed(tx, tx.org, Org(read_team(text).require()))
-    _keep_file(tx)
-    return Applied(version=apply(tx, text, by), consequences=tuple(consequences))
+    kept = _keep_file(tx, text)
+    return Applied(version=apply(tx, text, by), consequences=(*consequences, *kept))
 
 
 def history(tx: Transaction, limit: int = 20, before: int | None = None) -> list[Version]:
@@ -110,10 +137,13 @@ def history(tx: Transaction, limit: int = 20, before: int | None = None) -> list
     ]
 
 
-def _keep_file(tx: Transaction) -> None:
+def _keep_file(tx: Transaction, applying: str | None = None) -> list[str]:
+    """Make the home's file a version. One that cannot be a version is set aside, which the returned line says."""
     if tx.home.team_file.exists():
         with suppress(RetinueError):
             adopt_own_file(tx)
+    kept = None if applying is not None and applying == _file_text(tx) else set_aside(tx)
+    return [f"team.yml held an edit that was never in force. It is kept in {kept}."] if kept else []
 
 
 def initialise(tx: Transaction, name: str) -> int:
@@ -128,12 +158,14 @@ def initialise(tx: Transaction, name: str) -> int:
 
 def rollback(tx: Transaction, to: int | None = None, by: str = OPERATOR) -> Applied:
     """Put an earlier version in force, and return its number. By default each call goes one version further back."""
-    _keep_file(tx)
+    with suppress(RetinueError):
+        adopt_own_file(tx)
     earlier = tx.teams.undoes_to(tx.teams.version()) if to is None else to
     if not 0 < earlier <= tx.teams.version():
         raise Refused("NO_EARLIER_VERSION", "team.yml has no earlier version like that; see `retinue history`.")
     text = tx.teams.text(earlier)
     consequences = work_in_removed(tx, tx.org, Org(read_team(text).require()))
+    consequences += _keep_file(tx)
     apply(tx, text, by, undoes_to=tx.teams.undoes_to(earlier) if to is None else None)
     return Applied(version=earlier, consequences=tuple(consequences))
 

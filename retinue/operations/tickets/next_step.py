@@ -11,6 +11,7 @@ from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
+from retinue.operations.messages.outbox import unheld
 from retinue.operations.repositories.branches import deliveries
 from retinue.operations.repositories.reviews import with_reviews
 from retinue.operations.tickets import human_tasks, pull_requests, retries, settled_requests, task_queues
@@ -55,7 +56,7 @@ def pending(tx: Transaction, workflow: str) -> Pending:
     tx.wakes.clear(workflow)
     return Pending(
         children=tuple(tx.wakes.children(workflow)),
-        messages=bool(tx.effects.having("pending", workflow)) and not tx.paused,
+        messages=bool(unheld(tx, tx.effects.having("pending", workflow))),
         stop=bool(tx.inputs.unread(workflow, "stop")),
     )
 

@@ -1,4 +1,4 @@
-"""The home page, answers to Requests, the chat box, and search."""
+"""The home page, answers to Requests, and the chat box."""
 
 from secrets import token_hex
 from typing import Any
@@ -9,9 +9,8 @@ from fastapi.responses import Response
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import OPEN
-from retinue.operations.organisation import memory
 from retinue.operations.room import chat, inbox, overview, owners, tickets
-from retinue.room.visit import ROOT, Field, Files, Number, Short, Typed, Visiting
+from retinue.room.visit import ROOT, Field, Files, Number, Typed, Visiting
 
 router = APIRouter()
 
@@ -26,7 +25,7 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
             "counts": overview.counts(tx, caller),
             "moving": tickets.listing(tx, caller, OPEN, size=8),
             "ended": tickets.listing(tx, caller, ("completed", "failed"), size=5),
-            "steps": overview.set_up(tx) if caller.owner else {},
+            "steps": overview.steps_to_show(tx, caller),
             "env_file": tx.home.env_file,
             "failing_listeners": [each for each in overview.listeners(tx) if each.state == "error"]
             if caller.owner
@@ -37,6 +36,11 @@ async def home(visit: Visiting, page: Number = 1, others: Number = 1, missed: Nu
         }
 
     return await visit.page("home", view)
+
+
+@router.post("/set-up")
+async def hide_set_up(visit: Visiting) -> Response:
+    return await visit.do(overview.hide_steps, f"{ROOT}/")
 
 
 @router.post("/requests/{id}")
@@ -71,18 +75,3 @@ async def follow_up(visit: Visiting, files: Files, ticket: Field, text: Typed = 
     return await visit.do(
         lambda tx, caller: chat.follow_up(tx, caller, key, ticket, text.strip(), seen or None, files), f"{ROOT}/chat"
     )
-
-
-@router.get("/search")
-async def search(visit: Visiting, q: Short = "", before: Short = "") -> Response:
-    def view(tx: Transaction, caller: Caller) -> dict[str, Any]:
-        wanted = "" if before else q.strip().casefold()
-        named = (each for each in tx.org.team.positions if wanted and wanted in f"{each.id} {each.title}".casefold())
-        return {
-            "q": q,
-            "found": tickets.search(tx, caller, q, before),
-            "positions": [position for position in named if caller.sees(position.id)][:12],
-            "memories": memory.recall(tx, caller, wanted, 5) if wanted else [],
-        }
-
-    return await visit.page("search", view)

@@ -1,12 +1,13 @@
 // The pages work without this. It keeps them live, sends forms in place, and adds the keys.
 
+import { missed, unasked } from "./aim.js";
 import { answered, filled, restore } from "./drafts.js";
 import { morph } from "./morph.js";
+import { parse, reasonIn, refuse } from "./replies.js";
 import { tellTimes } from "./times.js";
 import "./files.js";
 import "./keys.js";
 
-const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 const atTheEnd = () => innerHeight + scrollY >= document.documentElement.scrollHeight - 80;
 const toTheEnd = () => document.querySelector("[data-follow]") && scrollTo(0, document.documentElement.scrollHeight);
 
@@ -34,12 +35,12 @@ function refresh() {
     if (!response.ok) return;
     const page = await parse(response);
     const following = atTheEnd();
-    update(() => {
+    update(() => unasked(() => {
       for (const part of document.querySelectorAll("[data-live]")) {
         const fresh = page.getElementById(part.id);
         if (fresh) morph(part, fresh);
       }
-    });
+    }));
     document.title = page.title;
     if (following) toTheEnd();
   }).catch(() => {});
@@ -59,11 +60,6 @@ function listen() {
   };
 }
 
-function refuse(form, reason) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice bad refusal", role: "alert", textContent: reason });
-  (form.isConnected ? form : document.getElementById("banners")).append(notice);
-}
-
 async function send(form, button) {
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
   const data = filled(form, button);
@@ -71,8 +67,8 @@ async function send(form, button) {
   const page = await parse(response);
   // A proxy's error says nothing of whether the form arrived.
   if (response.status < 500) answered(form, response.ok);
-  if (!response.ok) return refuse(form, page.getElementById("reason")?.textContent ?? page.body.textContent);
-  if (!form.querySelector(".editor")) form.reset();
+  if (!response.ok) return refuse(form, reasonIn(page));
+  form.reset();
   form.closest(".follow")?.removeAttribute("open");
   if (response.redirected && new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
   update(() => morph(document.getElementById("main"), page.getElementById("main")));
@@ -80,15 +76,32 @@ async function send(form, button) {
   toTheEnd();
 }
 
+// The theme and the language change in place, so nothing that is typed is lost.
+async function prefer(form, button) {
+  const response = await fetch(form.getAttribute("action"), { method: "POST", body: new URLSearchParams(new FormData(form, button)) });
+  if (!response.ok) return location.reload();
+  const page = await parse(response);
+  morph(document.body, page.body);
+  for (const name of ["lang", "data-theme"]) document.documentElement.setAttribute(name, page.documentElement.getAttribute(name));
+  document.title = page.title;
+  tellTimes();
+}
+
 addEventListener("submit", async (event) => {
   const form = event.target;
+  if (form.matches("#prefer") && event.submitter?.name) {
+    event.preventDefault();
+    return prefer(form, event.submitter).catch(() => refuse(form, document.body.dataset.offline));
+  }
   if (form.method !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
   const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
   if (form.closest(".request") && Date.now() < steadyAt) return;
-  if (form.ariaBusy || (question && !confirm(question))) return;
-  form.ariaBusy = "true";
+  if (form.ariaBusy) return;
   document.querySelectorAll(".refusal").forEach((notice) => notice.remove());
+  if (missed(form)) return refuse(form, document.body.dataset.moved);
+  if (question && !confirm(question)) return;
+  form.ariaBusy = "true";
   await send(form, event.submitter).catch(() => refuse(form, document.body.dataset.offline));
   form.ariaBusy = null;
 });

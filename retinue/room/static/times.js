@@ -1,7 +1,9 @@
-// Times in the reader's language and zone: how long ago, or how long is left.
+// Times in the reader's language and zone: how long ago, how long is left, or on which day.
 
-const language = document.documentElement.lang;
-const relative = new Intl.RelativeTimeFormat(language, { style: "narrow", numeric: "auto" });
+// The server needs the zone to show and read a deadline in a form.
+document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/room; max-age=31536000; samesite=lax`;
+
+let language, relative, dates;
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 function words(seconds, left) {
@@ -16,9 +18,14 @@ function words(seconds, left) {
 }
 
 export function tellTimes() {
+  if (language !== document.documentElement.lang) {
+    language = document.documentElement.lang;
+    relative = new Intl.RelativeTimeFormat(language, { style: "narrow", numeric: "auto" });
+    dates = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short" });
+  }
   for (const time of document.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
-    const text = words((at - Date.now()) / 1000, time.classList.contains("left"));
+    const text = time.classList.contains("on") ? dates.format(at) : words((at - Date.now()) / 1000, time.classList.contains("left"));
     if (time.textContent !== text) time.textContent = text;
     time.title ||= at.toLocaleString(language);
   }

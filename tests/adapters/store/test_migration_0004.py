@@ -6,9 +6,9 @@ from typing import get_args
 
 import pytest
 from pydantic.alias_generators import to_camel
-from sqlalchemy import insert, select
+from sqlalchemy import insert
 
-from retinue.adapters.store import Store, copying, schema
+from retinue.adapters.store import Store, copying
 from retinue.adapters.store.database import _engine
 from retinue.adapters.store.fleet import StoredEdits
 from retinue.domain import subjects
@@ -63,7 +63,7 @@ TICKET = Ticket(
     agent_checks=parts.AgentChecks(authors={"make": "lead"}, corrections=1),
     placement=parts.Placement(worker="w-1", suffix="abcd", pinned=True),
     replies=parts.Replies(last_result="Old", handed_back=True, owed=True),
-    memories=parts.RecalledMemories(query="tests", ids=("m-1",)),
+    memories=parts.RecalledMemories(ids=("m-1",)),
 )  # fmt: skip
 
 CALL = {"name": "deploy", "definition": {"run": ["./deploy"]}, "arguments": {"to": "live"}, "commit": "c0"}
@@ -172,8 +172,20 @@ def test_a_request_of_every_purpose_keeps_every_field(upgraded):
             assert [block.model_dump() for block in request.blocks] == json.loads(row["data"])["card"]
             assert subject.label in ("", old)
             assert not shared or tx.requests.latest(subject.purpose, old) == request
-        # The room finds a person's Requests by searching this text.
-        assert all("飞书:1" in data for data in tx.requests.sql.scalars(select(schema.requests.c.data)))
+
+
+def test_open_and_expired_requests_reach_their_inboxes(upgraded):
+    def row(id, state, **changes):
+        old = request_row(id, "domain", "a.example")
+        data = json.loads(old["data"]) | {"state": state, "askedAgain": False, "responders": ["飞书:A"]} | changes
+        return old | {"state": state, "data": json.dumps(data)}
+
+    later = "2999-01-01T00:00:00Z"
+    rows = [row("r-1", "open", expiresAt=later), row("r-2", "open", expiresAt=None, purpose="task")]
+    with upgraded(requests=[*rows, row("r-3", "expired"), row("r-4", "answered")]) as tx:
+        assert [request.id for request in tx.inboxes.unanswered("飞书:a")] == ["r-2", "r-1"]
+        assert [request.id for request in tx.inboxes.of_others()] == ["r-2"]
+        assert [request.id for request in tx.inboxes.missed("飞书:a", DAYS[0])] == ["r-3"]
 
 
 def test_the_other_renamed_values_are_kept(upgraded):

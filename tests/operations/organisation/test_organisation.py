@@ -160,7 +160,7 @@ def test_memory_is_found_in_english_and_chinese_within_scope(desk, act):
 
     assert refusal(act, "web-lead", "memory_forget", id=deploys.id) == "PERMISSION_DENIED"
     act("telegram:3", "memory_correct", id=deploys.id, content="Use the canary")
-    assert desk.do(brief_on_organisation, id) == ""
+    assert desk.do(brief_on_organisation, id).endswith('"Use the canary"')
     act("telegram:3", "memory_forget", id=payment.id)
     assert [memory.content for memory in act("head", "memory_recall")] == ["Use the canary"]
 

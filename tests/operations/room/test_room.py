@@ -241,7 +241,7 @@ def test_a_tickets_tree_and_answers_are_paged(desk, read, monkeypatch):
 def test_a_deadline_at_the_end_of_the_calendar_is_refused(desk, deadline):
     desk.configure(**squad(agent("coder")))
     create = board.Create.parse({"title": "Some day", "assignee": "coder", "deadlineAt": deadline})
-    with pytest.raises(Refused, match="deadlineAt is over 100 years from now"):
+    with pytest.raises(Refused, match="The deadline is over 100 years from now"):
         as_person(desk, "telegram:1", create.run)
 
 
