@@ -107,6 +107,7 @@ def test_two_owners_edit_the_configuration_and_nothing_is_lost(retinue, people, 
     press(bob, "Apply")
     expect(bob.locator("#verdict")).to_contain_text(re.compile(r"in force.\s+Sweep up: this task passes to lead"))
 
+    ann.reload()
     editor.fill("")
     press(ann, "Check")
     expect(verdict).to_contain_text(re.compile(r"The text is empty[\s\S]*You will no longer be an owner"))
