@@ -1,8 +1,7 @@
-"""A turn's live text. It is stored with the lease's renewal, so at most once a second and in no write of its own."""
+"""A step's live text. It is stored at most once a second, and for a turn in the write that renews its lease."""
 
-from retinue.adapters.models.replies import encodable
 from retinue.adapters.store import Transaction
-from retinue.domain.live import MAX_AT_ONCE, MAX_CHARACTERS, Live
+from retinue.domain.live import MAX_AT_ONCE, Live
 from retinue.operations.tickets.shown_text import Blanker
 
 
@@ -12,11 +11,14 @@ class LiveText:
         self._shown: tuple[Live, ...] = ()
         self._stored: tuple[Live, ...] = ()
 
+    @property
+    def changed(self) -> bool:
+        return self._shown != self._stored
+
     def show(self, live: Live) -> None:
-        # Half of an emoji is valid JSON but not UTF-8.
-        end = live.but(text=encodable(live.text[-MAX_CHARACTERS:]), command=encodable(live.command))
-        shown = {each.key: each for each in self._shown} | {live.key: end}
-        self._shown = tuple(shown.values())[-MAX_AT_ONCE:]
+        """Add a text, or replace the one with its key. An empty one takes that away."""
+        shown = {each.key: each for each in self._shown} | {live.key: live}
+        self._shown = tuple(each for each in shown.values() if each.text or each.command)[-MAX_AT_ONCE:]
 
     def clear(self) -> None:
         self._shown = ()

@@ -8,9 +8,11 @@ from typing import Any, NoReturn, TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from retinue.activities.live import LiveText
 from retinue.adapters.disk import naming_a_full_disk
 from retinue.adapters.models import Meter, Metered, Tier
 from retinue.adapters.store import Outage, Transaction
+from retinue.adapters.workspace.commands import showing_output
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, Plan, Step
 from retinue.domain.report import PermanentFailure
@@ -120,9 +122,16 @@ async def run_step(
     plan, ticket = await runtime.write(lambda tx: (advance(tx, id), tx.tickets.get(id)))
     if plan.step != step:
         return plan
-    # Temporal's own cancellation would take a heartbeat timeout to arrive.
-    poll = partial(runtime.read, interrupt_if_stopped, id) if stoppable else None
-    return await runtime.write(steps.conclude, ticket, await supervise(work(ticket), poll))
+    live = LiveText(id)
+
+    async def poll() -> None:
+        # Temporal's own cancellation would take a heartbeat timeout to arrive.
+        await runtime.read(interrupt_if_stopped, id)
+        if live.changed:
+            await runtime.write(live.store)
+
+    with showing_output(live.show):
+        return await runtime.write(steps.conclude, ticket, await supervise(work(ticket), poll if stoppable else None))
 
 
 def interrupt_if_stopped(tx: Transaction, id: str) -> None:

@@ -23,6 +23,7 @@ from retinue.adapters.executors import find_executor
 from retinue.adapters.executors.base import Executor, TeamTool, Turn
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import CommitFailed, Workspace
+from retinue.adapters.workspace.commands import showing_output
 from retinue.domain import review
 from retinue.domain.config.team import Occupant, Position
 from retinue.domain.errors import Refused, RetinueError
@@ -51,7 +52,8 @@ async def turn(runtime: Runtime, worker: WorkerState, id: str) -> Plan:
     if ticket is None:
         return await runtime.write(advance, id)
     running = RunningTurn(Lease(runtime, ticket, token), worker)
-    return await runtime.write(steps.conclude, ticket, await supervise(running.work(), running.poll), token)
+    with showing_output(running.live.show):
+        return await runtime.write(steps.conclude, ticket, await supervise(running.work(), running.poll), token)
 
 
 class RunningTurn:
@@ -62,7 +64,7 @@ class RunningTurn:
         self._meter = meter(lease.runtime, self._ticket, self._ticket.position)
         self._repository: TurnRepository | None = None
         self._occupant: Occupant | None = None
-        self._live = LiveText(self._ticket.id)
+        self.live = LiveText(self._ticket.id)
         self._replaced = False
         self._polled_at = time.monotonic()
 
@@ -75,7 +77,7 @@ class RunningTurn:
         def renew(tx: Transaction) -> tuple[float, Position | None]:
             interrupt_if_stopped(tx, id)
             ran = steps.renew_lease(tx, id, self._lease.token, 0 if self._meter.stalled else elapsed)
-            self._live.store(tx)
+            self.live.store(tx)
             return ran, tx.org.position(self._ticket.position)
 
         ran, position = await self._lease.write(renew)
@@ -109,7 +111,7 @@ class RunningTurn:
             )
             attachments = Attachments(self._lease, workspace, file_tools=preset.tools != "none")
             journal = StoredJournal(
-                self._lease, attachments, self._worker, edits.after_step, name == "builtin", self._live
+                self._lease, attachments, self._worker, edits.after_step, name == "builtin", self.live
             )
             self._repository = repository
             try:
@@ -159,7 +161,7 @@ class RunningTurn:
             journal=journal,
             tools=tools,
             permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
-            show=self._live.show,
+            show=self.live.show,
         )
 
     async def _run_agent(self, executor: Executor, turn: Turn, edits: EditKeeper) -> Report | None:

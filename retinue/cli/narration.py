@@ -52,6 +52,8 @@ class Narration:
         self._printed[ticket.id] = {}
         for live in tx.slots.live(ticket.id):
             self._printed[ticket.id][live.key] = whole = live.text.split("\n")[:-1]
+            if live.command and live.key not in printed:
+                yield tx.now, f"{'':10}{name}$ {clip(' '.join(live.command.split()), MAX_WIDTH)}"
             new = _after(printed.get(live.key, []), whole)
             yield from ((tx.now, text) for text in _quoted(new, name, said=live.kind == "said"))
 

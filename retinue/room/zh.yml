@@ -193,7 +193,7 @@ Done, with warnings: 已完成，有提醒
 Price unknown: 价格未知
 What Retinue saw for itself: Retinue 亲自核实的情况
 Why it ended: 结束的原因
-In the words of {position}: "{position} 的说明"
+Result, from {position}: "{position} 给出的结果"
 "{position} is at work": "{position} 正在处理"
 Attempt {number}: 第 {number} 次尝试
 The agent's earlier steps were shortened, to fit its model.: 为适应模型的容量，智能体此前的步骤已被压缩。

@@ -13,6 +13,7 @@ from tests.installation import agent, events, eventually, person, report, shell,
 from tests.stories.conftest import SECRET
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
+UNTIL_SEEN = "until [ -e /tmp/seen ]; do sleep 0.1; done"
 ANSWER = """See [the guide](https://docs.example/a_(b)?x=1&y=2), https://plain.example/page. and
 [https://bank.example](https://other.example), [this](https://bank.example@other.example) or [that](/room/settings).
 ![chart](https://pictures.example/c.png)
@@ -49,6 +50,12 @@ def send_and_lose_the_response(page, form, words):
     form.locator("[data-default]").click()
     expect(form.get_by_role("alert")).to_contain_text("does not answer")
     page.unroute_all()
+
+
+def let_go(retinue, id):
+    """Make the file that a command in the Ticket's sandbox waits for."""
+    for folder in retinue.home.glob(f"*/*{id}*/tmp"):
+        (folder / "seen").touch()
 
 
 def messages(retinue, id):
@@ -132,6 +139,8 @@ def test_a_reply_resumes_what_waits_or_says_what_is_still_needed(retinue, model,
     expect(page.get_by_role("alert")).to_contain_text("something new")
     expect(page.locator("#reply")).to_contain_text("Answers the open question")
     look(page, "question")
+    send(page, "How much has this cost?")
+    expect(page.get_by_role("alert")).to_contain_text("tokens")
     send(page, "Teal")
 
     approval = retinue.request(id, "action")
@@ -173,7 +182,7 @@ def test_no_tap_completes_a_task_without_a_report(retinue, people, enter, look):
     expect(card.get_by_role("alert")).to_contain_text("Write what you did")
 
     card.get_by_role("textbox").fill("Which icons?")
-    page.keyboard.press("Control+Enter")
+    card.get_by_role("button", name="Ask back").tap()
     asker.goto(f"tickets/{id}")
     expect(asker.locator("#tab")).to_contain_text("Which icons?")
     expect(asker.locator("#reply")).to_contain_text("onto the task's card")
@@ -192,7 +201,7 @@ def test_work_is_shown_as_it_comes_and_ends_with_its_warnings(retinue, model, re
     # The command goes on until the test has seen its output and made the file. It never spells the secret whole.
     command = (
         f"printf 'step 1\\n\\033[31mkey {SECRET[:9]}''{SECRET[9:]}\\033[0m\\n\\033]0;title\\a<b>half'; "
-        "until [ -e /tmp/seen ]; do sleep 0.1; done; echo; echo step 2"
+        f"{UNTIL_SEEN}; echo; echo step 2"
     )
     replies = steps(
         ["Let me **build** it.", shell(command)], report("failed", "No luck."), write("new.py", ""), "Made."
@@ -222,8 +231,7 @@ def test_work_is_shown_as_it_comes_and_ends_with_its_warnings(retinue, model, re
         expect(page.locator("#state")).to_have_text("Working")
         look(page, "at-work")
         eventually(lambda: "│ key [DEPLOY_TOKEN]" in printed.read_text(), printed.read_text)
-        for jobs in retinue.home.rglob(f"*{id}*/**/.jobs"):
-            jobs.with_name("seen").touch()
+        let_go(retinue, id)
         assert waiting.wait(120) == 0
     finally:
         waiting.kill()
@@ -246,3 +254,24 @@ def test_work_is_shown_as_it_comes_and_ends_with_its_warnings(retinue, model, re
     page.get_by_role("link", name="Transcript").click()
     expect(page.locator("details.result").first).to_contain_text("key [DEPLOY_TOKEN]")
     assert SECRET not in page.content()
+
+
+def test_the_chat_shows_where_a_request_stands_and_a_check_is_shown_as_it_runs(retinue, model, gate, enter, look):
+    model.script = lambda prompt: gate.hold("Late.") if "Think" in prompt.said("user")[0] else "Done."
+    page = enter()
+    page.get_by_label("What do you need?").fill("Think it over")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".status")).to_contain_text("coder")
+    look(page, "status")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator(".remark").last).to_contain_text("Stopped: Think it over")
+    assert page.locator(".status").count() == 0
+    expect(page.locator(".remark").last.get_by_text("Follow up")).to_be_hidden()
+
+    id = retinue.ask(verify=f"API_KEY=k3y-of-its-own sh -c 'echo using $API_KEY; {UNTIL_SEEN}'")
+    page.goto(f"tickets/{id}")
+    expect(page.locator(".output pre")).to_have_text("using [API_KEY]")
+    assert "k3y-of-its-own" not in page.inner_text(".now")
+    let_go(retinue, id)
+    expect(page.locator("#proof")).to_contain_text("Passed")
+    assert page.locator(".now").count() == 0

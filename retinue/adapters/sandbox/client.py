@@ -141,13 +141,22 @@ class Sandbox:
         timeout: float | None = None,
         interleave: bool = False,
         input: bytes = b"",
+        watch: Callable[[str], None] | None = None,
     ) -> Finished:
-        """Run a command in the working directory. A timeout or cancellation kills its process group."""
+        """Run a command in the working directory. A timeout or cancellation kills its process group.
+
+        Meanwhile `watch` is given the end of its standard output as that grows.
+        """
         data = base64.b64encode(input).decode()
-        request, reply = self._request("run", argv=list(argv), env=dict(env or {}), interleave=interleave, input=data)
+        request, reply = self._request(
+            "run", argv=list(argv), env=dict(env or {}), interleave=interleave, input=data, watched=bool(watch)
+        )
+        if watch:
+            self._watchers[request] = watch
         try:
             await asyncio.wait([reply], timeout=timeout)
         finally:
+            self._watchers.pop(request, None)
             if timed_out := not reply.done():
                 self._send(request, "kill")
         if timed_out:
@@ -245,7 +254,7 @@ class Sandbox:
             self._ports.get(message["accepted"], Stream.close)(self._stream(message["id"]))
         elif "so_far" in message:
             if watch := self._watchers.get(message["id"]):
-                watch(message["so_far"].encode(errors="replace").decode())
+                watch(str(message["so_far"]))
         elif "data" in message:
             if stream := self._streams.get(message["id"]):
                 stream.feed(base64.b64decode(message["data"]))

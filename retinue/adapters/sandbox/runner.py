@@ -77,7 +77,9 @@ class Commands:
         self.work = work
         self.groups: dict[int, int] = {}
 
-    def run(self, request: int, argv: list[str], env: dict[str, str], interleave: bool, input: str | None) -> None:
+    def run(
+        self, request: int, argv: list[str], env: dict[str, str], interleave: bool, input: str | None, watched: bool
+    ) -> None:
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT if interleave else subprocess.PIPE}
         try:
             with os.fdopen(os.memfd_create("input"), "w+b", buffering=0) as stdin:
@@ -88,7 +90,7 @@ class Commands:
             code = 127 if isinstance(error, FileNotFoundError) else 126  # As a shell would.
             reply(request, result={"exit_code": code, "output": b"", "stderr": f"{argv[0]}: {error.strerror}\n"})
         else:
-            in_background(self._collect, request, process)
+            in_background(self._collect, request, process, watched)
 
     def job(self, request: int, command: str, seconds: float, service: bool) -> None:
         """Run a shell command with its output in a file, and leave it running if it takes longer than `seconds`."""
@@ -128,7 +130,7 @@ class Commands:
         with contextlib.suppress(KeyError, OSError):
             os.killpg(self.groups[request], signal.SIGKILL)
 
-    def _collect(self, request: int, process: "subprocess.Popen[bytes]") -> None:
+    def _collect(self, request: int, process: "subprocess.Popen[bytes]", watched: bool) -> None:
         """Reply when the command exits, and drain its pipes for as long as its background jobs keep them open."""
         stdout, stderr = Output(), Output()
         exited, exiting = os.pipe()
@@ -139,8 +141,12 @@ class Commands:
                 if pipe:
                     selector.register(os.dup(pipe.fileno()), selectors.EVENT_READ, output)
                     pipe.close()
+            due, sent = time.monotonic() + REPORT_SECONDS, 0
             while process.returncode is None:
-                _read(selector, None)
+                _read(selector, REPORT_SECONDS if watched else None)
+                if watched and time.monotonic() >= due and len(stdout) != sent:
+                    reply(request, so_far=stdout[-JOB_OUTPUT:].decode(errors="replace"))
+                    due, sent = time.monotonic() + REPORT_SECONDS, len(stdout)
             _read(selector, 0)  # What it wrote last is in the pipes by now, and one read empties a pipe.
             result = {
                 "exit_code": _as_shell(process.returncode),

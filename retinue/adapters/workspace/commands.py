@@ -2,13 +2,16 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import asdict, replace
 from pathlib import Path
 from posixpath import basename
+from uuid import uuid4
 
 from retinue.adapters.sandbox.client import Sandbox
+from retinue.adapters.sandbox.runner import JOB_OUTPUT
 from retinue.adapters.secrets import blank
 from retinue.adapters.workspace.checkout import Checkout, names
 from retinue.adapters.workspace.commits import Status
@@ -17,12 +20,15 @@ from retinue.adapters.workspace.reads import Reads, watching
 from retinue.domain.checks import TIMED_OUT, CheckResult, inline_secrets, shown
 from retinue.domain.detection import LOCK_FILES
 from retinue.domain.errors import Blocked, DiskFull
+from retinue.domain.live import Live
 from retinue.domain.preparation import Preparation, folders_of
 from retinue.domain.values import clip_middle
 from retinue.domain.warnings import installed_folders
 
 OUTPUT_CHARACTERS = 8000
 START_SECONDS = 30
+
+_show: ContextVar[Callable[[Live], None]] = ContextVar("show", default=lambda _: None)
 
 
 class SetupFailed(Blocked):
@@ -37,6 +43,16 @@ class SetupFailed(Blocked):
         self.result = result
 
 
+@contextmanager
+def showing_output(show: Callable[[Live], None]) -> Iterator[None]:
+    """Within the block, give `show` the output of each of these commands while it runs, however deep it is started."""
+    before = _show.set(show)
+    try:
+        yield
+    finally:
+        _show.reset(before)
+
+
 async def run(
     sandbox: Sandbox,
     command: str,
@@ -46,10 +62,20 @@ async def run(
     env: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """Run a shell command, and return its result for a person to read: clipped, and without secrets."""
-    done = await sandbox.run(
-        ["/bin/bash", "-c", command], env={**(env or {}), **secrets}, timeout=seconds, interleave=True
-    )
-    output = blank(done.stdout + done.stderr, {**inline_secrets(command), **secrets})
+    hidden, show, key = {**inline_secrets(command), **secrets}, _show.get(), uuid4().hex
+
+    def watch(text: str) -> None:
+        if hidden:
+            # A line that is cut off, or not finished, may hold part of a secret.
+            text = text[text.find("\n") + 1 if len(text.encode()) >= JOB_OUTPUT else 0 : text.rfind("\n") + 1]
+        show(Live(key=key, kind="output", text=blank(text, hidden), command=shown(command)))
+
+    argv, variables = ["/bin/bash", "-c", command], {**(env or {}), **secrets}
+    try:
+        done = await sandbox.run(argv, env=variables, timeout=seconds, interleave=True, watch=watch)
+    finally:
+        show(Live(key=key, kind="output", text=""))
+    output = blank(done.stdout + done.stderr, hidden)
     if done.timed_out:
         output += f"\nStopped at the {limit} of {seconds:g} s."
     exit_code = TIMED_OUT if done.timed_out else done.exit_code

@@ -35,6 +35,8 @@ class Remark(NamedTuple):
     destination: Destination | None = None
     """Where a reply under this remark goes."""
     files: tuple[Artifact, ...] = ()
+    status: tuple[Block, ...] = ()
+    """Where the work stands, under the remark that acknowledged it and for as long as it goes on."""
 
 
 def entry(tx: Transaction, caller: Caller) -> str | None:
@@ -100,7 +102,11 @@ def conversation(tx: Transaction, caller: Caller, page: int) -> Page[Remark]:
     def linked(remark: Remark) -> Remark:
         if not (remark.ticket and (goes := destination(remark.ticket))):
             return remark
-        return remark._replace(replies_to=goes.ticket.title) if remark.own else remark._replace(destination=goes)
+        if remark.own:
+            return remark._replace(replies_to=goes.ticket.title)
+        acknowledgement = None if goes.ticket.resting else status.acknowledgement(tx, goes.ticket)
+        shown = status.of(tx, goes.ticket).blocks if acknowledgement and acknowledgement.key == remark.key else ()
+        return remark._replace(destination=goes, status=shown)
 
     return Page([linked(remark) for remark in reversed(latest.items)], latest.next)
 

@@ -10,7 +10,7 @@ from retinue.domain.ticket import Ticket
 from retinue.domain.timeline import Event, EventKind
 from retinue.operations.room.pagination import PAGE, Page
 
-ROUTINE: tuple[EventKind, ...] = ("tool", "dispatched", "resumed", "paused", "started")
+ROUTINE: tuple[EventKind, ...] = ("tool", "dispatched", "resumed", "paused", "started", "requeued")
 BEGINNINGS: tuple[EventKind, ...] = ("retried", "woken", "revisited")
 """The moves that begin a new stretch of work."""
 CAUSES: tuple[EventKind, ...] = ("message", "feedback", "revised")

@@ -53,13 +53,15 @@ def lines_after(tx: Transaction, caller: Caller, id: str, after: int) -> tuple[i
 
 
 def at_work(tx: Transaction, caller: Caller, ticket: Ticket) -> list[AtWork]:
-    """The latest steps of each agent that is working on the Ticket or under it."""
-    running = (each for each in tx.tickets.family(ticket) if (each.state, each.stage) == ("running", "work"))
+    """The latest steps of each agent or check that is working on the Ticket or under it."""
+    running = (
+        each for each in tx.tickets.family(ticket) if each.state == "running" and each.stage in ("work", "check")
+    )
     found = []
     for each in [each for each in running if not each.waiting_on and caller.sight(each) >= Sight.ALL][:AGENTS]:
         lines = _read(tx, caller, tx.browsing.transcript(each.id, None, 2 * LATEST))
         own = [line for line in lines if line.kind != "told" and line.at and line.at >= each.round_began]
-        found.append(AtWork(each, _clipped(own[-LATEST:]), tx.slots.live(each.id)))
+        found.append(AtWork(each, _clipped(own[-LATEST:]) if each.stage == "work" else [], tx.slots.live(each.id)))
     return found
 
 

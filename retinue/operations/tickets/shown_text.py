@@ -1,7 +1,10 @@
 """Making an agent's words and a command's output fit to show: no secrets, and no control codes."""
 
+from contextlib import suppress
+
 from retinue.adapters.secrets import SECRET_NAME, SHORTEST, redact, spellings
 from retinue.adapters.store import Transaction
+from retinue.domain.errors import RetinueError
 from retinue.domain.live import inert
 
 TELLING = 4
@@ -13,7 +16,9 @@ class Blanker:
 
     def __init__(self, tx: Transaction) -> None:
         team = tx.org.team
-        named = {*tx.home.settings().variables(), *(name for action in team.actions.values() for name in action.env)}
+        named = {name for action in team.actions.values() for name in action.env}
+        with suppress(RetinueError):  # A typo in retinue.yml must not end a turn.
+            named |= tx.home.settings().variables()
         named |= {name for each in team.repositories.values() for name in (*each.secrets.prepare, *each.secrets.verify)}
         self._names = {
             spelling: name

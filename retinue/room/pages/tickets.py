@@ -83,8 +83,8 @@ async def retry(visit: Visiting, id: str) -> Response:
 
 
 @router.post("/tickets/{id}/stop")
-async def stop(visit: Visiting, id: str) -> Response:
-    return await visit.do(lambda tx, caller: tickets.stop(tx, caller, id), _address(id))
+async def stop(visit: Visiting, id: str, back: Field = "") -> Response:
+    return await visit.do(lambda tx, caller: tickets.stop(tx, caller, id), back or _address(id))
 
 
 async def _tab(

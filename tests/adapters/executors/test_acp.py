@@ -35,6 +35,7 @@ class Desk:
         self.home, self.workspace, self.model = home, workspace, model
         self.checkpoints, self.calls, self.inputs = [], {}, {1: "Mend add"}
         self.used, self.charged, self.cards, self.permits, self.waits = [], [], [], [], []
+        self.shown = []
         self.crash_on = self.budget = None
         self.agent = str(
             workspace.attach("agent.py", (Path(__file__).parents[2] / "standins/acp_agent.py").read_bytes())
@@ -94,6 +95,7 @@ class Desk:
             journal=self,
             tools=[self.tool(name, result) for name, result in results.items()],
             permit=self.permit,
+            show=self.shown.append,
         )
         return await executor.run_turn(turn)
 
@@ -113,6 +115,22 @@ async def desk(tmp_path, monkeypatch):
         (tmp_path / "home" / ".env").write_text(f"MODEL_URL={model.environment['OPENAI_BASE_URL']}\n")
         async with Workspace(tmp_path / "ticket", private=[tmp_path / "home"]) as workspace:
             yield Desk(Home(tmp_path / "home"), workspace, model)
+
+
+async def test_words_and_output_are_shown_before_they_are_stored(desk):
+    output = "[{'type': 'content', 'content': {'type': 'text', 'text': '3 passed'}}]"
+    await desk.said(
+        "say('Let me '); say('test.'); start('pytest'); "
+        f"update('tool_call_update', toolCallId='pytest', content={output}); step('pytest'); say('Fine.')"
+    )
+    shown = [(live.command, live.text) for live in desk.shown]
+    assert shown[:5] == [
+        ("", "Let me "),
+        ("", "Let me test."),
+        ("", "Let me test.\n"),
+        ("pytest", ""),
+        ("pytest", "3 passed"),
+    ]
 
 
 async def test_an_agent_that_misbehaves_fails_its_attempt_with_the_reason(desk):

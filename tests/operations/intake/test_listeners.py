@@ -25,3 +25,19 @@ async def test_reconnecting_never_gives_up(tmp_path, monkeypatch):
         assert len(telegram.calls("getUpdates")) > 10
         assert await runtime.read(lambda tx: tx.triggers.pending_threads()) == ["telegram:1001"]
         await runtime.close()
+
+
+async def test_a_channel_that_is_off_shows_its_present_reason(tmp_path):
+    home = Home(tmp_path)
+    home.set_channel("telegram", {"baseUrl": "http://127.0.0.1:1", "tokenEnv": "UNSET_BOT_TOKEN"})
+    runtime = Runtime(home)
+    await runtime.write(lambda tx: (tx.channels.hold("telegram", "other", 60), tx.channels.failed("telegram", "Slow")))
+
+    async def reason_after_a_round(holder):
+        await listeners._held(runtime, holder, set())
+        return await runtime.read(lambda tx: tx.channels.health("telegram").error)
+
+    # A process that lacks the token does not speak for one that is listening.
+    assert await reason_after_a_round("this") == "Slow"
+    assert "UNSET_BOT_TOKEN" in await reason_after_a_round("other")
+    await runtime.close()

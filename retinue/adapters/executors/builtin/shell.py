@@ -7,7 +7,6 @@ from pydantic_ai import ModelRetry, RunContext, Tool
 
 from retinue.adapters.executors.builtin.text_files import TextFiles
 from retinue.domain.live import Live
-from retinue.domain.values import clip
 
 SHELL = "shell"
 LONGEST_WAIT = 600
@@ -27,7 +26,7 @@ def shell_tool(show: Callable[[Live], None]) -> Tool[None]:
         seconds = 0 if mode == "background" else min(max(timeout, 0), LONGEST_WAIT)
 
         def watch(text: str) -> None:
-            show(Live(key=context.tool_call_id or "", kind="output", text=text, command=clip(command, 1000)))
+            show(Live(key=context.tool_call_id or "", kind="output", text=text))
 
         try:
             job = await sandbox.job(command, seconds, watch=watch)
