@@ -1,8 +1,8 @@
 """Making a wait for the model visible: always on the timeline, and once to the requester if it is long."""
 
 import math
+from typing import TYPE_CHECKING
 
-from retinue.adapters.models import ModelWait
 from retinue.adapters.store import Transaction
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
@@ -11,12 +11,16 @@ from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 
+if TYPE_CHECKING:
+    # Listing Tickets must not wait for the model libraries to load.
+    from retinue.adapters.models import ModelWait
+
 WAIT: EventKind = "waiting for the model"
 LONG_WAIT: EventKind = "still waiting for the model"
 FROM_OUTSIDE: tuple[EventKind, ...] = ("message", "feedback", "policy changed", "undelivered", "stopping")
 
 
-def show_wait(tx: Transaction, ticket: Ticket, wait: ModelWait) -> None:
+def show_wait(tx: Transaction, ticket: Ticket, wait: "ModelWait") -> None:
     minutes = math.ceil(wait.left / 60)
     if wait.long and not _told(tx, ticket.root):
         # The cause may quote the provider, and the conversation may be public.
