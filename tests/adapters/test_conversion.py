@@ -19,6 +19,7 @@ FILES = {
     "excel.txt": (TABLE.replace("\n", "\r\n").encode("utf-16"), TABLE, None),
     "export.xls": (b"<table><td>12</td></table>", "<td>12</td>", None),
     "build.log": (b"ok\n" * converter.CHARACTERS, "ok\n", "cut"),
+    "stray.csv": (TABLE.encode() + b"\0", TABLE, None),
     "program.bin": (b"\x7fELF\0\0", "", None),
 }
 

@@ -58,6 +58,8 @@ def test_a_voice_note_answers_by_its_words_or_its_sender_is_asked_to_type(retinu
         telegram.say("", user=people.other, reply_to=card, voice=recording("蓝色。"))
         result = telegram.wait_for("Painted:", chat=people.other)
 
+    [admission] = (each for each in retinue.call("GET", "/inbox") if str(people.stranger) in each["text"])
+    retinue.answer(admission, "deny")
     assert retinue.show(ticket_in(result))["title"] == "Paint the shed."
     assert "蓝色。" in result.text
     assert "voice.ogg" not in str([prompt.body for prompt in model.prompts])

@@ -74,7 +74,11 @@ def _is_document(name: str, data: bytes) -> bool:
 
 
 def _is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8000] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    start = data[:8000]
+    if b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    # A log or an export may hold a stray NUL.
+    return 20 * start.count(0) > len(start) or "\ufffd" in start.decode(errors="replace")[:-1]
 
 
 def _decoded(data: bytes) -> Converted:
