@@ -253,9 +253,9 @@ async def _report(runtime: "Runtime", id: str, *, wait: bool, save_to: Path | No
 def _read(paths: list[Path] | None) -> list[tuple[str, bytes]]:
     from retinue.operations.tickets import uploads
 
-    uploads.require_few(len(paths or ()))
     files = []
-    for path in paths or ():
+    # One more than the limit, in number or in size, is enough to be refused.
+    for path in (paths or [])[: uploads.MAX_FILES + 1]:
         try:
             with path.expanduser().open("rb") as file:
                 files.append((path.name, file.read(uploads.MAX_BYTES + 1)))

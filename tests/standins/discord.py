@@ -169,7 +169,8 @@ class DiscordStandIn(WebStandIn):
 
     def _upload(self, name, data, media_type):
         self.files[id := self._id()] = data
-        return {"id": id, "filename": name, "content_type": media_type, "size": len(data)}
+        voice = {"waveform": "AAAA", "duration_secs": 3} if name == "voice-message.ogg" else {}
+        return {"id": id, "filename": name, "content_type": media_type, "size": len(data), **voice}
 
     def _direct_chat(self, user):
         return self.chats.setdefault(f"7{user}", {"id": f"7{user}", "type": 1, "recipients": [_user(user)]})

@@ -86,8 +86,8 @@ def awkward_requests(document, known):
             parameters = operation.get("parameters", [])
             fields = {(each["in"], each["name"]): each["schema"] for each in parameters}
             required = [(each["in"], each["name"]) for each in parameters if each["required"]]
-            if content := operation.get("requestBody", {}).get("content"):
-                body = document["components"]["schemas"][content["application/json"]["schema"]["$ref"].split("/")[-1]]
+            if content := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                body = document["components"]["schemas"][content["schema"]["$ref"].split("/")[-1]]
                 fields |= {("body", name): each for name, each in body["properties"].items()}
                 required += [("body", name) for name in body.get("required", ())]
             sound = {(place, name): known.get((place, name)) or known.get(name, "word") for place, name in required}

@@ -1,5 +1,6 @@
 """What comes in: Triggers for Threads, Inputs for Tickets, and the wake-ups that say so."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,9 @@ from retinue.domain.assessment import Assessment, Decision
 from retinue.domain.chat import Address, Attachment, Trigger
 from retinue.domain.inputs import Input
 from retinue.domain.signals import Signal, WorkflowRef
+
+KEPT = re.compile(r"kept:[0-9a-f]{32}")
+"""The handle of a file in the store."""
 
 _pending = (
     select(triggers.c.data)

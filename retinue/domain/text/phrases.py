@@ -201,6 +201,15 @@ PHRASES: dict[str, tuple[str, str]] = {
     "unreadable": ("Could not read {name}: {reason}", "无法读取 {name}：{reason}"),
     "attached": ("Attached: {names}", "附件：{names}"),
     "partly readable": ("Could read only part of {name}: {reason}", "{name} 只能读取一部分：{reason}"),
+    "file gone": ("It is no longer kept. Send it again.", "文件已不再保存，请重新发送。"),
+    "upload too large": (
+        "{name} is over {mb} MB; send a smaller file or a link.",
+        "{name} 超过 {mb} MB，请发送较小的文件或链接。",
+    ),
+    "too many uploads": (
+        "One message takes at most {count} files; send the rest in a reply.",
+        "一条消息最多附带 {count} 个文件，其余的请在回复中发送。",
+    ),
     "file encrypted": ("It is encrypted. Send a copy with no password.", "文件已加密，请发送不带密码的副本。"),
     "file corrupt": (
         "It is corrupt, or not what its name says. Save it again and resend it.",

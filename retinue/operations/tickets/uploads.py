@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from retinue.adapters.store import Transaction
+from retinue.adapters.store.inbound import KEPT
 from retinue.domain.chat import Address, Attachment
 from retinue.domain.errors import Refused
 from retinue.domain.values import clip, printable
@@ -21,31 +22,33 @@ Uploads = Sequence[tuple[str, bytes]]
 """Files that are not stored yet, each with its name."""
 
 
-def require_few(count: int) -> None:
-    if count > MAX_FILES:
-        raise Refused("FILES_TOO_LARGE", f"One message takes at most {MAX_FILES} files; send the rest in a reply.")
-
-
 def keep(tx: Transaction, name: str, data: bytes) -> Attachment:
     """Store a file, so that any worker can read it."""
     # Some browsers send the whole path.
     name = " ".join(printable(re.split(r"[/\\]", name)[-1]).replace("\0", "").split()) or "file"
     name = name if len(name) <= 200 else clip(name, 190) + name[-10:]
     if len(data) > MAX_BYTES:
-        raise Refused("FILES_TOO_LARGE", f"{name} is over {MAX_MB} MB; send a smaller file or a link.")
+        raise Refused("FILES_TOO_LARGE", tx.phrase("upload too large", name=name, mb=MAX_MB))
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     return Attachment(name=name, media_type=media_type, handle=tx.files.keep(data, KEEP_DAYS * 24 * 3600))
 
 
 def keep_all(tx: Transaction, files: Uploads) -> tuple[Attachment, ...]:
-    require_few(len(files))
+    _require_few(tx, len(files))
     return tuple(keep(tx, name, data) for name, data in files)
 
 
 def require_kept(tx: Transaction, files: Sequence[Attachment]) -> None:
-    require_few(len(files))
-    if gone := next((file for file in files if not tx.files.has(file.handle)), None):
-        raise Refused("FILE_NOT_FOUND", f"{clip(gone.name, 200)} is not stored; upload it again.")
+    _require_few(tx, len(files))
+    if gone := next((file for file in files if not (KEPT.fullmatch(file.handle) and tx.files.has(file.handle))), None):
+        raise Refused(
+            "FILE_NOT_FOUND", tx.phrase("unreadable", name=clip(gone.name, 200), reason=tx.phrase("file gone"))
+        )
+
+
+def _require_few(tx: Transaction, count: int) -> None:
+    if count > MAX_FILES:
+        raise Refused("FILES_TOO_LARGE", tx.phrase("too many uploads", count=MAX_FILES))
 
 
 def named(tx: Transaction, text: str, files: Sequence[Attachment]) -> str:
@@ -58,6 +61,6 @@ async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | Non
     """A file's bytes, from the store or from the channel where it was sent."""
     if (kept := await runtime.read(lambda tx: tx.files.get(attachment.handle))) is not None:
         return kept
-    if sent_in is None or attachment.handle.startswith("kept:"):
-        raise Refused("FILE_NOT_FOUND", "It is no longer kept. Send it again.")
+    if sent_in is None or KEPT.fullmatch(attachment.handle):
+        raise Refused("FILE_NOT_FOUND", await runtime.read(lambda tx: tx.phrase("file gone")))
     return await runtime.channel(sent_in.channel).fetch(attachment)

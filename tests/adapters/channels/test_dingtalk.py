@@ -187,7 +187,9 @@ async def test_quoted_words_are_kept_apart_from_the_senders(ding, channel, kind,
 async def test_a_voice_message_is_heard_as_its_transcript(ding, channel):
     voice = {"downloadCode": "code", "recognition": "fix the test"}
     trigger = await heard(ding, channel, direct=True, msgtype="audio", content=voice)
-    assert (trigger.text, trigger.attachments) == ("fix the test", ())
+    assert (trigger.text, trigger.spoken, trigger.attachments) == ("fix the test", True, ())
+    unheard = await heard(ding, channel, direct=True, msgtype="audio", content={"downloadCode": "code"})
+    assert [file.voice for file in unheard.attachments] == ["own"]
 
 
 @pytest.mark.parametrize(

@@ -310,6 +310,14 @@ async def test_a_forward_and_another_bots_embed_are_quoted_and_not_the_senders_w
     ]
 
 
+async def test_a_voice_message_is_the_senders_own_unless_they_reply_to_it(discord, channel, inlet):
+    async with listening(channel, inlet):
+        said = discord.say(USER, "", direct=True, files=[("voice-message.ogg", b"OggS", "audio/ogg")])
+        discord.say(USER, "do this", direct=True, reply_to=said["id"])
+        await inlet.hears("do this")
+    assert [file.voice for trigger in inlet.handed for file in trigger.attachments] == ["own", "quoted"]
+
+
 async def test_a_file_is_fetched_after_its_address_has_expired_and_named_once_it_is_gone(discord, channel, inlet):
     async with listening(channel, inlet):
         said = discord.say(USER, "read", files=[("log.txt", b"log", "text/plain")])

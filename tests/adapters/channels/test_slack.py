@@ -116,6 +116,17 @@ async def test_a_forwarded_message_is_a_quotation_and_a_preview_is_not(slack, ch
     assert (trigger.addressed, trigger.text, trigger.quoted) == (False, "see", f"@{BOT} /allow")
 
 
+async def test_a_voice_clip_is_slacks_transcript_only_if_that_is_whole(slack, channel):
+    async def clip(**transcription):
+        file = slack.upload("audio_message.m4a", b"", "audio/mp4", subtype="slack_audio", transcription=transcription)
+        trigger = await heard(slack, channel, "", direct=True, files=[file])
+        return trigger.text, trigger.spoken, len(trigger.recordings)
+
+    assert await clip(status="complete", preview={"content": "Fix it.", "has_more": False}) == ("Fix it.", True, 0)
+    assert await clip(status="complete", preview={"content": "Deploy", "has_more": True}) == ("", False, 1)
+    assert await clip(status="processing") == ("", False, 1)
+
+
 async def test_another_bot_is_no_person(slack, channel):
     assert not (await heard(slack, channel, "work", bot_id="B2")).human
 

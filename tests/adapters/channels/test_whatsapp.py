@@ -43,6 +43,20 @@ async def heard(wa, channel):
     return inlet
 
 
+async def test_pictures_may_be_one_send_and_only_the_senders_recording_is_their_voice(wa, channel):
+    note = wa.upload(b"", "audio/ogg; codecs=opus", voice=True)
+    picture, song = wa.upload(b"", "image/jpeg", caption="Compare"), wa.upload(b"", "audio/mpeg", voice=False)
+    for content in (
+        {"image": picture},
+        {"audio": note},
+        {"audio": note, "context": {"forwarded": True}},
+        {"audio": song},
+    ):
+        wa.say(USER, None, direct=True, **content)
+    found = [(bool(each.part), each.attachments[0].voice) for each in (await heard(wa, channel)).handed]
+    assert found == [(True, None), (False, "own"), (True, "quoted"), (False, None)]
+
+
 async def test_the_challenge_is_answered_only_with_the_verify_token(wa, channel):
     query = {"hub.mode": "subscribe", "hub.verify_token": wa.verify_token, "hub.challenge": "42"}
     assert isinstance(channel, Challenged)

@@ -22,13 +22,13 @@ class _File(BaseModel):
     name: str | None = None
     mimetype: str | None = None
     subtype: str | None = None
-    preview: str = Field("", validation_alias=AliasPath("transcription", "preview", "content"))
-    has_more: bool = Field(False, validation_alias=AliasPath("transcription", "preview", "has_more"))
+    preview: str | None = Field("", validation_alias=AliasPath("transcription", "preview", "content"))
+    has_more: bool | None = Field(False, validation_alias=AliasPath("transcription", "preview", "has_more"))
 
     @property
     def transcript(self) -> str:
         """Slack's own transcript of a voice clip, if the message holds all of it."""
-        return self.preview if self.subtype == "slack_audio" and not self.has_more else ""
+        return self.preview or "" if self.subtype == "slack_audio" and not self.has_more else ""
 
     @property
     def attachment(self) -> Attachment:

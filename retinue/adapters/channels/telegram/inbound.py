@@ -69,7 +69,7 @@ def to_trigger(channel: str, me: User, message: Message) -> Trigger | None:
 
 def _part(message: Message) -> Part | None:
     length = units(message.text or "")
-    bare_file = not (message.text or message.caption or message.voice)
+    bare_file = not (message.text or message.caption or message.voice or message.video_note)
     if message.media_group_id or message.forward_origin or bare_file or length >= _MAX_TEXT // 2:
         return Part(album=message.media_group_id, cut=length >= _MAX_TEXT)
     return None
@@ -139,7 +139,10 @@ def _attachments(message: Message) -> tuple[Attachment, ...]:
             media_type = getattr(file, "mime_type", None) or media_type
             return (
                 Attachment(
-                    name=name, media_type=media_type, handle=file.file_id, voice="own" if kind == "voice" else None
+                    name=name,
+                    media_type=media_type,
+                    handle=file.file_id,
+                    voice="own" if kind in ("voice", "video_note") else None,
                 ),
             )
     return ()

@@ -102,6 +102,13 @@ async def test_a_rich_post_keeps_its_title_links_and_code(feishu):
     assert (heard.addressed, [file.media_type for file in heard.attachments]) == (True, ["video/mp4"])
 
 
+async def test_a_picture_may_be_part_of_a_send_and_a_recording_is_a_voice_note(feishu):
+    feishu.say("", photo=b"pixels")
+    feishu.say("", content=("audio", {"file_key": "file_1", "duration": 2000}))
+    found = [(bool(each.part), each.attachments[0].voice) for each in (await hear(feishu)).triggers]
+    assert found == [(True, None), (False, "own")]
+
+
 async def test_a_file_that_cannot_be_had_is_named_and_a_broken_download_can_be_tried_again(feishu, channel):
     feishu.say("", document=("core.dump", bytes(30 * 2**20 + 1)))
     picture = feishu.say("", photo=b"pixels")
