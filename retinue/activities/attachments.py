@@ -91,7 +91,7 @@ class Attachments:
         """Tell the person that a file cannot be read, and return the same for the agent."""
 
         def tell(tx: Transaction) -> None:
-            words = _unreadable(tx.language, name, fault)
+            words = _unreadable(tx.language, name, tx.voice.say(fault) if isinstance(fault, str) else fault)
             log(tx, self.lease.ticket, "warning", words)
             say(tx, self.lease.ticket, cards.text(words), to=[entry.address] if entry.address else None)
 

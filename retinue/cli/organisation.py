@@ -22,17 +22,19 @@ All = Annotated[bool, typer.Option("--all")]
 
 
 def _do(name: str, position: str | None, json: bool, /, **arguments: Any) -> None:
-    from retinue.operations.acts import Outcome, as_text
+    from retinue.operations.acts import Outcome
+    from retinue.operations.organisation.wording import as_text
     from retinue.operations.team import versions
     from retinue.operations.tools import operator
 
     async def command(runtime: "Runtime") -> Outcome:
         await runtime.write(versions.adopt_first_file)
         given = {key: value for key, value in arguments.items() if value is not None}
-        return await operator.as_operator(runtime, operator.ALL[f"team_{name}"].parse(given), position)
+        outcome = await operator.as_operator(runtime, operator.ALL[f"team_{name}"].parse(given), position)
+        return outcome if json else await runtime.read(lambda tx: as_text(tx.voice.speaking("en"), outcome))
 
     outcome = run(command)
-    dump(outcome) if json else say(as_text(outcome) or "Nothing.")
+    dump(outcome) if json else say(str(outcome) or "Nothing.")
 
 
 @app.command()

@@ -44,6 +44,7 @@ def ask(
     """Open a Ticket."""
     from pydantic import ValidationError
 
+    from retinue.adapters.config.shapes import in_words
     from retinue.operations.intake import receive
     from retinue.operations.team import versions
     from retinue.operations.tickets import uploads
@@ -58,8 +59,7 @@ def ask(
                 text=text, to=to, repo=where, verify=verify, prepare=prepare, base=base, protect=protect or (), key=key
             )
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise typer.BadParameter(f"{fault['loc'][0]}: {fault['msg']}") from None
+            raise typer.BadParameter(in_words(error.errors())) from None
         given = _read(file)
         ticket = await runtime.write(lambda tx: receive.ask(tx, asked.but(files=uploads.keep_all(tx, given))))
         if ticket.repository:

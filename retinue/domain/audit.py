@@ -16,6 +16,3 @@ class AuditRow(Value):
     note: str
     private_to: str | None = None
     """The person whose direct chat it comes from. Nobody else may read the note."""
-
-    def __str__(self) -> str:
-        return f"{self.at:%Y-%m-%d %H:%M}  {self.op}  {self.by}  {self.position or '-'}  {' '.join(self.note.split())}"

@@ -17,7 +17,3 @@ class Letter(Value):
     body: str
     refs: tuple[str, ...] = ()
     at: datetime
-
-    def __str__(self) -> str:
-        refs = f" ({', '.join(self.refs)})" if self.refs else ""
-        return f"{self.at:%m-%d %H:%M}  {self.kind} from {self.sender} to {self.recipient}{refs}: {self.body}"

@@ -30,9 +30,6 @@ class Memory(Value):
     digest: str = ""
     created_at: datetime
 
-    def __str__(self) -> str:
-        return f"{self.id}  {self.shelf}  {self.kind} by {self.author}: {self.content}"
-
 
 def may_read(caller: Caller, shelf: str) -> bool:
     """Every position that is not restricted reads the organisation's memory. Any other shelf is for its writers."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from pydantic import ConfigDict, ValidationError
 from pydantic_core import to_json
 
+from retinue.adapters.config.shapes import in_words
 from retinue.adapters.store import Transaction
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
@@ -16,7 +17,7 @@ from retinue.domain.values import Value
 from retinue.operations.runtime import Runtime
 
 Outcome = Value | Sequence[Value] | str
-"""An Act's result. Agents and the API get it as JSON; people get `str` of each value."""
+"""An Act's result. Agents and the API get it as JSON; `wording.as_text` words it for people."""
 
 
 class Summarised(list[Value]):
@@ -37,8 +38,7 @@ class Arguments(Value):
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            raise Refused(cls.invalid, "; ".join(faults)) from None
+            raise Refused(cls.invalid, in_words(error.errors())) from None
 
 
 class Act(Arguments):
@@ -64,12 +64,6 @@ class RemoteAct(Arguments):
 def audit(tx: Transaction, caller: Caller, op: str, note: str, about: str | None = None) -> None:
     """Add an audit row. `about` is the position whose superiors may read it; by default the caller's."""
     tx.audit.add(op, caller.name, about or caller.position, note, caller.private_to if caller.agent else None)
-
-
-def as_text(outcome: Outcome) -> str:
-    if isinstance(outcome, str | Value):
-        return str(outcome)
-    return "\n".join([*map(str, outcome), *([outcome.summary] if isinstance(outcome, Summarised) else [])])
 
 
 def as_json(outcome: Outcome) -> str:

@@ -1,6 +1,8 @@
 """Signing in and out, refusing requests from other sites, and error pages."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -9,8 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.exceptions import HTTPException
 
+from retinue.adapters.config.shapes import in_words
 from retinue.adapters.store import Outage
-from retinue.domain.errors import Refused
+from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.values import Language
 from retinue.operations.team import sign_in
 from retinue.room.rendering import render
@@ -92,14 +95,18 @@ def show_sign_in(request: Request, _: Exception) -> Response:
     return HTMLResponse(render(request, "enter"), 401)
 
 
-def explain(request: Request, error: Exception) -> Response:
+async def explain(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             status, reason = error.status_code, error.detail
         case RequestValidationError():
-            status, reason = 400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+            status, reason = 400, in_words([fault | {"loc": fault["loc"][-1:]} for fault in error.errors()])
         case Outage():
             status, reason = 503, "The database is unavailable. Try again in a moment."
         case _:
             status, reason = status_of(error.code if isinstance(error, Refused) else ""), str(error)
-    return HTMLResponse(render(request, "error", status=status, reason=reason), status)
+    page = partial(render, request, "error", status=status, reason=reason)
+    if not isinstance(error, Outage):
+        with suppress(Outage, RetinueError):
+            return HTMLResponse(await request.app.state.runtime.read(lambda tx: page(tx.voice)), status)
+    return HTMLResponse(page(), status)

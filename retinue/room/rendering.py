@@ -39,6 +39,7 @@ def render(request: Request, name: str, voice: Voice | None = None, **values: An
         _=partial(_translate, language),
         name_of=voice.name_of,
         identified=voice.identified,
+        say=voice.word,
         proved=partial(cards.findings, voice),
         cautions=partial(cards.cautions, voice),
         label=partial(cards.label, language),

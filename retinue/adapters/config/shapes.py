@@ -1,29 +1,37 @@
 """Pydantic's validation errors, reworded as faults with fixes."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from retinue.domain.config.section import Fault, Invalid, Location, did_you_mean, quoted
+from retinue.domain.values import clip
 
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FAULTS = 1000
+MAX_LISTED = 20
 
 _MAPPING = "This must be a mapping.", "Write key: value pairs, indented under it or inside braces."
 _LIST = "This must be a list.", "Write [first, second], or each item on its own line after '- '."
 _WHOLE = "This must be a whole number.", "Write digits only, such as 3."
 _NUMBER = "This must be a number.", "Write digits with no unit, such as 5 or 0.5."
 _SWITCH = "This must be true or false.", "Write true or false."
+_TIME = "This is not a date and time.", "Write it as 2030-01-31T17:00."
 _MESSAGES = {
     **dict.fromkeys(("model_type", "dict_type"), _MAPPING),
     **dict.fromkeys(("tuple_type", "list_type"), _LIST),
-    **dict.fromkeys(("int_type", "int_parsing", "int_parsing_size"), _WHOLE),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float", "int_parsing_size"), _WHOLE),
     **dict.fromkeys(("float_type", "float_parsing", "finite_number"), _NUMBER),
     **dict.fromkeys(("bool_type", "bool_parsing"), _SWITCH),
     "string_type": ("This must be text.", "Write one value, in quotes if it holds ': ' or starts with a bracket."),
-    "string_pattern_mismatch": ("This is blank.", "Fill it in."),
+    **dict.fromkeys(("datetime_type", "datetime_parsing", "datetime_from_date_parsing"), _TIME),
+    "missing": ("This is missing.", "Fill it in."),
+    "extra_forbidden": ("Unknown key.", "Remove it."),
+    "string_too_short": ("This is blank.", "Fill it in."),
+    "too_long": ("This list is too long.", "Keep it to {max_length} items."),
     "string_too_long": ("This is too long.", "Shorten it to {max_length} characters."),
     "too_short": ("This list is empty.", "Add at least one item."),
     "greater_than": ("This is too small.", "Use a number above {gt:g}."),
@@ -58,25 +66,43 @@ def keys_at(model: type[BaseModel], at: Location) -> list[str]:
 
 
 def _to_fault(model: type[BaseModel], error: ErrorDetails) -> Fault:
-    at, context = tuple(step for step in error["loc"] if step != "[key]"), error.get("ctx", {})
+    at = tuple(step for step in error["loc"] if step != "[key]")
     match error["type"]:
-        case "value_error" if isinstance(invalid := context["error"], Invalid):
-            return Fault(at, str(invalid), invalid.fix)
         case "extra_forbidden":
             keys = keys_at(model, at[:-1])
             fix = f"{did_you_mean(str(at[-1]), keys)}The keys here are {', '.join(keys)}."
             return Fault(at, f"{quoted(at[-1])} is not a known key.", fix, warning=True)
         case "missing":
             return Fault(at, f"{at[-1]} is missing.", f"Add {at[-1]}: {_wanted(_type_at(model, at))}.")
+    return _fault_of_value(at, error)
+
+
+def in_words(errors: Sequence[ErrorDetails]) -> str:
+    """What is wrong with a form's fields or a command's arguments, a line for each."""
+    lines = []
+    for at, message, fix, _ in (_fault_of_value(error["loc"], error) for error in errors[:MAX_LISTED]):
+        lines.append(f"{clip('.'.join(map(str, at)), 80) or 'arguments'}: {message} {fix}")
+    return "\n".join(lines)
+
+
+def _fault_of_value(at: Location, error: ErrorDetails) -> Fault:
+    context = error.get("ctx", {})
+    match error["type"]:
+        case "value_error" if isinstance(invalid := context["error"], Invalid):
+            return Fault(at, str(invalid), invalid.fix)
+        case "value_error":
+            return Fault(at, f"{str(context['error']).rstrip('.')}.", "Correct the value.")
         case "literal_error":
             choices = context["expected"].replace("'", "")
             guess = did_you_mean(str(error["input"]), choices.replace(" or ", ", ").split(", "))
             given = quoted(error["input"]) if isinstance(error["input"], str) else "This"
-            return Fault(at, f"{given} is not one of the choices.", f"{guess}Use {choices}.")
+            return Fault(at, f"{given} is not one of the choices.", f"{guess}Use one of these: {choices}.")
+        case "string_pattern_mismatch" if not str(error["input"]).strip():
+            return Fault(at, "This is blank.", "Fill it in.")
         case kind if kind in _MESSAGES:
             message, fix = _MESSAGES[kind]
             return Fault(at, message, fix.format(**context))
-    return Fault(at, f"{error['msg']}.", "Correct the value.")
+    return Fault(at, "This is not in the right form.", "Correct the value.")
 
 
 def _wanted(annotation: Any) -> str:

@@ -137,7 +137,7 @@ def result(voice: Voice, ticket: Ticket, usage: Usage, to: Address) -> Message:
     if ticket.state in ("completed", "waiting") and not ticket.final:
         body = _account(voice, ticket, usage, logs=not on_pull or ticket.unchecked)
     else:
-        body = [text(ticket.result or ""), cost(language, ticket, usage)]
+        body = [text(voice.say(ticket.result or "")), cost(language, ticket, usage)]
     return Message(
         blocks=(
             title(phrase(language, heading, title=ticket.title)),

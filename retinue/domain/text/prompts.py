@@ -1,7 +1,7 @@
 """What agents are told. Prompts only explain the rules; code and the sandbox enforce them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from retinue.domain import proof
 from retinue.domain.artifact import Artifact
@@ -240,15 +240,16 @@ def evidence(org: Org, ticket: Ticket, decider: str) -> str:
     )
 
 
-def brief(brief: Brief) -> str:
+def brief(brief: Brief, word: Callable[[str], str] = str) -> str:
+    """The Brief as text. For a person, `word` translates its headings."""
     return _paragraphs(
         brief.task,
-        f"Background: {brief.background}" if brief.background else "",
-        _listed("Requirements", brief.requirements),
-        _listed("Acceptance", brief.acceptance),
-        _listed("Constraints", brief.constraints),
-        _listed("Protected files, which must not change", brief.protected_files),
-        _listed("Checks that Retinue will run", map(shown, brief.verification)),
+        f"{word('Background')}: {brief.background}" if brief.background else "",
+        _listed(word("Requirements"), brief.requirements),
+        _listed(word("Acceptance"), brief.acceptance),
+        _listed(word("Constraints"), brief.constraints),
+        _listed(word("Protected files, which must not change"), brief.protected_files),
+        _listed(word("Checks that Retinue will run"), map(shown, brief.verification)),
     )
 
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from retinue.domain.audit import PRIVATE
 from retinue.domain.names import IDENTITY, Directory, folded
 from retinue.domain.org import Org
 from retinue.domain.text.phrases import PHRASES, phrase
+from retinue.domain.text.translation import Translator
 from retinue.domain.values import OPERATOR, RETINUE, Language, clip
 
 # A chosen name must not pass for one of Retinue's own ways of naming somebody.
@@ -27,13 +29,29 @@ class Voice:
         return self if language == self.language else replace(self, language=language)
 
     def phrase(self, key: str, **values: object) -> str:
-        """A phrase. `who` and `sender` take an identity and `people` several, and each is shown by name."""
+        """A phrase. `who`, `sender` and `people` take identities; `reason` and `detail` take Retinue's English."""
         words = phrase(self.language, key, **{name: self._shown(name, value) for name, value in values.items()})
         return f"T{words[1:]}" if words.startswith("the operator ") else words
+
+    def say(self, english: str) -> str:
+        """A refusal, a cause or a note, in this language and with people's names. Anyone else's words are kept."""
+        return Translator(self.language, self.name_of).text(english)
+
+    def word(self, english: str) -> str:
+        """Like `say`, for what may also be a single word, such as a state."""
+        return Translator(self.language, self.name_of).words(english)
+
+    def kept(self, words: str) -> str:
+        """Someone's own words, as they are. Only the mark that stands for withheld ones is translated."""
+        return self.word(words) if words == PRIVATE else words
 
     def _shown(self, placeholder: str, value: object) -> object:
         if placeholder in ("who", "sender") and isinstance(value, str):
             return self.name_of(value)
+        if placeholder in ("reason", "detail") and isinstance(value, str):
+            return self.word(value) if placeholder == "detail" else self.say(value)
+        if placeholder == "title" and isinstance(value, str):
+            return self.kept(value)
         return self.people(value) if placeholder == "people" and isinstance(value, tuple | list) else value
 
     def people(self, identities: Iterable[str]) -> str:

@@ -163,7 +163,8 @@ def _require_open(tx: Transaction, request: Request) -> None:
 
 
 def _not_understood(tx: Transaction, request: Request) -> Refused:
-    return Refused("ANSWER_INVALID", tx.phrase("not understood", choices=", ".join(open_choices(request)) or "TEXT"))
+    choices = ", ".join(tx.phrase(choice).lower() for choice in open_choices(request))
+    return Refused("ANSWER_INVALID", tx.phrase("not understood", choices=choices or tx.voice.word("text").upper()))
 
 
 def _settle(tx: Transaction, request: Request, by: str, given: Answer) -> Request:

@@ -15,7 +15,7 @@ from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
 from retinue.operations.intake import answers
 from retinue.operations.messages.outbox import post, respond
-from retinue.operations.organisation import chat, oversight
+from retinue.operations.organisation import chat, oversight, wording
 from retinue.operations.team import sign_in
 from retinue.operations.tickets import follow_ups
 
@@ -82,7 +82,7 @@ def run(tx: Transaction, trigger: Trigger, command: Command, referent: Ticket | 
         case "run" if (
             trigger.address.direct and (caller := Caller.person(tx.org, trigger.sender, direct=True)).position
         ):
-            words = str(oversight.Run(limit=LISTED).run(tx, caller))
+            words = wording.as_text(tx.voice, oversight.Run(limit=LISTED).run(tx, caller))
         case "status":
             words = "\n".join(_line(tx, trigger, ticket) for ticket in _in_view(tx, trigger, only_open=True))
         case "run":
@@ -141,7 +141,5 @@ def _in_view(tx: Transaction, trigger: Trigger, *, only_open: bool) -> list[Tick
 
 
 def _line(tx: Transaction, trigger: Trigger, ticket: Ticket) -> str:
-    people = tuple(who for wait in tx.waits.of(ticket.id) for who in wait.request.responders)
-    waiting = " ".join(filter(None, [ticket.waiting_on, tx.voice.people(people) if people else ""]))
     title = ticket.title if ticket.private_to in (None, trigger.sender.casefold()) else PRIVATE
-    return " · ".join(filter(None, [ticket.id, ticket.position, ticket.state, waiting, title]))
+    return wording.ticket_line(tx, ticket, title)

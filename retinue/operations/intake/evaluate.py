@@ -45,7 +45,7 @@ def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
     """Record that a Trigger's Eval raised, which changed nothing. The sender is told why, and the Thread moves on."""
     tx.triggers.decide(trigger.id, Decision("refused", reason), tx.teams.version())
     if trigger.addressed and trigger.human:
-        respond(tx, trigger, reason)
+        respond(tx, trigger, tx.voice.say(reason))
 
 
 def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question | Transcribe:

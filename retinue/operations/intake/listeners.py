@@ -49,7 +49,7 @@ class ChannelInlet:
         try:
             return await self._runtime.write(answers.press, press.but(token=encodable(press.token)))
         except RetinueError as refusal:
-            return str(refusal)
+            return await self._runtime.read(lambda tx, reason: tx.voice.say(reason), str(refusal))
 
     async def skip(self, reason: str) -> None:
         logger.warning("Skipped an event on %s: %s", self._name, reason)

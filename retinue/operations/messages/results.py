@@ -135,7 +135,10 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     if _card_is_out(tx, effect):
         return effect
     alarm = Message(
-        blocks=(cards.text(tx.phrase("undeliverable", address=where, ticket=effect.ticket)), cards.code(reason))
+        blocks=(
+            cards.text(tx.phrase("undeliverable", address=where, ticket=effect.ticket)),
+            cards.code(tx.voice.say(reason)),
+        )
     )
     for address in direct_chats(tx.org.owners):
         post(tx, effect.performer, address, alarm, ticket=effect.ticket, alarm=True)

@@ -59,7 +59,7 @@ class Create(Act):
         )
         tx.tasks.add(task)
         if not own:
-            letters.send(tx, caller.seat, task.assignee, "task", str(task))
+            letters.send(tx, caller.seat, task.assignee, "task", letters.task_line(tx.voice, task))
         audit(tx, caller, "task", f"created {task.id} for {task.assignee}")
         return task
 
@@ -91,7 +91,7 @@ class _Mark(Act):
             raise Refused("STALE_REVISION", f"{task.id} has just changed; read it again, then retry.")
         finished_or_not = self.change == "done" or (self.change, task.status) == ("undo", "done")
         if finished_or_not and task.created_by != caller.position and tx.org.position(task.created_by):
-            letters.send(tx, task.assignee, task.created_by, "result", str(marked))
+            letters.send(tx, task.assignee, task.created_by, "result", letters.task_line(tx.voice, marked))
         audit(tx, caller, "task", f"{self.change} {task.id}", about=task.assignee)
         return _shown(caller, marked)
 
@@ -154,7 +154,9 @@ class Edit(Act):
         if edited != task:
             tx.tasks.swap(edited := edited.but(changed_by=caller.name, revision=task.revision + 1))
             if not caller.holds(task.assignee) and tx.org.position(task.assignee):
-                letters.send(tx, caller.position or caller.name, task.assignee, "task", str(edited))
+                letters.send(
+                    tx, caller.position or caller.name, task.assignee, "task", letters.task_line(tx.voice, edited)
+                )
             audit(tx, caller, "task", f"edited {task.id}", about=task.assignee)
         return _shown(caller, edited)
 

@@ -6,8 +6,8 @@ from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
-from retinue.operations.acts import Act, as_text
-from retinue.operations.organisation import board, costs, handover, mail, memory, oversight
+from retinue.operations.acts import Act
+from retinue.operations.organisation import board, costs, handover, mail, memory, oversight, wording
 
 # The words that each takes, the last of which is the rest of the line.
 COMMANDS: dict[str, tuple[type[Act], tuple[str, ...]]] = {
@@ -39,5 +39,9 @@ def run(tx: Transaction, trigger: Trigger, name: str, words: str) -> str:
     try:
         parsed = act.parse(arguments)
     except Refused as refusal:
-        raise Refused(refusal.code, f"{refusal}. /{name} {' '.join(field.upper() for field in fields)}") from None
-    return as_text(parsed.run(tx, Caller.person(tx.org, trigger.sender, direct=True))) or tx.phrase("nothing")
+        usage = " ".join([f"/{name}", *(tx.voice.word(field).upper() for field in fields)])
+        raise Refused(refusal.code, "\n".join([str(refusal), f"Type it as: {usage}"])) from None
+    caller = Caller.person(tx.org, trigger.sender, direct=True)
+    if isinstance(parsed, oversight.Status):
+        return wording.team(tx, caller, parsed.ticket)
+    return wording.as_text(tx.voice, parsed.run(tx, caller)) or tx.phrase("nothing")

@@ -11,6 +11,7 @@ from retinue.domain.text.digest import Digest, Metric, digest, fold
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
 from retinue.operations.messages import letters
+from retinue.operations.organisation.wording import standing
 
 KEPT = 3
 
@@ -37,11 +38,11 @@ def beat(tx: Transaction) -> None:
 
 def _of_ticket(tx: Transaction, ticket: Ticket, lead: str) -> Digest:
     """A Ticket's digest. Its text is passed up every level, so it is included only if the nearest lead may read it."""
-    state = " ".join(filter(None, [ticket.state, ticket.waiting_on]))
+    state = standing(tx, ticket, named=False) if ticket.waiting_on else tx.voice.word(ticket.state)
     readable = Caller(tx.org, lead, lead, agent=is_agent(tx.org, lead)).reads(ticket.position, ticket.private_to)
     reported = digest(ticket.result) if readable and ticket.state == "completed" and ticket.result else None
-    words = reported.conclusion if reported else ticket.title if readable else PRIVATE
-    count = Metric(name=ticket.state if ticket.ended else "open", value="1")
+    words = reported.conclusion if reported else ticket.title if readable else tx.voice.kept(PRIVATE)
+    count = Metric(name=tx.voice.word(ticket.state if ticket.ended else "open"), value="1")
     return Digest(
         conclusion=f"{ticket.position} {state}: {words}",
         metrics=(count, *(reported.metrics if reported else ())),
@@ -54,7 +55,7 @@ def _tell(tx: Transaction, lead: str, folded: Digest) -> None:
     if scope.visibility == "self" or set(scope.subscription) <= {"self"}:
         return
     metrics = ", ".join(f"{metric.name}: {metric.value}" for metric in folded.metrics)
-    body = "\n".join(filter(None, [folded.conclusion, metrics, folded.verification]))
+    body = "\n".join(filter(None, [folded.conclusion, metrics, tx.voice.say(folded.verification)]))
     if (last := tx.mail.last_heartbeat(lead)) is None or last.body != body:
         letters.send(tx, RETINUE, lead, "heartbeat", body)
         tx.mail.drop_heartbeats(lead, keep=KEPT)

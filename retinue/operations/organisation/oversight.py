@@ -10,6 +10,7 @@ from retinue.domain.delegation import check_delegation
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
 from retinue.domain.text import prompts
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import Value, clip_middle
 from retinue.operations.acts import Act
 from retinue.operations.organisation.board import tasks_in_view, tickets_in_view, title_for
@@ -44,11 +45,17 @@ class Status(Act):
         return "\n\n".join("\n".join([f"{name} ({len(rows)})", *rows[:LISTED]]) for name, rows in sections.items())
 
 
-def _report(tx: Transaction, caller: Caller, id: str) -> str:
+def reported(tx: Transaction, caller: Caller, id: str) -> tuple[Ticket, bool]:
+    """A Ticket in the caller's view, and whether the caller may read its words."""
     ticket = tx.tickets.find(id)
     if ticket is None or not caller.sees(ticket.position, ticket.delegator):
         raise Refused("DELEGATION_NOT_FOUND", f"There is no Ticket {id} in your view; leave the id out for a list.")
-    if title_for(caller, ticket) == PRIVATE:
+    return ticket, title_for(caller, ticket) != PRIVATE
+
+
+def _report(tx: Transaction, caller: Caller, id: str) -> str:
+    ticket, readable = reported(tx, caller, id)
+    if not readable:
         return f"{ticket.state}, with {ticket.position}. {PRIVATE}"
     return f"{ticket.state}\n{prompts.brief(ticket.brief)}\n\n{clip_middle(ticket.result or '', 40_000)}"
 
@@ -63,12 +70,6 @@ class Audit(Value):
     events: dict[str, int]
     tickets: dict[str, int]
     rows: tuple[AuditRowView, ...]
-
-    def __str__(self) -> str:
-        counts = (
-            ", ".join(f"{n} {name}" for name, n in each.items()) or "none" for each in (self.events, self.tickets)
-        )
-        return "\n".join(["Events: {}. Tickets: {}.".format(*counts), *map(str, self.rows)])
 
 
 class Run(Act):

@@ -35,7 +35,9 @@ def hand_over(tx: Transaction, ticket: Ticket) -> Ticket:
     news = [with_files(tx, prompts.reading(entry), entry.attachments) for entry in unread.values()]
     brief = prompts.brief(ticket.brief)
     body = news if any(brief in item for item in news) else [brief, *news]
-    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in body)
+    # These are written for any occupant, so in English. The Brief's own words are no sentences of Retinue's.
+    worded = (prompts.brief(ticket.brief, tx.voice.word).join(map(tx.voice.say, item.split(brief))) for item in body)
+    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in worded)
     _send_card(tx, ticket, TheWork(purpose="review" if review else "task"), blocks, accepted=review)
     return move(tx, ticket, Dispatched("review" if review else "task"))
 

@@ -61,7 +61,7 @@ def open_request(
     if request is None or request.state != "open":
         title = _title(ticket, purpose, responders)
         request = new_request(
-            tx, subject, responders, CardText(heading=heading, ticket_title=title, body=body), shared_key
+            tx, subject, responders, CardText(heading=heading, ticket_title=tx.voice.kept(title), body=body), shared_key
         )
         request = request.but(
             ticket=ticket.id,

@@ -41,7 +41,7 @@ def request_decision(tx: Transaction, ticket: Ticket) -> Ticket | None:
         if _take_unread_messages(tx, ticket):
             return _retry(tx, ticket, ticket.brief, ticket.position, RETINUE, FOLLOW_THE_MESSAGE)
         return move(tx, ticket, GaveUp(tx.phrase("owners asked", reason=ticket.attempt.failure)), RETINUE)
-    evidence = cards.code(clip_middle(ticket.attempt.failure, 2000))
+    evidence = cards.code(clip_middle(tx.voice.say(ticket.attempt.failure), 2000))
     if decider is None:
         open_request(tx, ticket, Failure(for_owners=True), tx.org.owners, evidence, shared_key=key)
     elif is_agent(tx.org, decider):
@@ -67,7 +67,7 @@ def decided_by_agent(tx: Transaction, ticket: Ticket, decider: str, answer: Deci
     if answer is None or answer.choice == "pass_up":
         return move(tx, _with_diagnosis(ticket, decider, answer), PassedUp(), decider)
     if answer.choice == "give_up":
-        reason = f"{answer.guidance}\n\n{ticket.attempt.failure}"
+        reason = f"{answer.guidance}\n\n{tx.voice.say(ticket.attempt.failure)}"
         return move(tx, ticket, GaveUp(tx.phrase("given up", who=decider, reason=reason)), decider)
     fixes = {
         fix.wrong: fix.right.strip()
@@ -130,7 +130,9 @@ def ask_if_unproven(tx: Transaction, ticket: Ticket, fault: str) -> None:
     """
     ticket = tx.tickets.save(ticket.with_attempt(failure=fault))
     responders = (*ticket.requesters, *tx.org.owners)
-    open_request(tx, ticket, TheWork(purpose="unproven"), responders, cards.code(clip_middle(fault, 2000)))
+    open_request(
+        tx, ticket, TheWork(purpose="unproven"), responders, cards.code(clip_middle(tx.voice.say(fault), 2000))
+    )
 
 
 def decided_on_proof(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:

@@ -96,7 +96,9 @@ def handle_obstacle(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None
             cause = clip_middle(str(obstacle), 2000)
             # A check's obstacle is this Ticket's own, and its owner may want to change that one Brief.
             key = "" if ticket.stage == "check" else cause[:500]
-            open_request(tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(cause), shared_key=key)
+            open_request(
+                tx, ticket, Blocker(cause=cause), tx.org.owners, cards.text(tx.voice.say(cause)), shared_key=key
+            )
 
 
 def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:

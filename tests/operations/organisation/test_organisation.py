@@ -215,7 +215,7 @@ def test_replacing_an_occupant_hands_over_its_work(desk, act, policy, step):
 
     assert (done.tasks, done.tickets, done.cancelled, desk.look(id)) == (1, 1, 2 * (policy == "cancel"), step)
     assert [request.responders for request in desk.inbox] == [("telegram:7",)] * (policy == "transfer")
-    assert "the agent coder → telegram:7" in desk.said(7)
+    assert "the agent coder → Telegram user 7" in desk.said(7)
     assert [memory.kind for memory in act("telegram:7", "memory_recall")] == ["handover"]
     assert desk.store.home.team_file.read_text().startswith("# Ours.")
 

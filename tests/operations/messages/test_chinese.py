@@ -1,0 +1,104 @@
+"""A team that has chosen Chinese is spoken to in Chinese, while its agents and the API still get English."""
+
+import re
+
+import pytest
+
+from retinue.domain.errors import Blocked, Refused
+from retinue.operations.admin import views
+from retinue.operations.tickets import follow_ups, steps
+from retinue.operations.tools import catalog
+from tests.operations.conftest import POLICY
+
+TEAM = {
+    "org": "总部",
+    "entry": "程序员",
+    "nodes": [{"id": "总部", "kind": "org", "orchestratorPosition": "主管"}],
+    "positions": [
+        {"id": "主管", "occupant": {"kind": "human", "im": {"channel": "telegram", "userId": "1"}}},
+        {"id": "设计", "teamId": "总部", "occupant": {"kind": "human", "im": {"channel": "telegram", "userId": "2"}}},
+        {"id": "程序员", "teamId": "总部", "occupant": {"kind": "agent", "preset": "coder"}},
+    ],
+    "names": {"甲": "telegram:1", "乙": "telegram:2", "丙": "telegram:3"},
+    "policy": POLICY | {"language": "zh"},
+}
+# Ids, commands, and what has to be typed as it is.
+NOT_WORDS = re.compile(r"\b[a-z]-\w{8}\b|/\w+|`.*?`|team\.yml|\b(id|coder|tokens?|reassign)\b|\(\w+:\w+\)")
+
+
+@pytest.fixture
+def desk(desk):
+    desk.configure(**TEAM)
+    return desk
+
+
+def english_in(text):
+    return re.findall(r"[A-Za-z]{2,}", NOT_WORDS.sub("", text))
+
+
+def answer(desk, text, user=1):
+    before = desk.said(user)
+    desk.hear(text, user=user)
+    return desk.said(user).removeprefix(before).strip()
+
+
+def test_commands_are_answered_and_refused_in_chinese(desk):
+    id = desk.hear("改标题", chat=-5)
+    desk.turn(id, (catalog.AskPerson, {"question": "哪一个？"}))
+    for text, user, expected in [
+        ("/status", 1, f"{id} · 程序员 · 需要答复 (甲) · 改标题"),
+        ("/team", 1, "设计：乙，0 项进行中"),
+        (f"/team {id}", 1, "需要答复"),
+        ("/task 设计 画图", 1, "待处理  设计  画图"),
+        ("/tasks", 2, "画图"),
+        ("/send 程序员 你好", 1, "主管 给 程序员 的留言"),
+        ("/remember org 周五不发布", 1, "整个组织  甲 的记录"),
+        ("/memory", 1, "周五不发布"),
+        ("/announce org 放假", 1, "已向 2 个岗位发布公告。"),
+        ("/run", 1, "甲 (telegram:1)"),
+        ("/stop t-00000000", 1, "没有工单 t-00000000"),
+        (f"/stop {id}", 3, f"只有请求人、上级或所有者可以停止 {id}"),
+        ("/mail", 3, "丙 没有岗位"),
+        ("/task 没有 画图", 1, "没有 不是岗位"),
+        ("/task 设计", 1, "标题：缺少此项。请填写。\n格式：/task 负责人 标题"),
+        ("/announce team 放假", 2, "只有负责人可以向团队发布公告"),
+        ("/replace 程序员 telegram:3", 1, "程序员 的交接：智能体 coder → 丙。"),
+    ]:
+        said = answer(desk, text, user)
+        assert expected in said, text
+        assert set(english_in(said)) <= {"retinue", "yml", "telegram"}, text
+
+
+def test_a_cause_is_chinese_on_its_card_and_english_in_the_store(desk):
+    id = desk.hear("改标题")
+    cause = "team.yml no longer has the repository 应用; put it back under `repositories`."
+    desk.do(steps.handle_obstacle, desk.ticket(id), Blocked(cause))
+    assert "team.yml 中已没有仓库 应用" in desk.said()
+    assert desk.inbox[0].subject.cause == cause
+
+
+def test_a_persons_task_and_its_failure_are_in_chinese(desk):
+    desk.configure(**TEAM | {"entry": "设计"})
+    id = desk.hear("画图", user=3)
+    desk.look(id)
+    desk.hear(f"/answer {desk.inbox[0].id} 退回：没空", user=2)
+    desk.look(id)
+    assert "设计 退回了任务。没空" in desk.said(1)
+    assert desk.ticket(id).attempt.failure == "设计 rejected the task. 没空"
+    desk.hear(f"/answer {desk.inbox[0].id} 放弃")
+    desk.look(id)
+    assert "甲 决定放弃。设计 退回了任务。没空" in desk.said(3)
+    assert english_in("\n".join(desk.said(user) for user in (1, 2, 3))) == []
+
+    with pytest.raises(Refused, match="is already failed") as refusal:
+        desk.do(follow_ups.stop, id, "telegram:1")
+    assert (refusal.value.code, desk.do(views.show, id).state) == ("TICKET_ENDED", "failed")
+
+
+def test_a_mistake_in_a_command_is_told_without_a_pattern_or_a_librarys_words(desk):
+    desk.configure(**TEAM | {"policy": POLICY})
+    assert answer(desk, "/remember tema hello") == (
+        "level: 'tema' is not one of the choices. Did you mean 'team'? Use one of these: private, team or org.\n"
+        "Type it as: /remember LEVEL CONTENT"
+    )
+    assert answer(desk, "/replace 设计 two words").startswith("occupant: This is not in the right form.")
