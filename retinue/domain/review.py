@@ -5,25 +5,33 @@ from collections.abc import Iterable
 
 from retinue.domain.forge import LineComment
 from retinue.domain.proof import Proof
+from retinue.domain.prose import own_words
 from retinue.domain.values import Value
 
 PRESET = "reviewer"
-READ_CHARACTERS = 4000
 
 _FILLER = (
     r"hey|hi|ok|okay|so|now|and|please|pls|plz|kindly|just|also|(?:can|could|would|will) (?:you|u)|mind|(?:i|we) need"
     r"|i['’]?d (?:like|love)|needs?|give (?:this|it|me)|do|run|an?|another|quick|full|code|security|thorough|fresh"
-    r"|ready (?:for|to)|(?:can|could) (?:i|we) (?:get|have)|your|请|麻烦|帮忙|帮我|再|重新|你|能否|能|可以"
+    r"|ready (?:for|to)|(?:can|could) (?:i|we) (?:get|have)|your|you to|be able to|time (?:for|to)"
+    r"|请|麻烦|帮忙|帮我|再|重新|你|能否|能|可以"
 )
 _THIS = r"(?: at (?:this|it)(?: pr| one)?)?(?: again)?(?:,? please)?\s*(?:[.!?]|$)"
+_WHAT = (
+    r"(?= *(?:$|[!?,;:(]|\.(?!\w)|[^\x00-\x7f])| (?:[-#`@]|\S+[./]\w|(?:this(?! I\b)|it|that|these|the|my|our|pr|pull|"
+    r"again|please|pls|plz|now|when|of|on|for|from|with|only|just|and|before|all|everything|what|changes|code|here)\b))"
+)
+"""What follows the word where it is a request, and not a noun as in "review comments" or a file's name."""
 _ASKS = re.compile(
     rf"(?:^|[.!?;:,\n，。—] ?| - )\W{{0,4}}(?:(?:{_FILLER})[\s,]{{0,3}}){{0,8}}"
-    r"(?:(?:re-?)?rev(?:ie|ei|i|e)w(?:ing)?\b(?! (?:comments?|feedback|findings|notes|says?|said|found|is|was)\b)"
+    rf"(?:(?:re-?)?rev(?:ie|ei|i|e)w(?:ing)?\b{_WHAT}"
     rf"|ptal\b|(?:take|have) (?:a|another) look{_THIS}|look (?:this|it) over|(?:评审|审查|审阅|审核)(?!意见))",
-    re.IGNORECASE | re.ASCII,
+    re.IGNORECASE | re.ASCII | re.MULTILINE,
 )
 _ASKS_FOR_A_CHANGE = re.compile(
-    r"\b(?:and|then) (?:fix|address|apply|update|push|change|correct|resolve)\b|并(?:修复|修改)", re.IGNORECASE
+    r"(?:^|[.,;] |\b(?:and|then) )(?:please )?(?:fix|address|apply|update(?! me)|push|change|correct|resolve)\b"
+    r"|并(?:修复|修改)",
+    re.IGNORECASE,
 )
 _FINDING = re.compile(
     r"^(?:[-*] +|\d{1,3}[.)] +)?[`*]{0,3}(?P<path>[\w./@+-]{1,300}):(?P<first>\d{1,7})(?:-(?P<last>\d{1,7}))?[`*]{0,3}"
@@ -46,8 +54,8 @@ class Reviewing(Value):
 
 
 def asks_for_review(text: str) -> bool:
-    start = text[:READ_CHARACTERS]
-    return bool(_ASKS.search(start)) and not _ASKS_FOR_A_CHANGE.search(start)
+    """Whether a line asks for a review and for no change. Other lines may be a pull request's title or description."""
+    return any(_ASKS.search(line) and not _ASKS_FOR_A_CHANGE.search(line) for line in own_words(text).splitlines())
 
 
 def is_bare(request: str) -> bool:

@@ -41,6 +41,11 @@ diff --git a/gone.py b/gone.py
         ("Pushed the fixes. Can you take another look?", False),
         ("can I get a quick review, mostly of the locking", False),
         ("do a security review", False),
+        ("I'd like you to review this", True),
+        ("Would you be able to review this?", True),
+        ("Add a cache and update the docs\n\nreview this", False),
+        ("review this\n\nIt adds a cache.\nRebase and fix the docs later.", False),
+        ("review calc.py for races", False),
     ],
 )
 def test_a_request_for_a_review_is_known_however_it_is_put(text, bare):
@@ -56,6 +61,14 @@ def test_a_request_for_a_review_is_known_however_it_is_put(text, bare):
         "review this and fix what you find",
         "take a look at the failing test",
         "add a preview button",
+        "review.py crashes on empty input",
+        "Review looks right, rename it",
+        "Reviewing this I saw a typo in the README",
+        "please review, fix any typos",
+        "Review this. Fix whatever you find.",
+        "fix the lint errors, review the imports too",
+        "> review this\n\nrename the helper",
+        "CI says:\n```\nerror: review required\n```",
         "按评审意见修改",
     ],
 )
