@@ -24,6 +24,8 @@ class LineComment(Value):
 
     @property
     def place(self) -> str:
+        if self.line < 1:
+            return self.path
         return f"{self.path}:{self.start_line}-{self.line}" if self.start_line else f"{self.path}:{self.line}"
 
 

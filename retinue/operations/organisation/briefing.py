@@ -19,7 +19,8 @@ def brief_on_organisation(tx: Transaction, id: str) -> str:
     Memories stay out of the conversation, so that deleting one takes effect.
     """
     ticket = tx.tickets.get(id)
-    if ticket.mandate.strength == "inferred":
+    # Text that anyone may have written leads these, and what they answer is public.
+    if ticket.mandate.strength == "inferred" or ticket.reviewing:
         return ""
     unread = tx.inputs.unread(id, "message", "note")
     caller = Caller.of_ticket(tx.org, ticket)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,7 +21,8 @@ from retinue.operations.repositories.sources import with_retries
 from retinue.operations.runtime import Runtime
 
 MAX_ON_LINES = 50
-FENCED = re.compile(r"```suggestion\n(.*)```\s*", re.DOTALL)
+FENCED = re.compile(r"\s*```(?P<language>[\w+#-]*)\n(?P<code>.*)```\s*", re.DOTALL)
+MAY_HOLD_FENCES = (".md", ".mdx", ".markdown")
 
 
 async def gather(runtime: Runtime, ticket: Ticket, reviewing: Reviewing, commits: Commits) -> tuple[Reviewing, str]:
@@ -55,7 +57,8 @@ async def _is_at_hand(commits: Commits, commit: str) -> bool:
 async def placed(report: Report, commits: Commits) -> Report:
     """The report with only the comments that the diff has lines for. The rest are written into its text."""
     changes = await commits.diff()
-    given = [_tidied(finding) for finding in report.comments]
+    files = set(await commits.mirror.changed(commits.work.base, commits.work.head))
+    given = [_tidied(finding, files) for finding in report.comments]
     written = {} if given else review.findings_in(report.summary)
     inside, outside = await asyncio.to_thread(diff.place, dict.fromkeys([*given, *written]), changes)
     inside, outside = inside[:MAX_ON_LINES], inside[MAX_ON_LINES:] + outside
@@ -66,15 +69,21 @@ async def placed(report: Report, commits: Commits) -> Report:
     return report.model_copy(update={"summary": body, "comments": tuple(inside)})
 
 
-def _tidied(finding: LineComment) -> LineComment:
+def _tidied(finding: LineComment, files: Container[str]) -> LineComment:
     """The comment with a path as the diff has it, its range in order, and no fence around its suggestion."""
     first, last = sorted([finding.start_line or finding.line, finding.line])
-    fenced = FENCED.fullmatch(finding.suggestion or "")
+    path, code = finding.path.removeprefix(f"{WORK}/").removeprefix("./"), finding.suggestion or ""
+    if path not in files and (bare := re.sub("^[ab]?/", "", path)) in files:
+        path = bare
+    if (fenced := FENCED.fullmatch(code)) and (
+        fenced["language"] == "suggestion" or not path.endswith(MAY_HOLD_FENCES)
+    ):
+        code = fenced["code"]
     return LineComment(
-        path=finding.path.removeprefix(f"{WORK}/").removeprefix("./"),
+        path=path,
         line=last,
         start_line=first if first != last else None,
         text=finding.text,
         # Models fill every field, so an empty one cannot be taken to mean that the lines should go.
-        suggestion=(fenced[1] if fenced else finding.suggestion or "").rstrip("\n") or None,
+        suggestion=code.rstrip("\n") or None,
     )

@@ -30,9 +30,16 @@ def reviewer(tx: Transaction, repository: str | None, near: str) -> str | None:
 
 
 def needed_before_delivery(tx: Transaction, ticket: Ticket, commit: str) -> str | None:
-    """The position that must review this commit before it is delivered, if one must."""
-    wanted = settings_of(tx, ticket.repository).own_work and commit not in ticket.setup.waived
-    return reviewer(tx, ticket.repository, ticket.position) if wanted and not verdicts_on(tx, ticket, commit) else None
+    """The position that must review this commit before it is delivered, if one must.
+
+    A review that a lead has asked for will do, if it is that position's and says pass.
+    """
+    if not settings_of(tx, ticket.repository).own_work or commit in ticket.setup.waived:
+        return None
+    position = reviewer(tx, ticket.repository, ticket.position)
+    given = verdicts_on(tx, ticket, commit)
+    passed = any(each.report.verdict == "pass" and (each.reviewing or each.position == position) for each in given)
+    return None if passed else position
 
 
 def open_review(tx: Transaction, ticket: Ticket, position: str) -> None:
