@@ -48,6 +48,10 @@ class Wording(Value):
     replies: dict[str, str] = Field(default_factory=dict)
     """The answers to review threads, by thread."""
 
+    def over(self, earlier: "Wording") -> "Wording":
+        """These words, with the earlier ones where these give none."""
+        return earlier.but(**{name: words for name, words in self if words})
+
 
 class Report(Value):
     """Say where the work stands. Every state but progress ends your turn."""

@@ -16,7 +16,7 @@ class Setup(Value):
 
     base: str | None = None
     route_base: str | None = None
-    """The base that its route names, for a request that names none."""
+    """The base for a request that names none: that of the pull request that it follows, or its route's."""
     prepare: str | None = None
     own_check: bool = False
     """Whether a person has said how this work is checked. Then no check is detected in the repository."""

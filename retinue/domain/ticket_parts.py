@@ -175,6 +175,8 @@ class Described(Value):
     title: str = ""
     text: str = ""
     """The description of the whole change, in the repository's template."""
+    length: int = 0
+    """How many characters of it the agent wrote."""
     commit: str | None = None
     """The commit that `text` describes."""
     later: tuple[str, ...] = ()

@@ -70,10 +70,13 @@ def test_a_careless_agent_still_gives_a_fair_title_and_follow_ups_never_replace_
         *(FIX, "I've made add() return the sum. It used to subtract."),
         *(DOCUMENT, "Renamed as asked."),
         report("answered", "Because it subtracted."),
-        *(write("NEWS", "Adds."), done("More.", title="Fix and announce add", description="All of it.")),
+        *(
+            write("NEWS", "Adds."),
+            done("More.", title="Fix and announce add", description="All of it. It adds, and says so."),
+        ),
     )
     _, pull, _ = proposed(retinue, github)
-    assert pull.title == "Made add() return the sum"
+    assert pull.title == "Make add() return the sum"
     assert pull.body.index("What changed") < pull.body.index("It used to subtract") < pull.body.index("[ ] I have")
     assert "Thank you" not in pull.body
 
@@ -91,6 +94,28 @@ def test_a_careless_agent_still_gives_a_fair_title_and_follow_ups_never_replace_
     github.comment(pull.number, "Announce it")
     github.wait_for("More.", pull.number)
     assert (pull.title, "All of it." in pull.text, "README" in pull.text) == ("Fix and announce add", True, False)
+
+
+def test_words_about_one_fix_never_stand_for_the_whole_change(retinue, model, github):
+    whole = "Passed: everything. `add` subtracted its arguments, so every total was wrong. It now returns their sum."
+    model.script = by_position(
+        decide=lambda prompt: Call("decide", {"choice": "revise", "guidance": "Close the bracket."}),
+        coder=steps(
+            *(write("calc.py", "broken("), done(commit="Make add return the sum", description=whole)),
+            *(FIX, done("Closed the open bracket.")),
+            *(DOCUMENT, done("First.", commit="Add a README", title="Add a README", description="Adds a README.")),
+            *(write("NEWS", "Adds."), done("Second.", commit="Add news", title="Add news")),
+        ),
+    )
+    _, pull, _ = proposed(retinue, github)
+    assert (pull.title, log(github, pull, "%s")) == ("Make add return the sum",) * 2
+
+    for answer in "First.", "Second.":
+        github.comment(pull.number, "Document it")
+        github.wait_for(answer, pull.number)
+        assert (pull.title, "every total was wrong" in pull.text) == ("Make add return the sum", True)
+    assert all(subject in pull.text for subject in ("Add a README", "Add news"))
+    assert pull.body.index("pytest") < pull.body.index("\n___\n") < pull.body.index("Passed: everything")
 
 
 def test_commits_are_signed_by_the_configured_author_once_the_repository_demands_it(retinue, model, github):
@@ -149,6 +174,27 @@ def test_a_backport_of_an_open_pull_request_is_another_and_a_wrong_branch_is_ask
     second = github.wait_for_pull(after=first)
     assert (second.base, first.base, first.head) == ("release-2", "main", head)
     assert f"origin/{first.branch}" in model.prompts[-1].said("user")[0]
+
+
+def test_a_forks_commits_are_not_backported_before_they_are_merged(retinue, model, github):
+    github.repository().commit("refs/heads/release-2", "main", {"BRANCH": "2"}, "Branch")
+    number = github.open_pull("Mine", user="stranger", fork=True, files={"THEIRS": "Unread."})
+
+    github.comment(number, "backport this to release-2", mention=True)
+
+    github.wait_for("Merge it first", number)
+    assert model.prompts == []
+
+
+def test_a_request_on_a_merged_pull_request_goes_to_its_base(retinue, model, github):
+    github.repository().commit("refs/heads/release-2", "main", {"BRANCH": "2"}, "Branch")
+    number = github.open_pull("Mine", base="release-2")
+    github.merge(number)
+    model.script = steps(FIX, "Fixed.")
+
+    github.comment(number, "this forgot the adding", mention=True)
+
+    assert github.wait_for_pull(after=github.issue(number)).base == "release-2"
 
 
 def test_a_conflict_with_the_base_is_resolved_within_the_rounds_and_a_clean_move_costs_nothing(retinue, model, github):
@@ -303,5 +349,9 @@ def test_work_in_two_repositories_lists_and_links_both_and_outlives_its_lead(ret
     repo = next(name for name in (web, github.repository().name) if f"/{name}/" in one.url)
     github.comment(one.number, "Document it", repo=repo)
     child = ticket_in(github.wait_for("Documented.", one.number, repo=repo))
+    github.close(one.number, repo=repo)
+    retinue.ended(child, "cancelled")
+    github.reopen(one.number, repo=repo)
+    retinue.until(child, lambda ticket: ticket["waitingOn"] == "review")
     github.merge(one.number, repo=repo)
     assert events(retinue.ended(child), "completed")

@@ -21,6 +21,8 @@ from retinue.domain.warnings import worded
 from retinue.domain.work import Delivery
 
 AGAIN = "again"
+RULE = Block(kind="markdown", text="___")
+"""Ends Retinue's own lines on a forge, so that a model's first line cannot pass for more of the proof."""
 CODE_OR_LINK = re.compile(
     r"(?P<code>```.*?```|`[^`\n]*`)|!?\[(?P<label>[^]\[`\n]{1,200})\]\([^)\s]{0,2000}\)|https?://[^\s`<>)]+", re.DOTALL
 )
@@ -175,6 +177,7 @@ def review(language: Language, ticket: Ticket, usage: Usage) -> Message:
         blocks=(
             title(phrase(language, f"review {ticket.report.verdict}")),
             *map(text, [*proof.lines(language, reviewing.proof), *scope]),
+            RULE,
             markdown(reviewing.body),
             cost(language, ticket, usage),
         ),

@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection
 
 from retinue.domain.chat import Message
+from retinue.domain.report import Wording
 from retinue.domain.text import cards
 from retinue.domain.text.voice import Voice
 from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import Described
 from retinue.domain.usage import Usage
 
 TEMPLATE_CHARACTERS = 6000
@@ -14,8 +16,9 @@ TEMPLATE_CHARACTERS = 6000
 _TEMPLATE = re.compile(r"(?:\.gitea/|\.forgejo/|\.github/|docs/)?pull_request_template(?:\.md|\.txt)?", re.IGNORECASE)
 _ONE_OF_SEVERAL = re.compile(r"(?:\.github/|docs/)?pull_request_template/[^/]+\.md", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
-_CODE_OR_COMMENT = re.compile(r"(```.*?```|`[^`\n]*`)|<!--.*?-->", re.DOTALL)
-_HEADING = re.compile(r"^(?:#{1,6} +(.+?)|\*\*(.+?)\*\*:?)[ \t]*$", re.MULTILINE)
+_CODE_OR_COMMENT = re.compile(r"(```.*?```|`[^`\n]*`)|<!--.*?-->|(<!--.*)", re.DOTALL)
+_HEADING = re.compile(r"^(?:#{1,6} (.+)|\*\*(.+?)\*\*:?[ \t]*)$", re.MULTILINE)
+_AN_ANSWER = re.compile(r"(?i)\bas (?:asked|requested|suggested)\b|\baddress\w* (?:the )?(?:review|feedback|comments)")
 _FOR_THE_CHANGE = re.compile(r"(?i)descri|summar|what|overview|changes|motivation|why|描述|说明|概述")
 
 
@@ -41,12 +44,24 @@ def in_template(words: str, template: str) -> str:
 
 
 def _without_comments(text: str) -> str:
-    plain = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    plain = _CODE_OR_COMMENT.sub(
+        lambda found: found[1] or found[2] or "", text.removeprefix("\ufeff").replace("\r\n", "\n")
+    )
     return plain.strip()
 
 
 def _name(heading: re.Match[str]) -> str:
     return re.sub(r"\W", "", heading[1] or heading[2]).casefold()
+
+
+def of_the_whole(wording: Wording, described: Described, *, adds_commit: bool) -> Wording:
+    """A follow-up's words without a title or description that tells only of that follow-up.
+
+    Models fill every field, whatever it says it is for. More commits do not make a description much shorter.
+    """
+    shrunk = adds_commit and len(wording.description) < described.length / 2
+    partial = described.text and (shrunk or _AN_ANSWER.search(wording.description[:200]))
+    return wording.but(title="", description="") if partial else wording
 
 
 def description(voice: Voice, ticket: Ticket, usage: Usage) -> Message:
@@ -55,6 +70,7 @@ def description(voice: Voice, ticket: Ticket, usage: Usage) -> Message:
     return Message(
         blocks=(
             *map(cards.text, cards.proved(voice, ticket)),
+            cards.RULE,
             cards.markdown(cards.without_links(described.text)),
             *([cards.text(later)] if described.later else []),
             *cards.other_deliveries(voice.language, described.linked),

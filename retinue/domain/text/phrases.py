@@ -62,6 +62,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "The base branch {old} has been deleted, and the pull request now goes to {new}.",
         "基础分支 {old} 已被删除，该 PR 现在指向 {new}。",
     ),
+    "backport of a fork": (
+        "This pull request comes from a fork. Merge it first, then ask for the backport again.",
+        "该 PR 来自 fork，请先合并，再重新请求回合。",
+    ),
     "later commits": ("Added since this was written:", "此后新增的提交："),
     "other delivery": ("Part of the same change, in {repository}:", "同一项改动在 {repository} 中的部分："),
     "other branch": (

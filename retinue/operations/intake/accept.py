@@ -105,8 +105,10 @@ def _from_channel(
         direct = (chat for chat in direct_chats(tx.org.owners) if chat.channel != trigger.address.channel)
         chats, requesters = Chats(latest=trigger.report_to or next(direct, None)), tx.org.owners
     ticket = new_root(tx, granted, brief, requesters).but(thread=thread, chats=chats)
-    if (route := tx.org.route(trigger.address.channel, trigger.address.peer)) and route.base:
-        ticket = ticket.but(setup=Setup(route_base=route.base))
+    route = tx.org.route(trigger.address.channel, trigger.address.peer)
+    # Work that follows a merged or closed pull request belongs where that went.
+    if base := (trigger.pull and trigger.pull.base) or (route and route.base):
+        ticket = ticket.but(setup=Setup(route_base=base))
     ticket = open_root(tx, _on_pull_request(tx, ticket, trigger))
     attach(tx, ticket, trigger)
     acknowledge(tx, ticket, trigger)
@@ -129,7 +131,11 @@ def acknowledge(tx: Transaction, ticket: Ticket, trigger: Trigger) -> None:
 
 def _on_pull_request(tx: Transaction, ticket: Ticket, trigger: Trigger) -> Ticket:
     """The Ticket, starting from the open pull request where it was asked for. A backport starts from its own base."""
-    if not (trigger.pull and trigger.pull.state == "open") or asks_for_backport(ticket.brief.task):
+    backport = asks_for_backport(ticket.brief.task)
+    if backport and trigger.pull and trigger.pull.fork and trigger.pull.state != "merged":
+        # A backport's sandbox has only the repository's own branches, so its agent could only guess at the change.
+        raise Refused("PERMISSION_DENIED", tx.phrase("backport of a fork"))
+    if backport or not (trigger.pull and trigger.pull.state == "open"):
         return ticket
     # Only an admitted person's word moves a person's branch, and a Ticket's branch is that Ticket's alone.
     owners = pull_requests.owners(tx, trigger)

@@ -146,6 +146,14 @@ class Commits:
         work = self.work
         return await squash(self.mirror, work.head, work.public, work.base, work.base_branch, message, stamp)
 
+    async def already_pushed(self) -> str | None:
+        """The delivery of the head's files, if it reached the branch but a crash or an obstacle kept that unstored."""
+        tip, work = self.branches and self.branches.tips.get(self.branch), self.work
+        if not tip or tip in (work.public, work.published) or not await self.mirror.descends(tip, work.public):
+            return None
+        [latest] = await self.mirror.log(f"%T {WHOSE}", "-1", tip)
+        return tip if OURS.search(latest) and latest.startswith(await self.mirror.tree(work.head)) else None
+
     async def delivered(self, commit: str) -> None:
         work = self.work
         start = work.start
@@ -192,6 +200,9 @@ async def catch_up(ticket: Ticket, commits: Commits) -> str | None:
     if theirs is None and on and not commits.work.published:
         with suppress(Blocked):
             theirs = await commits.mirror.tip(on.ref)
+    if ticket.stage == "check" and await commits.already_pushed():
+        # The head stays as it is, since a review or a person's waiver is of that commit.
+        theirs = None
     news = await _take_pushes(commits, theirs, continues=bool(on)) if theirs else None
     if not news and (news := await move_if_rewritten(ticket, commits)):
         return news if ticket.stage == "work" else None

@@ -50,7 +50,8 @@ async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Cal
     trusted = await trusted_commit(ticket, commits)
     convention = await conventions.commit_convention(commits.mirror, trusted)
     message = await message_for(ticket, commits, convention)
-    commit = await commits.squash(message, await conventions.stamp_for(runtime, ticket, source, convention))
+    stamp = await conventions.stamp_for(runtime, ticket, source, convention)
+    commit = await commits.already_pushed() or await commits.squash(message, stamp)
     await fence()
     await _push(commits, commit)
     await commits.delivered(commit)
@@ -58,8 +59,9 @@ async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Cal
     pushed = ticket.but(work=commits.work, setup=ticket.setup.but(waived=waived))
     if source.forge is None:
         return pushed
-    described = await _described(pushed, commits, trusted)
-    described = described.but(title=await _title(pushed, commits, convention), draft=pushed.is_draft)
+    wording = descriptions.of_the_whole(ticket.report.wording, ticket.described, adds_commit=commit != work.published)
+    described = await _described(pushed, wording.description, commits, trusted)
+    described = described.but(title=await _title(pushed, wording.title, commits, convention), draft=pushed.is_draft)
     return await propose(runtime, pushed, described, source.forge, source.peer)
 
 
@@ -104,10 +106,10 @@ async def _push(commits: Commits, commit: str) -> None:
         raise Blocked(f"The work is checked and kept, but not delivered; {fix} and retry. {error}") from None
 
 
-async def _title(ticket: Ticket, commits: Commits, convention: Convention) -> str:
+async def _title(ticket: Ticket, title: str, commits: Commits, convention: Convention) -> str:
     """The agent's new title, the one given before, or else the first commit's subject."""
-    if given := commit_messages.inert(ticket.report.wording.title).partition("\n")[0]:
-        return convention.applied(given, ticket.evidence.files)
+    if given := commit_messages.parts_of(title)[0]:
+        return commit_messages.inert(convention.applied(given, ticket.evidence.files))
     if ticket.described.title:
         return ticket.described.title
     work = commits.work
@@ -115,13 +117,13 @@ async def _title(ticket: Ticket, commits: Commits, convention: Convention) -> st
     return subjects[-1] if subjects else ticket.title
 
 
-async def _described(ticket: Ticket, commits: Commits, trusted: str) -> Described:
+async def _described(ticket: Ticket, words: str, commits: Commits, trusted: str) -> Described:
     """The description after a delivery. A reply to a follow-up never replaces it: only a new description does."""
     described, work, mirror = ticket.described, commits.work, commits.mirror
-    if (words := ticket.report.wording.description) or not described.text:
+    if words or not described.text:
         words = words or (ticket.pull and ticket.replies.last_result) or ticket.report.summary
         text = descriptions.in_template(words, await conventions.pull_template(mirror, trusted))
-        return described.but(text=text, commit=work.head, later=())
+        return described.but(text=text, length=len(words), commit=work.head, later=())
     known = [f"^{described.commit}"] if described.commit and await mirror.has(described.commit) else []
     later = await mirror.log("%s", f"-{LATER_COMMITS}", "--reverse", "--no-merges", work.head, f"^{work.base}", *known)
     return described.but(later=tuple(clip(subject, 200) for subject in later))

@@ -48,8 +48,11 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     outside_files = claim == "done" and (outside_files or acted)
     said = [tx.phrase("undeclared"), ticket.report.undeclared_text] if claim == "undeclared" else []
     summary = "\n\n".join(dict.fromkeys([*said, report.summary]))
+    # A second attempt tells of its own fix, while the first delivery is of the whole change.
+    unpublished = ticket.work and not ticket.work.published and ticket.report.claim == "done"
+    wording = report.wording.over(ticket.report.wording) if unpublished else report.wording
     taken = LastReport(
-        claim=claim, verdict=verdict, wording=report.wording, dropped_commit=dropped, outside_files=outside_files
+        claim=claim, verdict=verdict, wording=wording, dropped_commit=dropped, outside_files=outside_files
     )
     move(tx, ticket.but(report=taken).with_replies(owed=False), Reported(summary))
 

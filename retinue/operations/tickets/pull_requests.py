@@ -69,7 +69,7 @@ def handle_event(tx: Transaction, trigger: Trigger) -> Decision | None:
 
 def _handle_state_change(tx: Transaction, ticket: Ticket, trigger: Trigger, pull: PullRequest) -> None:
     closed = ticket.state == "cancelled" and ticket.pull is not None and ticket.pull.state == "closed"
-    if closed and pull.state != "closed" and not ticket.parent and not lapsed(tx, ticket):
+    if closed and pull.state != "closed" and not lapsed(tx, ticket):
         if ticket.stage != "review":
             note(tx, ticket, "The pull request was closed while you worked, and is open again. Finish that work.")
         ticket = move(tx, ticket, Reopened(pull.but(state="open")), trigger.sender)
@@ -139,7 +139,7 @@ def note_base(tx: Transaction, ticket: Ticket, work: Work, branches: Collection[
     before = ticket.work
     assert before
     news = []
-    if before.base_branch not in (work.base_branch, *branches):
+    if before.base_branch and before.base_branch not in (work.base_branch, *branches):
         news.append(tx.phrase("base replaced", old=before.base_branch, new=work.base_branch))
     if work.base_change not in (None, before.base_change):
         news.append(next(worded(tx.language, work.all_warnings)))

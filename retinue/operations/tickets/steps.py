@@ -133,7 +133,7 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
         task_queues.block_if_no_worker(tx, ticket)
     elif ticket.attempt.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.with_attempt(crashes=ticket.attempt.crashes + 1))
-    elif crash.type not in MAY_BE_THE_AGENTS:
+    elif crash.type not in MAY_BE_THE_AGENTS or ticket.stage == "review":
         handle_obstacle(tx, tx.tickets.save(ticket.with_attempt(crashes=0)), own_fault(crash))
     else:
         withdraw(tx, ticket)

@@ -3,9 +3,10 @@ import pytest
 from retinue.domain.assessment import Assessment, RuleFinding
 from retinue.domain.chat import Address, PullRequest
 from retinue.domain.errors import Blocked
-from retinue.domain.work import Evidence
+from retinue.domain.plan import Crash
+from retinue.domain.work import Evidence, Work
 from retinue.operations.intake import evaluate
-from retinue.operations.tickets import steps
+from retinue.operations.tickets import pull_requests, steps
 from retinue.operations.tools.catalog import RunAction
 
 REPO = "acme/app"
@@ -35,6 +36,18 @@ def test_a_card_raised_during_review_goes_to_its_responder_and_not_to_the_pull_r
     assert all(words in desk.said() for words in ("db.internal", "No key in $RETINUE_HOME/.env"))
     assert "is waiting for" in desk.said(REPO)
     assert not any(words in desk.said(REPO) for words in ("db.internal", "No key"))
+
+
+def test_a_ticket_stored_with_no_name_for_its_base_learns_it_in_silence(desk):
+    old = Work(base="b", start="b", head="h", published="h")
+    ticket = desk.ticket(up_for_review(desk)).but(work=old)
+    ticket = desk.do(pull_requests.note_base, ticket, old.but(base_branch="main"), ["main"])
+    assert (ticket.work.base_branch, "deleted" in desk.said()) == ("main", False)
+
+
+def test_an_update_that_keeps_crashing_is_put_to_the_owners(desk):
+    crash = Crash(ticket=up_for_review(desk), step="update pull", reason="The worker went silent.", type=None)
+    assert [desk.do(steps.crashed, crash).step for _ in range(steps.MAX_CRASHES)][-1] == "wait for person"
 
 
 def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_stop(desk):
