@@ -10,7 +10,7 @@ from retinue.domain.brief import Brief
 from retinue.domain.org import Org
 from retinue.domain.values import Value
 
-SETTING = re.compile(r"^[ \t]*(verify|protect|accept|base):[ \t]*(\S.*?)\s*$", re.IGNORECASE | re.MULTILINE)
+SETTING = re.compile(r"^[ \t]*(verify|protect|accept|base):[ \t]*(\S(?:.*\S)?)\s*$", re.IGNORECASE | re.MULTILINE)
 FIELDS = {"verify": "verification", "protect": "protected_files", "accept": "acceptance"}
 
 

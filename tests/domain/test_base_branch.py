@@ -1,6 +1,9 @@
+import time
+
 import pytest
 
 from retinue.domain.base_branch import asks_for_backport, named_in
+from retinue.domain.deciders import SETTING
 from retinue.domain.errors import Blocked
 
 BRANCHES = ["main", "develop", "docs", "parser", "release-2", "release/3.x", "v1.4", "8.1.x", "stable", "dev", "3.12"]
@@ -77,3 +80,9 @@ def test_a_branch_that_is_plainly_named_must_exist(text):
 def test_only_a_backport_to_a_branch_is_other_work():
     asked = ("backport this to release-2", "we will backport this to release-2", "backport the helper to calc")
     assert list(map(asks_for_backport, asked)) == [True, False, False]
+
+
+def test_a_long_answer_is_read_quickly():
+    began, value = time.process_time(), f"a{' ' * 100_000}b"
+    assert SETTING.findall(f"base: {value} \r\n") == [("base", value)]
+    assert time.process_time() - began < 2
