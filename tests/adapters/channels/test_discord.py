@@ -136,11 +136,11 @@ async def test_without_the_content_intent_mentions_are_heard_and_the_doctor_name
 async def test_the_doctor_names_a_missing_permission_or_gives_the_invitation(discord, channel):
     discord.servers[0]["permissions"] = str(1 << 10 | 1 << 11 | 1 << 38)
     assert await channel.missing() == [
-        "In Workshop, give the bot's role Read Message History under Server Settings > Roles."
+        "In Workshop, give the bot's role Attach Files, Read Message History under Server Settings > Roles."
     ]
     discord.servers.clear()
     [invitation] = await channel.missing()
-    assert invitation.endswith("authorize?client_id=900&scope=bot&permissions=274877975552")
+    assert invitation.endswith("authorize?client_id=900&scope=bot&permissions=274878008320")
 
 
 # Recovery

@@ -19,7 +19,6 @@ class _Need(NamedTuple):
 _NEEDS = (
     _Need("send messages", ("im:message", "im:message:send_as_bot")),
     _Need("read quoted messages, files and history", ("im:message", "im:message:readonly")),
-    _Need("send files", ("im:resource", "im:resource:upload")),
     _Need("hear direct messages", ("im:message.p2p_msg:readonly", "im:message.p2p_msg")),
     _Need(
         "hear mentions in groups",
@@ -27,6 +26,7 @@ _NEEDS = (
     ),
     _Need("hear follow-ups without a mention, or recover a group's messages", ("im:message.group_msg",)),
     _Need("list its groups", ("im:chat:readonly", "im:chat", "im:chat:read")),
+    _Need("send files", ("im:resource", "im:resource:upload")),
 )
 _MEMBERS = _Need("list the members of syncChat", ("im:chat:readonly", "im:chat", "im:chat.members:read"))
 
