@@ -74,6 +74,7 @@ def test_two_owners_edit_the_configuration_and_nothing_is_lost(retinue, people, 
     expect(verdict).to_contain_text("was applied while you were editing")
     expect(verdict.locator(".added")).to_have_text(["+  rounds: 7", "+# Ann"])
     ann.reload()
+    expect(verdict).to_contain_text("What follows")
     file.write_text("policy: {half an")
     ann.get_by_role("button", name="Apply").dblclick()
     expect(verdict).to_contain_text("The file's unapplied edit is moved")
