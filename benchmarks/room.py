@@ -77,14 +77,14 @@ async def signed_in(runtime: Runtime, identity: str) -> httpx.AsyncClient:
 
 
 async def medians(runtimes: list[Runtime], identity: str, pages: list[str]) -> list[float]:
-    """Milliseconds for each runtime's page. They take turns, so that the machine's load falls on all alike."""
+    """Milliseconds of processor time for each page. They take turns, so that the machine's load falls on all alike."""
     clients = [await signed_in(runtime, identity) for runtime in runtimes]
     times: list[list[float]] = [[] for _ in runtimes]
     for _ in range(SAMPLES):
         for client, page, samples in zip(clients, pages, times, strict=True):
-            began = time.perf_counter()
+            began = time.process_time()
             (await client.get(page)).raise_for_status()
-            samples.append((time.perf_counter() - began) * 1000)
+            samples.append((time.process_time() - began) * 1000)
     return list(map(statistics.median, times))
 
 

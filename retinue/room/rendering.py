@@ -18,7 +18,7 @@ from retinue.domain.text import cards
 from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR, Language
-from retinue.operations.room.chart import MOODS
+from retinue.operations.room.chart import MOODS, STUCK
 from retinue.operations.tickets import uploads
 from retinue.room import prose
 
@@ -87,7 +87,9 @@ _templates = Environment(
     loader=PackageLoader("retinue.room"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 _templates.trim_blocks = _templates.lstrip_blocks = True
-_templates.globals.update(Sight=Sight, OPERATOR=OPERATOR, MOODS=MOODS, may_write=may_write, uploads=uploads)
+_templates.globals.update(
+    Sight=Sight, OPERATOR=OPERATOR, MOODS=MOODS, STUCK=STUCK, may_write=may_write, uploads=uploads
+)
 _templates.filters.update(
     markdown=prose.markdown,
     linked=prose.linked,

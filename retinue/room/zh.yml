@@ -16,6 +16,7 @@ Waits for: 依赖
 After: 前置任务
 "{count} out of your view": "{count} 项不在你的可见范围内"
 Undo: 撤销
+Unclaim: 取消认领
 This task waits for others that are not done. Finish it anyway?: 这项任务依赖的任务尚未完成。仍要完成它吗？
 Deadline: 截止时间
 There is no other task.: 没有其他任务。
@@ -91,6 +92,9 @@ The base of the pull request has changed.: PR 的目标分支已变化。
 A bot wrote on the pull request.: 机器人在 PR 上发表了内容。
 The pull request is not Retinue's.: 该 PR 不属于 Retinue。
 An owner dismissed it.: 已被所有者忽略。
+It was read together with the message before it.: 已与上一条消息合并阅读。
+The voice message could not be transcribed.: 语音消息未能转写。
+It asks how the work is going.: 消息在询问工作进展。
 The terminal: 终端
 A direct chat on {platform}: "{platform} 私聊"
 A chat on {platform}: "{platform} 聊天"

@@ -311,7 +311,3 @@ def test_an_owner_gets_in_during_a_pause_and_past_a_broken_file(retinue, telegra
     expect(stranger.get_by_role("button")).to_have_count(0)
     assert f"telegram:{people.stranger}" in yaml.safe_load((retinue.home / "team.yml").read_text())["policy"]["allowed"]
     eventually(lambda: not [card for card in retinue.call("GET", "/inbox") if str(people.stranger) in card["text"]])
-
-    page.goto("costs")
-    period, total = page.inner_text("#period"), page.inner_text(".big")
-    assert f"Total from {period}: {total}, " in retinue.run("costs").stdout

@@ -10,6 +10,8 @@ from pydantic import Field
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.ledger import DailyCost
 from retinue.domain.scope import Caller
+from retinue.domain.text import cards
+from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.operations.acts import Act, Summarised
 
@@ -23,7 +25,7 @@ class Cost(Value):
     usd: float
 
     def __str__(self) -> str:
-        return f"{self.key}  {self.tokens:,} tokens  ${self.usd:.4f}"
+        return f"{self.key}  {self.tokens:,} tokens" + (f"  ${self.usd:.4f}" if self.usd else "")
 
 
 class Costs(Act):
@@ -39,7 +41,8 @@ class Costs(Act):
         days = (self.weeks - 1) * 7 + tx.now.isoweekday() if self.weeks else self.days
         dates, rows = spent(tx, caller, days)
         tokens, usd = sum(row.tokens for row in rows), sum(row.usd for row in rows)
-        total = tx.phrase("spent", first=dates[0], last=dates[-1], usd=f"${usd:,.2f}", tokens=f"{tokens:,}")
+        price = f"${usd:,.2f}" if usd >= 0.01 else cards.price(tx.language, Usage(tokens=tokens, usd=usd))
+        total = tx.phrase("spent", first=dates[0], last=dates[-1], usd=price, tokens=f"{tokens:,}")
         return Summarised(grouped(rows, self.by), total)
 
 

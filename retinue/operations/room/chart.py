@@ -1,14 +1,17 @@
 """The organisation as a tree to draw. A large one is folded, and opens where a person looks."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from retinue.adapters.store import Transaction
+from retinue.adapters.store.browsing import Reach
 from retinue.domain.config.team import Node, Position
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import Ticket
 from retinue.operations.room.pagination import numbered
+from retinue.operations.tickets.model_waits import LONG_WAIT, model_wait
 
 DRAWN = 60
 """About how many positions are drawn before the rest is folded."""
@@ -21,6 +24,7 @@ MOODS = ("stuck", "failed", "waiting", "working", "delegated", "queued")
 """What a position's Tickets may be doing, the most pressing first."""
 DAY = 24 * 3600
 LISTED = 8
+RUNNING = 200
 
 
 @dataclass
@@ -80,6 +84,8 @@ def seats(tx: Transaction, caller: Caller) -> dict[str, Seat]:
             found[position].load["stuck" if wait in STUCK else "delegated" if wait == "children" else "waiting"] += (
                 count
             )
+    for ticket in _without_model(tx, found):
+        found[ticket.position].load.update(stuck=1, working=-1)
     for position, state, count in tx.browsing.ended_counts(None, DAY):
         if position in found and state == "failed":
             found[position].load["failed"] += count
@@ -87,6 +93,12 @@ def seats(tx: Transaction, caller: Caller) -> dict[str, Seat]:
         if position in found:
             found[position].usd, found[position].tokens = usage.usd, usage.tokens
     return found
+
+
+def _without_model(tx: Transaction, positions: Collection[str]) -> list[Ticket]:
+    """The running Tickets at these positions that have waited long for their model."""
+    running = tx.browsing.tickets(Reach(positions), ("running",), None, RUNNING)
+    return [ticket for ticket in running if (wait := model_wait(tx, ticket)) and wait.kind == LONG_WAIT]
 
 
 def known(caller: Caller) -> list[Position]:
@@ -99,7 +111,8 @@ def known(caller: Caller) -> list[Position]:
 
 def stuck(tx: Transaction, top: Unit) -> list[Ticket]:
     """The Tickets under a node that have been stuck the longest. They are listed even where the chart is folded."""
-    return tx.browsing.waiting_on(STUCK, [seat.position.id for seat in top.seats if seat.load["stuck"]], LISTED)
+    positions = [seat.position.id for seat in top.seats if seat.load["stuck"]]
+    return [*tx.browsing.waiting_on(STUCK, positions, LISTED), *_without_model(tx, positions)][:LISTED]
 
 
 def chart(tx: Transaction, caller: Caller, focus: str, page: int) -> tuple[list[Node], Unit | None, int | None]:

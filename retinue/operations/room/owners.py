@@ -43,8 +43,11 @@ def _shown(caller: Caller, view: DecisionView) -> DecisionView:
 
 
 def may_admit(tx: Transaction, view: DecisionView) -> bool:
-    """Whether the message was turned away only because its sender, a person, is still on no list."""
-    return view.reason == "not-whitelisted" and not tx.org.admits(view.sender)
+    """Whether the message is from a person who spoke to Retinue, was turned away, and is still on no list."""
+    if view.decision not in ("ignore", "context") or tx.org.admits(view.sender):
+        return False
+    trigger = tx.triggers.get(view.trigger)
+    return bool(trigger and trigger.human and trigger.addressed)
 
 
 def admit(tx: Transaction, caller: Caller, id: str) -> None:

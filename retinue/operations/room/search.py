@@ -12,6 +12,7 @@ from retinue.operations.organisation import board
 from retinue.operations.room import chart
 from retinue.operations.room.pagination import Page
 from retinue.operations.room.tickets import Seen
+from retinue.operations.tickets.model_waits import model_wait
 
 LISTED = 12
 
@@ -45,5 +46,7 @@ def named(tx: Transaction, caller: Caller, text: str) -> Named:
     members = (each for each in known if any(org.within(each.id, team.id) for team in teams[:LISTED]))
     reach = Reach({each.id for each in (*positions, *members) if caller.sees(each.id)})
     latest = tx.browsing.tickets(reach, (), None, LISTED) if reach.positions else []
-    work = [Seen(ticket, caller.sight(ticket), tx.tickets.usage(ticket.id)) for ticket in latest]
+    work = [
+        Seen(ticket, caller.sight(ticket), tx.tickets.usage(ticket.id), 0, model_wait(tx, ticket)) for ticket in latest
+    ]
     return Named(teams[:LISTED], positions[:LISTED], tasks[-LISTED:], Page(work))

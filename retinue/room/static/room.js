@@ -69,7 +69,7 @@ async function send(form, button) {
   if (response.status < 500) answered(form, response.ok);
   if (!response.ok) return refuse(form, reasonIn(page));
   form.reset();
-  form.closest(".follow")?.removeAttribute("open");
+  form.closest(".follow, .fold")?.removeAttribute("open");
   if (response.redirected && new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
   update(() => morph(document.getElementById("main"), page.getElementById("main")));
   form.reset();
