@@ -40,6 +40,7 @@ def render(request: Request, name: str, voice: Voice | None = None, **values: An
         name_of=voice.name_of,
         identified=voice.identified,
         say=voice.word,
+        kept=voice.kept,
         proved=partial(cards.findings, voice),
         cautions=partial(cards.cautions, voice),
         label=partial(cards.label, language),

@@ -108,6 +108,8 @@ You need a sign-in link.: 你需要一个登录链接。
 Send the bot this in a direct chat: 私聊机器人并发送
 Or, where Retinue runs: 或在运行 Retinue 的机器上执行
 Paste the link: 粘贴链接
+Not Found: 没有这个页面。
+Method Not Allowed: 此页面不支持这种请求。
 Nothing here: 这里没有内容
 That did not work: 操作未成功
 Back to the room: 返回团队空间
@@ -320,6 +322,11 @@ Pull request: PR
 Mandate: 授权
 Asked by: 请求人
 Overheard from: 消息来自
+An owner: 所有者
+A member: 成员
+Holds a position: 担任岗位
+Anyone in this chat: 此会话中的任何人
+By the policy: 按策略准入
 Admitted as: 准入依据
 Repositories: 仓库
 Actions: 可用操作

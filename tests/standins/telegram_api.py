@@ -98,7 +98,7 @@ class BotApi:
         """By callback query; None until it is answered."""
         self.webhook: Form = {}
         self.webhook_error: Json = {}
-        self.commands: list[str] = []
+        self.menus: dict[str, dict[str, str]] = {}
         self.privacy_mode = False
         self._rate_limit = rate_limit
         self._allowance: dict[int, tuple[float, float]] = {}
@@ -147,7 +147,8 @@ class BotApi:
         return BOT | {"can_read_all_group_messages": not self.privacy_mode}
 
     def _on_set_my_commands(self, form: Form) -> bool:
-        self.commands = [command["command"] for command in json.loads(form["commands"])]
+        menu = {command["command"]: command["description"] for command in json.loads(form["commands"])}
+        self.menus[form.get("language_code", "")] = menu
         return True
 
     def _on_get_updates(self, form: Form) -> list[Json]:

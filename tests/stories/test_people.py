@@ -123,7 +123,7 @@ def test_the_operator_answers_for_a_person_who_cannot_be_reached(retinue, telegr
     away = {"id": "away", "occupant": {"kind": "human", "im": {"channel": "elsewhere", "userId": "u1"}}}
     retinue.configure(**squad(away), policy=people.policy())
     id = retinue.ask(to="away")
-    telegram.wait_for("elsewhere:u1 could not be delivered", chat=people.owner)
+    telegram.wait_for("elsewhere user u1 could not be delivered", chat=people.owner)
     retinue.answer(retinue.request(id, "task"), "Done by phone.")
     ticket = retinue.ended(id)
     assert (ticket["result"], events(ticket, "answered")[0]["by"]) == ("Done by phone.", "local:operator")

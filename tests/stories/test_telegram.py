@@ -149,7 +149,7 @@ def test_status_and_stop_by_those_who_may(retinue, model, telegram, people, gate
     acknowledged = telegram.wait_for("On it", chat=people.group)
     gate.wait()
     telegram.say("/status", user=people.other, chat=people.group)
-    telegram.wait_for("coder · running · a long job", chat=people.group)
+    telegram.wait_for("coder · working · a long job", chat=people.group)
     telegram.say("/stop", user=people.other, reply_to=acknowledged)
     telegram.wait_for("Only its requester, a superior or an owner", chat=people.group)
     telegram.say("/stop", user=people.requester, chat=people.group)

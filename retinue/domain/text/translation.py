@@ -39,12 +39,12 @@ class Entry(NamedTuple):
     chinese: str
 
     @classmethod
-    def of(cls, english: str, chinese: str) -> "Entry":
+    def of(cls, english: str, chinese: str, kind_of_all: str = "") -> "Entry":
         fixed, placeholders = [""], []
         for text, name, kind, _ in Formatter().parse(english):
             fixed[-1] += text
             if name:
-                placeholders.append((name, kind or ""))
+                placeholders.append((name, kind_of_all or kind or ""))
                 fixed.append("")
         return cls(tuple(fixed), tuple(placeholders), chinese)
 
@@ -122,10 +122,10 @@ class Translator:
 
     def words(self, text: str, depth: int = 0) -> str:
         """Like `text`, for what may also be a single word of Retinue's, such as a state."""
-        return self._known(text, depth) or self.text(text, depth)
+        return self._known(text, depth, _words()) or self.text(text, depth)
 
-    def _known(self, text: str, depth: int) -> str | None:
-        found = [*self._matches(text.strip(), _words(), depth), *self._matches(text.strip(), _sentences(), depth)]
+    def _known(self, text: str, depth: int, *among: Entries) -> str | None:
+        found = [match for entries in among for match in self._matches(text.strip(), entries, depth)]
         words = max(found, key=lambda match: match[0].weight)[1] if found else None
         return text.replace(text.strip(), words) if words else None
 
@@ -149,10 +149,14 @@ class Translator:
         match kind:
             case "id":
                 return value if len(value.split()) == 1 else None
+            case "line":
+                return None if "\n" in value else value
             case "name":
-                return self.name_of(value) if IDENTITY.fullmatch(value) else self._known(value, depth) or value
+                return (
+                    self.name_of(value) if IDENTITY.fullmatch(value) else self._known(value, depth, _words()) or value
+                )
             case "word":
-                return self._known(value, depth)
+                return self._known(value, depth, _words(), _sentences())
             case "words":
                 return value and self.words(value, depth)
         return value
@@ -166,7 +170,7 @@ class Translator:
 
 @cache
 def _sentences() -> Entries:
-    phrases = (Entry.of(english, chinese) for english, chinese in PHRASES.values())
+    phrases = (Entry.of(english, chinese, "line") for english, chinese in PHRASES.values())
     distinctive = (each for each in phrases if each.weight >= DISTINCTIVE * (1 if each.fixed[0] else 2))
     return Entries([*(Entry.of(*pair) for pair in SENTENCES.items()), *distinctive])
 

@@ -134,6 +134,7 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     log(tx, tx.tickets.get(effect.ticket), "undelivered", f"{where}: {reason}", by=RETINUE)
     if _card_is_out(tx, effect):
         return effect
+    where = tx.name_of(where) if effect.address and effect.address.private_to else where
     alarm = Message(
         blocks=(
             cards.text(tx.phrase("undeliverable", address=where, ticket=effect.ticket)),

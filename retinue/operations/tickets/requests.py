@@ -159,8 +159,9 @@ def settle(
         return tx.requests.get(request.id)
     rewrite_cards(tx, settled)
     for waiter in map(tx.tickets.get, tx.waits.on(request.id)):
-        note = settled.answer and " ".join(filter(None, dict(settled.answer).values()))
-        log(tx, waiter, state, f"{request.id} {note or ''}".strip(), by=settled.answered_by or RETINUE)
+        chosen = cards.label(tx.language, answer) if answer and answer.choice != "answer" else ""
+        note = " ".join(filter(None, [request.id, chosen, answer.note if answer else ""]))
+        log(tx, waiter, state, note, by=settled.answered_by or RETINUE)
         tx.wakes.add(WorkflowRef.ticket(waiter), "answered" if settled.answer else "request_closed")
         if request.form.kind in ("approval", "decision"):
             outcome_line = f"{waiter.id} {request.purpose}: {settled.choice or settled.state}"

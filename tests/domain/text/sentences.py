@@ -8,6 +8,7 @@ SOURCE = Path(__file__).parents[3] / "retinue"
 
 SAYS = {
     **dict.fromkeys(("RetinueError", "Blocked", "RequestRefused", "CommitFailed", "PushRejected", "GitError"), (0,)),
+    **dict.fromkeys(("ChannelError", "Rejected", "TryLater", "OutcomeUnknown", "OutOfReach"), (0,)),
     **dict.fromkeys(("PermanentFailure", "Failed", "GaveUp", "_failure", "Unreadable"), (0, 1, 2)),
     **dict.fromkeys(("Refused", "refuse", "HTTPException", "Decision", "OverBudget", "Examined"), (1,)),
     **dict.fromkeys(("Fault", "shaped"), (1, 2)),

@@ -26,7 +26,12 @@ def placeholders(text):
 def test_every_sentence_for_people_has_its_chinese():
     """Add the ones listed to `retinue/domain/text/chinese/`."""
     known = set(map(shape, SENTENCES | WORDS))
-    missing = [f"{place}: {english!r}" for english, place in sentences.spoken().items() if english not in known]
+
+    def translated(english):
+        said = zh.say(english.replace("{}", "7"))
+        return english in known or (CHINESE.search(said) and not re.search(r"[a-z]+ [a-z]+ [a-z]+", said))
+
+    missing = [f"{place}: {english!r}" for english, place in sentences.spoken().items() if not translated(english)]
     assert not missing, "\n".join(missing)
 
 
@@ -59,6 +64,15 @@ def test_each_sentence_is_told_from_all_the_others():
     ("english", "chinese"),
     [
         ("t-1 is already cancelled, so there is nothing to stop.", "t-1 已取消，无需停止。"),
+        (
+            "Open work (1), policy keep:\n- b-1  open  Remove it.\nTeam memory (0); this note is kept as team.",
+            "未完成的工作（1），处理方式：保留\n- b-1  待处理  Remove it.\n团队记忆（0）；本说明保存为团队记忆。",
+        ),
+        (
+            "Receipt for t-1 (coder, A, b): completed. Outcome: changed.\nPassed: make\nFiles changed: a\n"
+            "Its report:\nRemove it.",
+            "t-1（coder，A, b）的回执：已完成。结果：有改动。\n通过：make\n改动的文件：a\n报告：\nRemove it.",
+        ),
         ("ops rejected the task.", "ops 退回了任务。"),
         ("ops rejected the task. Remove it.", "ops 退回了任务。Remove it."),
         (
@@ -78,7 +92,7 @@ def test_each_sentence_is_told_from_all_the_others():
     ],
 )
 def test_sentences_are_translated_inside_one_another_and_their_values_are_kept(english, chinese):
-    assert zh.say(english) == chinese
+    assert zh.say(english) == zh.word(english) == chinese
 
 
 @pytest.mark.parametrize(

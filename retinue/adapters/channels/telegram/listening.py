@@ -15,6 +15,7 @@ from retinue.adapters.channels.telegram.client import Client, call
 from retinue.adapters.channels.telegram.inbound import to_trigger
 from retinue.adapters.channels.telegram.options import Options
 from retinue.domain.chat import Press, Trigger
+from retinue.domain.text.voice import Voice
 from retinue.domain.values import clip
 
 logger = logging.getLogger(__name__)
@@ -48,8 +49,10 @@ class Listener:
 
     async def listen(self, inlet: Inlet) -> None:
         await self.identify()
-        menu = [BotCommand(*entry) for entry in _MENU.items()]
-        await _best_effort("set the command menu", self._client.set_my_commands(menu))
+        # Telegram shows each person the menu for their app's language, or else the one without a language.
+        for code, voice in (None, Voice("en")), ("zh", Voice("zh")):
+            menu = [BotCommand(command, voice.word(words)) for command, words in _MENU.items()]
+            await _best_effort("set the command menu", self._client.set_my_commands(menu, language_code=code))
         if self._options.webhook_url:
             await self._keep_webhook(self._options.webhook_url, inlet)
         else:

@@ -95,9 +95,6 @@ REFUSALS = {
     "This form did not come from the room, or is out of date. Load the page again.": "此表单不是来自团队空间，或已过期，请刷新页面。",
     "The database is unavailable. Try again in a moment.": "数据库暂不可用，请稍后再试。",
     # Files and voice
-    "One message takes at most {count} files; send the rest in a reply.": "一条消息最多带 {count} 个文件，其余的请在回复中发送。",
-    "{name} is over {size} MB; send a smaller file or a link.": "{name} 超过 {size} MB，请发送较小的文件或链接。",
-    "{name} is not stored; upload it again.": "{name} 未被保存，请重新上传。",
     "It is no longer kept. Send it again.": "文件已不再保存，请重新发送。",
     "It is empty. Check the command that wrote it.": "文件是空的，请检查生成它的命令。",
     "A Ticket sends at most {count} files and {size} MB in all.": "一个工单最多发送 {count} 个文件，合计 {size} MB。",
@@ -108,4 +105,7 @@ REFUSALS = {
     "{model:id} heard no words.": "{model} 没有识别出内容。",
     "{model:id} answered {status}; check models.voice and its key.": "{model} 返回了 {status}，请检查 models.voice 及其密钥。",
     "{model:id} gave no answer ({cause}); check models.voice.": "{model} 没有响应（{cause}），请检查 models.voice。",
+    "It seems to hold a key or a password, and those are never sent. Leave that out.": "它似乎含有密钥或密码，这类内容不会被发送，请去掉后再试。",
+    "It took over {seconds} s.": "耗时超过 {seconds} 秒。",
+    "The daily budget is used up: {spent:words}.": "今日预算已用完：{spent}。",
 }

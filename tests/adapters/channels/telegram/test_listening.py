@@ -105,7 +105,8 @@ async def test_the_command_menu_is_set_but_is_not_essential(tg, channel):
     tg.say("hello")
     assert texts(await hear(tg, channel)) == ["hello"]
     await hear(tg, channel)
-    assert tg.api.commands == ["status", "stop", "new", "run", "allow", "deny", "answer"]
+    assert list(tg.api.menus[""]) == ["status", "stop", "new", "run", "allow", "deny", "answer"]
+    assert tg.api.menus["zh"]["stop"] == "停止工作"
 
 
 @pytest.mark.parametrize("notice", ["Allowed.", "", "long " * 100, "😀" * 150], ids=["short", "none", "long", "wide"])
