@@ -79,8 +79,8 @@ def test_two_owners_edit_the_configuration_and_nothing_is_lost(retinue, people, 
     ann.get_by_role("button", name="Apply").dblclick()
     expect(verdict).to_contain_text("The file's unapplied edit is moved")
     press(ann, "Apply")
-    expect(verdict).to_contain_text("team.unapplied-1.yml")
-    assert (retinue.home / "team.unapplied-1.yml").read_text() == "policy: {half an"
+    kept = re.search(r"team.unapplied-\d+.yml", verdict.get_by_text("is kept in").inner_text())[0]
+    assert (retinue.home / kept).read_text() == "policy: {half an"
     stored = yaml.safe_load(file.read_text())
     assert (stored["policy"]["rounds"], stored["acl"]["delegationDepthMax"]) == (7, 5)
 
@@ -202,23 +202,23 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
         org="org",
         nodes=[
             {"id": "org", "kind": "org", "orchestratorPosition": "head", "children": ["web", "data"]},
-            {"id": "web", "kind": "team", "title": "Shop front", "orchestratorPosition": "lead"},
+            {"id": "web", "kind": "team", "title": "Shop front", "orchestratorPosition": "foreman"},
             {"id": "data", "kind": "team"},
         ],
         positions=[
-            *(agent(id, "orchestrator") for id in ("head", "lead")),
+            *(agent(id, "orchestrator") for id in ("head", "foreman")),
             agent("coder", "absent", teamId="web"),
             person("designer", people.other, teamId="web"),
             agent("analyst", teamId="data"),
-            agent("guest", teamId="data", restricted=True),
+            agent("lodger", teamId="data", restricted=True),
         ],
         names={"Dee": f"telegram:{people.other}"},
     )
     model.script = by_position(
         decide=lambda prompt: Call("decide", {"choice": "give_up", "guidance": "Hopeless."}),
-        lead=steps(delegate("coder", "Mend the checkout"), "Waiting."),
+        foreman=steps(delegate("coder", "Mend the checkout"), "Waiting."),
         analyst=steps(report("failed", "No data.")),
-        guest=steps("Done."),
+        lodger=steps("Done."),
     )
     page = enter()
     page.goto("memory")
@@ -233,9 +233,9 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
         press(page, "Remember")
         expect(page.locator(".entry").first).to_contain_text(words)
 
-    blocked = retinue.ask("Look at the checkout", to="lead")
+    blocked = retinue.ask("Look at the checkout", to="foreman")
     retinue.ended(retinue.ask("Count the checkout's users", to="analyst"), "failed")
-    retinue.ended(retinue.ask("Is the checkout open on a Friday?", to="guest"))
+    retinue.ended(retinue.ask("Is the checkout open on a Friday?", to="lodger"))
     retinue.request(blocked, "blocked")
     told = {
         position: ["Never on a" in prompt.instructions, "is fragile" in prompt.instructions]
@@ -243,10 +243,10 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
         if not prompt.deciding
         for position in re.findall(r"You hold the position (\S+) ", prompt.instructions)
     }
-    assert told == {"lead": [True, True], "analyst": [True, False], "guest": [False, False]}
+    assert told == {"foreman": [True, True], "analyst": [True, False], "lodger": [False, False]}
 
     page.goto("org")
-    for position, mood in ("coder", "stuck"), ("analyst", "failed"), ("lead", "delegated"), ("guest", "idle"):
+    for position, mood in ("coder", "stuck"), ("analyst", "failed"), ("foreman", "delegated"), ("lodger", "idle"):
         expect(page.locator(f".seat[title={position}]")).to_have_class(f"row seat {mood}")
     expect(page.locator("#stuck")).to_contain_text(re.compile(r"coder Mend the checkout\s+Blocked"))
     for query, found in (
@@ -265,7 +265,7 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
     expect(dee.get_by_role("button", name="Menu")).to_be_in_viewport()
     dee.get_by_role("button", name="Menu").tap()
     dee.get_by_role("link", name="Organisation").tap()
-    expect(dee.locator(".seat b")).to_have_text(["head", "lead", "coder", "designer"])
+    expect(dee.locator(".seat b")).to_have_text(["head", "foreman", "coder", "designer"])
     expect(dee.locator(".seat[title=designer]")).to_contain_text("Dee")
     assert dee.locator("#stuck, .load").count() == 0
     dee.goto("memory?q=frida")
