@@ -127,7 +127,8 @@ async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
     finally:
         listening.cancel()
         await asyncio.gather(listening, return_exceptions=True)
-    say(f"{owner} is now an owner.")
+    named = await runtime.read(lambda tx: tx.voice.speaking("en").identified(owner))
+    say(f"{named} is now an owner.")
     if is_down(runtime):
         await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
         say("Run `retinue up`, and tell the bot what you need.")

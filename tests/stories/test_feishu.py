@@ -167,7 +167,7 @@ def test_connect_feishu_walks_through_and_names_a_missing_scope(fresh):
             while not said or not said[-1].startswith("    p-"):
                 said.append(next(connect.stdout))
             feishu.say(said[-1].strip())
-            assert f"feishu:{USER} is now an owner" in connect.stdout.read()
+            assert f"{name_of(USER)} (feishu:{USER}) is now an owner" in connect.stdout.read()
         assert any(line.startswith("- ") and "im:message.group_msg" in line for line in said)
         feishu.wait_for("You are now an owner")
 

@@ -211,7 +211,7 @@ def test_connect_checks_the_token_and_pairs_the_first_owner(fresh):
             telegram.say(code, user=7, chat=-5)
             telegram.say("p-guess", user=8)
             telegram.say(code, user=9)
-            assert "telegram:9 is now an owner" in connect.stdout.read()
+            assert "User 9 (telegram:9) is now an owner" in connect.stdout.read()
         telegram.wait_for("You are now an owner", chat=9)
         del fresh.environment["TELEGRAM_BOT_TOKEN"]
 
