@@ -14,11 +14,12 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from retinue.activities import WorkerActivities
 from retinue.activities.worker_state import WorkerState
+from retinue.adapters.git import past
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Outage
 from retinue.adapters.temporal.schedules import sync_schedules
 from retinue.adapters.workspace.snapshots import evict
-from retinue.domain.plan import QUEUE, label_queue, worker_queue
+from retinue.domain.plan import QUEUE, TRIAL_STEPS_PER_WORKER, label_queue, trial_queue, worker_queue
 from retinue.operations.repositories.commits import folder
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import task_queues
@@ -27,8 +28,9 @@ from retinue.workflows.reconcile import ReconcileWorkflow
 from retinue.workflows.scheduled import ScheduledWorkflow
 from retinue.workflows.thread import ThreadWorkflow
 from retinue.workflows.ticket import TicketWorkflow
+from retinue.workflows.trial import TrialWorkflow
 
-WORKFLOWS = [ThreadWorkflow, TicketWorkflow, ReconcileWorkflow, ScheduledWorkflow]
+WORKFLOWS = [ThreadWorkflow, TicketWorkflow, ReconcileWorkflow, ScheduledWorkflow, TrialWorkflow]
 
 logger = logging.getLogger(__name__)
 
@@ -62,10 +64,8 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         ),
         *(
-            worker(
-                task_queue=queue, activities=activities.sandboxed(), max_concurrent_activities=state.settings.max_turns
-            )
-            for queue in (worker_queue(state.id), *map(label_queue, [None, *state.labels]))
+            worker(task_queue=queue, activities=activities.sandboxed(), max_concurrent_activities=capacity)
+            for queue, capacity in _sandboxed_queues(state).items()
         ),
     ]
     # First, so that no worker is handed a run that an older release began.
@@ -91,6 +91,13 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
         for seconds, job in periodic_jobs:
             stack.callback(asyncio.create_task(_every(seconds, job)).cancel)
         yield
+
+
+def _sandboxed_queues(state: WorkerState) -> dict[str, int]:
+    """The queues of long steps that this worker takes from, each with how many at once."""
+    shared = [label_queue(label) for label in (None, *state.labels)]
+    of_trials = dict.fromkeys(map(trial_queue, shared), TRIAL_STEPS_PER_WORKER)
+    return dict.fromkeys([worker_queue(state.id), *shared], state.settings.max_turns) | of_trials
 
 
 async def _drain(runtime: Runtime, state: WorkerState, workers: Sequence[Worker]) -> None:
@@ -119,6 +126,8 @@ async def _tidy(runtime: Runtime, state: WorkerState) -> None:
     for path in list(folder(runtime, "").glob("*")):
         if await runtime.write(task_queues.is_unused_folder, state.id, path.name, keep):
             await asyncio.to_thread(remove_tree, path)
+    if not await runtime.read(lambda tx: tx.trials.open_ids()):
+        await asyncio.to_thread(remove_tree, runtime.home.path / "mirrors" / past.FOLDER)
     await asyncio.to_thread(evict, runtime.home.path / "snapshots", state.settings.snapshots_gb)
 
 

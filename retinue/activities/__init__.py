@@ -12,16 +12,18 @@ from retinue.activities.decide import decide
 from retinue.activities.merge import merge
 from retinue.activities.supervision import blameless, unless_frozen, with_activity_heartbeat
 from retinue.activities.thread import assess, evaluate_thread
+from retinue.activities.trial import do_job
 from retinue.activities.turn import turn
 from retinue.activities.update_pull import update_pull
 from retinue.activities.worker_state import WorkerState
 from retinue.domain.errors import Refused
-from retinue.domain.plan import Crash, Due, Pending, Plan
+from retinue.domain.plan import Crash, Due, Pending, Plan, TrialJob, TrialPlan
 from retinue.domain.values import OPERATOR
 from retinue.operations.intake import schedules
 from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import faults, follow_ups, next_step, reconcile, steps
+from retinue.operations.trials import progress
 from retinue.workflows.interface import ALREADY_STOPPED, Activities
 
 
@@ -31,7 +33,7 @@ class WorkerActivities(Activities):
         self._worker = worker
 
     def sandboxed(self) -> list[Callable[..., Awaitable[Any]]]:
-        return [self.take_turn, self.check]
+        return [self.take_turn, self.check, self.do_trial_job]
 
     def others(self) -> list[Callable[..., Awaitable[Any]]]:
         every = (getattr(self, name) for name in Activities.__abstractmethods__)
@@ -88,6 +90,14 @@ class WorkerActivities(Activities):
         # It is refused if the Ticket has just ended.
         with suppress(Refused):
             await blameless(self._runtime.write(follow_ups.stop, ticket, OPERATOR))
+
+    @activity.defn
+    async def advance_trial(self, trial: str) -> TrialPlan:
+        return await blameless(self._runtime.write(progress.advance, trial))
+
+    @activity.defn
+    async def do_trial_job(self, job: TrialJob) -> None:
+        await with_activity_heartbeat(do_job(self._runtime, job))
 
     @activity.defn
     async def evaluate(self, workflow: str) -> Pending:

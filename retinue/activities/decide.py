@@ -20,9 +20,10 @@ async def decide(runtime: Runtime, id: str) -> Plan:
 
 async def _decide(runtime: Runtime, ticket: Ticket) -> Ending:
     org, position = await runtime.read(lambda tx: tx.org), ticket.decider or ""
-    model = metered(runtime, ticket, position, "pro")
     instructions, evidence = prompts.DECIDING.format(position=position), prompts.evidence(org, ticket, position)
     held = org.position(position)
-    settings = settings_of(runtime.home.preset(held.occupant.preset)) if held and held.occupant.preset else None
+    preset = runtime.home.preset(held.occupant.preset) if held and held.occupant.preset else None
+    model = metered(runtime, ticket, position, "pro", preset.model if preset else None)
+    settings = settings_of(preset) if preset else None
     answer = await judge(model, "decide", DeciderAnswer, instructions, evidence, settings)
     return partial(decided_by_agent, decider=position, answer=answer)

@@ -153,5 +153,5 @@ def meter(runtime: Runtime, ticket: Ticket | None, position: str) -> Meter:
     return meter
 
 
-def metered(runtime: Runtime, ticket: Ticket | None, position: str, tier: Tier) -> Metered:
-    return Metered(runtime.home, tier, meter(runtime, ticket, position))
+def metered(runtime: Runtime, ticket: Ticket | None, position: str, tier: Tier, only: str | None = None) -> Metered:
+    return Metered(runtime.home, tier, meter(runtime, ticket, position), only=only)

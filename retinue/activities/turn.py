@@ -97,13 +97,15 @@ class RunningTurn:
         preset = runtime.home.preset(position.occupant.preset or "")
         if ticket.reviewing and preset.tools != "run":
             preset = runtime.home.preset(review.PRESET)
-        preset = preset.for_attempt(ticket.attempt.retries)
+        preset = (preset.but(mcp={}) if ticket.trial else preset).for_attempt(ticket.attempt.retries)
         executor = find_executor(name := "acp" if preset.agent else preset.executor)
         repository = await TurnRepository.gather(self._lease)
         async with Workspace(
             folder(runtime, self._lease.ticket.workspace),
             private=[runtime.home.path],
             domains=ticket.grants.domains,
+            # An index may have a later release of the project itself.
+            offline=ticket.trial is not None,
             project=(repository.project, repository.keep if preset.tools == "write" else None) if repository else None,
         ) as workspace:
             edits = EditKeeper(

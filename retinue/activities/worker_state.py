@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from retinue.adapters.config import Home, read_text
 from retinue.adapters.config.files import replace_text
-from retinue.domain.plan import UNCLAIMED, Plan
+from retinue.domain.plan import UNCLAIMED, Plan, trial_queue
 from retinue.operations.ids import new_id
 from retinue.operations.tickets.task_queues import SHORT_QUEUE_TIMEOUT
 
@@ -27,8 +28,10 @@ class WorkerState:
     async def with_capacity(self, step: Callable[[], Awaitable[Plan]]) -> Plan:
         """Run a sandboxed step once this worker has capacity, or else send it back to the queue.
 
-        Temporal limits each queue separately, and a worker has several.
+        Temporal limits each queue separately, and a worker has several. A Trial's queues are meant to be apart.
         """
+        if activity.info().task_queue.endswith(trial_queue("")):
+            return await step()
         try:
             await asyncio.wait_for(self._capacity.acquire(), SHORT_QUEUE_TIMEOUT.total_seconds())
         except TimeoutError:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from retinue.cli import backup, config, connect, demo, explain, organisation, processes, repositories, tickets
+from retinue.cli import backup, config, connect, demo, explain, organisation, processes, repositories, tickets, trials
 from retinue.cli.terminal import say, warn
 from retinue.domain.errors import RetinueError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 for commands in processes.app, demo.app, tickets.app, repositories.app, organisation.app, config.app, connect.app:
     app.add_typer(commands)
+app.add_typer(trials.app)
 app.add_typer(backup.app)
 app.add_typer(explain.app, name="explain")
 

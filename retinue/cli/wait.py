@@ -57,7 +57,7 @@ async def follow(
             if ticket.state in ENDED or (ticket.pull_request and ticket.waiting_on == "review"):
                 return ticket
             # Checked every time, since the server may be another command's and end with it.
-            serving = serving or await _serve_if_nobody_does(runtime, stack, tell)
+            serving = serving or await serve_if_nobody_does(runtime, stack, tell)
             mine = next((request for request in ticket.requests if OPERATOR in request.responders), None)
             for request in ticket.requests:
                 if request.id not in shown and not (responder and OPERATOR in request.responders):
@@ -70,7 +70,7 @@ async def follow(
             await asyncio.sleep(POLL_SECONDS)
 
 
-async def _serve_if_nobody_does(runtime: Runtime, stack: AsyncExitStack, tell: Callable[[str], None]) -> bool:
+async def serve_if_nobody_does(runtime: Runtime, stack: AsyncExitStack, tell: Callable[[str], None]) -> bool:
     if server_file.running(runtime.home) is None:
         with suppress(server_file.AlreadyRunning):
             server, _ = await stack.enter_async_context(all_in_one(runtime, "127.0.0.1", 0, drain=False))

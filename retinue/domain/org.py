@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 from retinue.domain.config.policy import among
-from retinue.domain.config.team import Position, Route, Team
+from retinue.domain.config.team import TRIAL, Occupant, Position, Route, Team
 from retinue.domain.errors import Refused
 from retinue.domain.names import folded
 from retinue.domain.values import OPERATOR, Value
@@ -94,6 +94,9 @@ class Org:
         self._first_lead = next(filter(None, map(self._nearest_lead.get, self._order)), None)
 
     def position(self, id: str) -> Position | None:
+        if id.startswith(TRIAL):
+            agent = Occupant.model_construct(kind="agent", preset=id.removeprefix(TRIAL))
+            return Position.model_construct(id=id, occupant=agent, restricted=True)
         return self._positions.get(id)
 
     def is_node(self, id: str) -> bool:

@@ -10,6 +10,7 @@ from retinue.domain.values import Value
 QUEUE = "retinue"
 TURN_QUEUE = "retinue-turns"
 """The task queue for long sandboxed steps. It is separate, so that a busy worker still sends messages."""
+TRIAL_STEPS_PER_WORKER = 2
 SEARCH_ATTRIBUTES = ("RetinueTitle", "RetinueState", "RetinuePosition", "RetinueWaitingOn", "RetinueRoot")
 
 Step = Literal["turn", "check", "decide", "action", "merge", "update pull"]
@@ -28,6 +29,11 @@ def label_queue(label: str | None) -> str:
 
 def worker_queue(worker: str) -> str:
     return f"{TURN_QUEUE}@{worker}"
+
+
+def trial_queue(queue: str) -> str:
+    """The queue beside this one for a Trial's steps. It has its own capacity, so real work never waits behind them."""
+    return f"{queue}+trials"
 
 
 class Pending(Value):
@@ -102,3 +108,19 @@ class Due(Value):
 
     schedule: str | None
     at: datetime
+
+
+class TrialJob(Value):
+    trial: str
+    kind: Literal["read", "prove", "grade"]
+    subject: str = ""
+    """The commit to prove, or the Ticket to grade."""
+
+
+class TrialPlan(Value):
+    """What a Trial does next."""
+
+    ended: bool
+    jobs: tuple[TrialJob, ...]
+    pending: Pending
+    shown: str

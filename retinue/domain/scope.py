@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, get_args
 
 from retinue.domain.config.policy import among
-from retinue.domain.config.team import Role, Scope
+from retinue.domain.config.team import TRIAL, Role, Scope
 from retinue.domain.errors import Refused
 from retinue.domain.org import Org
 from retinue.domain.ticket import Ticket
@@ -56,7 +56,7 @@ def scopes(org: Org, position: str | None) -> Scopes:
 def role_of(org: Org, position: str) -> Role:
     found = org.position(position)
     preset = found.occupant.preset if found and found.occupant.kind == "agent" else None
-    return org.team.roles.get(preset or "", Role())
+    return org.team.roles.get((preset or "").partition("@")[0], Role())
 
 
 def commands(org: Org, superior: str, position: str) -> bool:
@@ -140,7 +140,13 @@ class Caller:
         """Whether the caller may see something between these positions: it holds one, or has one in its view."""
         if self.owner or any(map(self.holds, parties)):
             return True
-        return any(party and self.org.position(party) and self.sees_node(self.org.node_of(party)) for party in parties)
+        return any(
+            party
+            and not party.startswith(TRIAL)
+            and self.org.position(party)
+            and self.sees_node(self.org.node_of(party))
+            for party in parties
+        )
 
     def reads(self, position: str, private_to: str | None = None) -> bool:
         """Whether the caller may read the text of a position's work, and not only see that the work exists."""
@@ -156,6 +162,8 @@ class Caller:
 
     def sight(self, ticket: Ticket) -> Sight:
         """How much of a Ticket the caller may see. The operator has the database, so nothing is hidden from them."""
+        if ticket.trial and not self.agent:
+            return Sight.ALL if self.owner else Sight.NONE
         sees = self.sees(ticket.position, ticket.delegator)
         if self.name == OPERATOR or (sees and self.reads(ticket.position, ticket.private_to)):
             return Sight.ALL

@@ -6,7 +6,7 @@ from typing import Literal
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import Value
 
-THREAD_PREFIX = "thread:"
+THREAD_PREFIX, TRIAL_PREFIX = "thread:", "trial-"
 
 Signal = Literal[
     "opened", "followed_up", "answered", "stop_requested", "request_opened", "request_closed",
@@ -28,7 +28,7 @@ def literal(text: str) -> str:
 
 
 class WorkflowRef(Value):
-    """A Ticket's or a Thread's workflow, with what is needed to start it if it is not running."""
+    """A Ticket's, Thread's or Trial's workflow, with what is needed to start it if it is not running."""
 
     workflow: str
     summary: str
@@ -41,10 +41,16 @@ class WorkflowRef(Value):
     def ticket(cls, ticket: Ticket) -> "WorkflowRef":
         return cls(workflow=ticket.id, summary=ticket.public_title)
 
+    @classmethod
+    def trial(cls, id: str) -> "WorkflowRef":
+        return cls(workflow=id, summary=id)
+
     @property
     def shown(self) -> str:
         return literal(self.summary)
 
     @property
     def type(self) -> str:
+        if self.workflow.startswith(TRIAL_PREFIX):
+            return "Trial"
         return "Thread" if self.workflow.startswith(THREAD_PREFIX) else "Ticket"

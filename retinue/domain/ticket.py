@@ -7,6 +7,7 @@ from typing import Literal
 from retinue.domain.audit import PRIVATE
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, PullRequest
+from retinue.domain.config.team import TRIAL
 from retinue.domain.mandate import Mandate
 from retinue.domain.report import Outcome
 from retinue.domain.review import Reviewing
@@ -18,6 +19,7 @@ from retinue.domain.ticket_parts import (
     Described,
     Grants,
     LastReport,
+    OnTrial,
     Placement,
     RecalledMemories,
     Replies,
@@ -46,6 +48,7 @@ class Ticket(Value):
     thread: str | None = None
     """The Thread whose Trigger opened it."""
     chats: Chats = Chats()
+    trial: OnTrial | None = None
 
     # Its place in the organisation
     root: str
@@ -126,6 +129,15 @@ class Ticket(Value):
     @property
     def ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def seat(self) -> str:
+        """The position whose slots it takes and whose costs it adds to. A Trial's are apart from the team's."""
+        return TRIAL + self.position.removeprefix(TRIAL) if self.trial else self.position
+
+    @property
+    def is_bare(self) -> bool:
+        return self.trial is not None and self.trial.bare
 
     @property
     def round_began(self) -> datetime:

@@ -184,3 +184,14 @@ class Described(Value):
     draft: bool = False
     linked: tuple[Delivery, ...] = ()
     """The same request's other deliveries."""
+
+
+class OnTrial(Value):
+    """What marks a Ticket as a Trial's. It sees no later history, reaches nobody, and delivers nothing."""
+
+    id: str
+    prepare: str | None
+    verify: str
+    bare: bool
+    usd: float
+    """The whole Trial's budget."""

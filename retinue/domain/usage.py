@@ -41,6 +41,10 @@ def tree_account(root: str) -> str:
     return f"tree:{root}"
 
 
+def trial_account(trial: str) -> str:
+    return f"trial:{trial}"
+
+
 def day_account(day: date) -> str:
     return f"day:{day}"
 

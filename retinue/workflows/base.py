@@ -1,4 +1,4 @@
-"""What the Ticket and Thread workflows share: receiving signals, starting children and sending messages."""
+"""What the Ticket, Thread and Trial workflows share: receiving signals, starting children and sending messages."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -35,6 +35,10 @@ class BaseWorkflow:
         """Read the store, which deals with every signal so far."""
         names, self._unread = ", ".join(dict.fromkeys(self._unread)), []
         return await call_store(activity, self.id, f"{what}, after {names}" if names else what)
+
+    @property
+    def signalled(self) -> bool:
+        return bool(self._unread)
 
     async def wait_for_signal(self, timeout: timedelta | None = None, summary: str | None = None) -> None:
         with suppress(TimeoutError):

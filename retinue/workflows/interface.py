@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from temporalio import activity
 
-from retinue.domain.plan import Crash, Due, Pending, Plan
+from retinue.domain.plan import Crash, Due, Pending, Plan, TrialJob, TrialPlan
 
 ALREADY_STOPPED = "The Ticket was stopped."
 """The reason with which `cancel_run` cancels."""
@@ -85,7 +85,17 @@ class Activities(ABC):
     async def fall_due(self, due: Due) -> None:
         """Open a schedule's Ticket, or send the heartbeat."""
 
+    @activity.defn
+    @abstractmethod
+    async def advance_trial(self, trial: str) -> TrialPlan:
+        """Open a Trial's next Tickets, and say which jobs are due."""
+
     # The rest.
+
+    @activity.defn
+    @abstractmethod
+    async def do_trial_job(self, job: TrialJob) -> None:
+        """Read a repository's history, prove a task, or grade a candidate's work."""
 
     @activity.defn
     @abstractmethod

@@ -193,5 +193,8 @@ class Forge(Protocol):
     async def propose(self, peer: str, proposal: Proposal) -> PullRequest:
         """Opens the branch's pull request, or updates the open one if Retinue opened it. Safe to repeat."""
 
+    async def issue_text(self, peer: str, number: int) -> str:
+        """An issue's title and description. Empty if that number is a pull request's."""
+
     async def discussion(self, pull: PullRequest) -> str:
         """What a reader of the pull request's page sees: its description, comments, reviews and failed checks."""

@@ -13,6 +13,10 @@ Api = Literal["chat", "responses", "anthropic", "gemini"]
 """A model's wire format. The first two are OpenAI's."""
 
 
+def agent_names() -> list[str]:
+    return sorted(path.stem for path in LAUNCHES.glob("*.yml"))
+
+
 class Agent(Section):
     name: Text | None = None
     """The name of a launch preset."""
@@ -33,7 +37,7 @@ class Agent(Section):
 
     @model_validator(mode="after")
     def _known(self) -> Self:
-        names = sorted(path.stem for path in LAUNCHES.glob("*.yml"))
+        names = agent_names()
         fix = f"Name one of {', '.join(names)}, or give a command."
         if self.name and self.name not in names:
             raise Invalid(f"There is no agent {quoted(self.name)}.", did_you_mean(self.name, names) + fix)

@@ -13,6 +13,7 @@ from typing import Any, Self
 from dotenv import set_key
 from platformdirs import user_data_path
 
+from retinue.adapters.config.agents import Agent, agent_names
 from retinue.adapters.config.editing import with_channel
 from retinue.adapters.config.files import read_text, replace_text
 from retinue.adapters.config.presets import PACKAGED_ROLES, Preset, read_preset
@@ -107,17 +108,20 @@ class Home:
         set_key(self.env_file.resolve(), name, value)
 
     def preset(self, id: str) -> Preset:
+        """A preset by its file's name or an outside agent's, and with `@MODEL` on that model."""
         # Looked up among the files that exist, so an id is never joined to a path.
-        files = self._preset_files()
+        files, (id, _, model) = self._preset_files(), id.partition("@")
         if file := files.get(preset_id(id)):
-            return read_preset(file)
+            return read_preset(file).on(model)
+        if id in agent_names():
+            return read_preset(files["coder"]).but(id=id, agent=Agent(name=id), skills=(), mcp={}).on(model)
         raise Blocked(
             f"There is no preset {quoted(id)}. {did_you_mean(id, files)}"
             f"Create {self.presets_folder}{os.sep}{id}.yml, or change the position's preset in team.yml."
         )
 
     def preset_ids(self) -> list[str]:
-        return sorted(self._preset_files())
+        return sorted({*self._preset_files(), *agent_names()})
 
     def _preset_files(self) -> dict[str, Path]:
         return {file.stem: file for folder in (PACKAGED_ROLES, self.presets_folder) for file in folder.glob("*.yml")}

@@ -61,6 +61,11 @@ class _Written(Section):
 class Preset(_Written):
     id: str
     """The name of its file."""
+    model: str | None = None
+    """The one model to use in place of the tier's and its fallbacks, as in `coder@MODEL`."""
+
+    def on(self, model: str) -> "Preset":
+        return self.but(model=model, agent=self.agent and self.agent.but(model=model)) if model else self
 
     def for_attempt(self, retries: int) -> "Preset":
         """The preset to use after `retries` failed attempts: a retry runs on the pro tier."""

@@ -42,6 +42,14 @@ class Merge:
 
 
 @dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: list[str]
+    message: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
 class Branches:
     """The source's branches, as last fetched."""
 
@@ -62,7 +70,7 @@ class Mirror:
 
     def __init__(self, root: Path, url: str, authorization: Callable[[], Awaitable[str]] | None = None) -> None:
         self.url = url
-        self._authorization = authorization
+        self.authorization = authorization
         self.path = root.absolute() / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:16]}.git"
         self.source = self.path.with_suffix(".source")
 
@@ -78,10 +86,7 @@ class Mirror:
             wanted.append("+refs/remotes/origin/*:refs/upstream/*")
         async with self._writing():
             await self._fetch(self.source, "--prune", "--", self.url, *wanted)
-            if (shallow := self.source / "shallow").exists():
-                with (self.path / "shallow").open("a+") as cuts:
-                    cuts.seek(0)
-                    cuts.writelines(set(shallow.read_text().splitlines(keepends=True)) - set(cuts))
+            self._follow_cuts()
             listing = await git(self.source, "for-each-ref", "--format=%(refname) %(objectname)", *LISTED)
         refs = dict(line.split(" ") for line in os.fsdecode(listing).split("\n") if line)
         upstream, tips = (
@@ -97,6 +102,13 @@ class Mirror:
         if not (tip := known.get(base, if_gone)):
             raise base_branch.missing(base, known)
         return Branches(tips, known, base, tip)
+
+    def _follow_cuts(self) -> None:
+        """Let the private part know where a shallow source's history ends."""
+        if (shallow := self.source / "shallow").exists():
+            with (self.path / "shallow").open("a+") as cuts:
+                cuts.seek(0)
+                cuts.writelines(set(shallow.read_text().splitlines(keepends=True)) - set(cuts))
 
     async def _head_name(self) -> str | None:
         said = os.fsdecode(await self.talk("ls-remote", "--symref", "--", self.url, "HEAD"))
@@ -261,6 +273,18 @@ class Mirror:
         said = await self._git("--literal-pathspecs", "log", f"--format={fields}", *revisions)
         return said.decode(errors="replace").split("\n")[:-1]
 
+    async def history(self, tip: str, limit: int) -> list[Commit]:
+        """The latest commits along the first parents, each with the files that it changed."""
+        options = ("--first-parent", "--diff-merges=first-parent", "--no-renames", "--name-only", "-z", f"-{limit}")
+        said = (await self._git("log", *options, "--format=%x00%x00%x01%H %P%n%B", tip)).decode(errors="replace")
+        commits = []
+        for record in said.split("\0\0\1")[1:]:
+            text, *files = record.split("\0")
+            ids, _, message = text.partition("\n")
+            id, *parents = ids.split()
+            commits.append(Commit(id, parents, message, [file.removeprefix("\n") for file in files if file]))
+        return commits
+
     async def includes(self, commit: str, change: str) -> bool:
         """Whether merging `change` would add nothing to `commit`."""
         return await self._merged_tree(commit, change) == (await self.tree(commit), ())
@@ -304,9 +328,9 @@ class Mirror:
     async def talk(self, *arguments: str, folder: Path | None = None, env: Mapping[str, str] | None = None) -> bytes:
         """Run git against the source: with the user's own credentials, or else with a forge's and nothing of theirs."""
         env = dict(env or {})
-        if self._authorization:
+        if self.authorization:
             # In the environment, where no process listing shows it, and for this one address.
-            header = f"Authorization: {await self._authorization()}"
+            header = f"Authorization: {await self.authorization()}"
             key = f"http.{self.url}.extraHeader"
             env |= {**NO_USER_CONFIG, "GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": header}
         return await git(folder or self.path, "--git-dir=.", *arguments, env=env)

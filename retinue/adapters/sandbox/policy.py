@@ -82,6 +82,8 @@ class Policy:
     private: Sequence[Path] = ()
     """Paths that are hidden even if they lie within the system or a toolchain."""
     domains: Sequence[str] = ()
+    offline: bool = False
+    """Whether it reaches nothing at all, not even a package index."""
     env: Mapping[str, str] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     readable: Mapping[PurePosixPath, Path] = field(default_factory=dict)
@@ -99,7 +101,7 @@ class Policy:
         return self.folder / "tmp"
 
     def reaches(self, host: str) -> bool:
-        return listed(host, self.domains)
+        return not self.offline and listed(host, self.domains)
 
     def settings(self, programs: SandboxPrograms) -> dict[str, Any]:
         """The gateway's settings. The sandbox cannot read them, as the URL of the user's proxy may hold a password."""
@@ -113,7 +115,7 @@ class Policy:
         return {
             "command": [str(word) for word in command],
             "environment": self._environment(programs),
-            "domains": [*package_indexes(programs.search_path()), *self.domains],
+            "domains": [] if self.offline else [*package_indexes(programs.search_path()), *self.domains],
             "proxies": getproxies_environment(),
             "limits": {"folders": [str(self.box), str(self.tmp)], **limits},
         }

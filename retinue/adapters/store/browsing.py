@@ -30,6 +30,7 @@ from retinue.adapters.store.schema import (
     triggers,
 )
 from retinue.adapters.store.terms import terms_with
+from retinue.adapters.store.tickets import OF_THE_TEAM
 from retinue.domain.chat import Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.memory import terms
@@ -67,7 +68,7 @@ class Reach:
 class Browsing(Rows):
     def tickets(self, reach: Reach | None, states: Sequence[str], before: Ticket | None, limit: int) -> list[Ticket]:
         found: list[tuple[float, str]] = []
-        query = _page(select(tickets.c.created_at, tickets.c.id), before, limit)
+        query = _page(select(tickets.c.created_at, tickets.c.id).where(OF_THE_TEAM), before, limit)
         if states and set(states) <= set(OPEN):
             # What is open is little, however much has ended. `IS TRUE` keeps the planner from the other indexes.
             query = query.where(tickets.c.id.in_(select(tickets.c.id).where(tickets.c.state.in_(states))))
@@ -116,7 +117,9 @@ class Browsing(Rows):
     def open_counts(self, reach: Reach | None = None) -> list[tuple[str, str, int]]:
         """Count the open Tickets by position and state."""
         keys = (tickets.c.state, tickets.c.position)
-        rows = self.sql.execute(select(*keys, _count(reach)).where(tickets.c.state.in_(OPEN)).group_by(*keys))
+        rows = self.sql.execute(
+            select(*keys, _count(reach)).where(tickets.c.state.in_(OPEN), OF_THE_TEAM).group_by(*keys)
+        )
         return [(position, state, count) for state, position, count in rows]
 
     def waiting_counts(self) -> list[tuple[str, str | None, int]]:
@@ -137,7 +140,9 @@ class Browsing(Rows):
         """Count the Tickets that ended in the last `seconds`, by position and state."""
         # Grouped by bare columns, SQLite would walk every Ticket to save a sort.
         keys = (tickets.c.position + "", tickets.c.state + "")
-        lately = select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds).group_by(*keys)
+        lately = (
+            select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds, OF_THE_TEAM).group_by(*keys)
+        )
         return [(position, state, count) for position, state, count in self.sql.execute(lately) if state not in OPEN]
 
     def _field(self, name: str) -> ColumnElement[str]:

@@ -1,6 +1,6 @@
 """Costs: what each position spent on each model each day, and the running total of each budget."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -22,11 +22,14 @@ class DailyCost(NamedTuple):
 
 
 class Ledger(Rows):
-    def record(self, lineage: Collection[str], position: str, model: str, usage: Usage) -> None:
+    def record(self, lineage: Sequence[str], position: str, model: str, usage: Usage) -> None:
         day = datetime.fromtimestamp(self.now, UTC).date().isoformat()
         self._add(costs, {"day": day, "position": position, "model": model}, usage)
         for id in lineage:
             self._increase(tickets, {"id": id}, tokens=usage.tokens, usd=usage.usd)
+
+    def note_model(self, ticket: str, model: str) -> None:
+        self._set(tickets, {"id": ticket}, model=model)
 
     def daily(self, since: date) -> list[DailyCost]:
         """The costs of each position and model, by UTC day."""

@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -53,6 +53,7 @@ tickets = Table(
     Column("lease", Text),
     Column("lease_until", Double),
     Column("live", Text),
+    Column("model", Text),
     Column("ran_seconds", Double, nullable=False, default=0),
     Column("tokens", BigInteger, nullable=False, default=0),
     Column("usd", Double, nullable=False, default=0),
@@ -181,6 +182,14 @@ repositories = Table(
     "repositories",
     metadata,
     Column("url", Text, primary_key=True),
+    Column("data", Text, nullable=False),
+)
+trials = Table(
+    "trials",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("open", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
     Column("data", Text, nullable=False),
 )
 runs = Table(

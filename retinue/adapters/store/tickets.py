@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
+from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
 from retinue.domain.live import Live
 from retinue.domain.memory import terms
@@ -19,6 +20,8 @@ INDEXED = 1000
 _data = select(tickets.c.data)
 _oldest_first = (tickets.c.created_at, tickets.c.id)
 _newest_first = tuple(column.desc() for column in _oldest_first)
+OF_THE_TEAM = ~tickets.c.position.startswith(TRIAL)
+"""Leaves out the Tickets of Trials."""
 _open = tickets.c.state.in_(OPEN)
 _children = _data.where(tickets.c.parent == bindparam("parent")).order_by(*_oldest_first)
 _usage = select(tickets.c.tokens, tickets.c.usd).filter_by(id=bindparam("id"))
@@ -74,6 +77,8 @@ class Tickets(Rows):
 
     def index(self, ticket: Ticket, text: str) -> None:
         """Add these words to the Ticket's search index."""
+        if ticket.trial:
+            return
         key = {"created_at": ticket.created_at.timestamp(), "id": ticket.id}
         words = list(terms(text[:INDEXED]))
         if new := set(words) - set(self.sql.scalars(_indexed, {**key, "words": words})):
@@ -89,7 +94,7 @@ class Tickets(Rows):
     def _columns(self, ticket: Ticket) -> dict[str, object]:
         return {
             "pull_thread": ticket.pull.address.thread if ticket.pull else None,
-            "position": ticket.position,
+            "position": ticket.seat,
             "state": ticket.state,
             "revision": ticket.revision,
             "changed_at": ticket.changed_at.timestamp(),
@@ -114,7 +119,7 @@ class Tickets(Rows):
         return members
 
     def recent(self, limit: int, *, only_open: bool = False, thread: str | None = None) -> list[Ticket]:
-        query = _data.order_by(*_newest_first).limit(limit)
+        query = _data.where(OF_THE_TEAM).order_by(*_newest_first).limit(limit)
         query = query.where(_open) if only_open else query
         return self._all(Ticket, query.where(tickets.c.thread == thread) if thread else query)
 
@@ -136,7 +141,22 @@ class Tickets(Rows):
         return self._all(Ticket, _data.where(_open, tickets.c.position == position).order_by(*_oldest_first))
 
     def open_or_changed_since(self, when: float) -> list[Ticket]:
-        return self._all(Ticket, _data.where(_open | (tickets.c.changed_at > when)).order_by(*_oldest_first))
+        return self._all(
+            Ticket, _data.where(OF_THE_TEAM, _open | (tickets.c.changed_at > when)).order_by(*_oldest_first)
+        )
+
+    def completed_at(self, position: str, limit: int) -> list[Ticket]:
+        query = _data.where(tickets.c.state == "completed", tickets.c.position == position)
+        return self._all(Ticket, query.order_by(*_newest_first).limit(limit))
+
+    def ended_requests(self, since: float, limit: int) -> list[tuple[Ticket, str | None, Usage]]:
+        """The team's roots that were opened since then and have ended, each with its model and its tree's usage."""
+        wanted = tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open, OF_THE_TEAM
+        query = select(tickets.c.data, tickets.c.model, tickets.c.tokens, tickets.c.usd).where(*wanted)
+        rows = self.sql.execute(query.order_by(*_newest_first).limit(limit))
+        return [
+            (Ticket.model_validate_json(row.data), row.model, Usage(tokens=row.tokens, usd=row.usd)) for row in rows
+        ]
 
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
@@ -205,6 +225,15 @@ class Events(Rows):
         """A tree's last events of these kinds, oldest first."""
         newest = select(events.c.data).where(events.c.root == root, events.c.kind.in_(kinds))
         return self._all(Event, newest.order_by(events.c.seq.desc()).limit(limit))[::-1]
+
+    def of_requests(self, since: float, kinds: Collection[str]) -> dict[str, list[Event]]:
+        """The events of these kinds, by root, for the trees that were opened since then."""
+        roots = select(tickets.c.id).where(tickets.c.created_at >= since, tickets.c.parent.is_(None))
+        query = select(events.c.root, events.c.data).where(events.c.root.in_(roots), events.c.kind.in_(kinds))
+        found: dict[str, list[Event]] = {}
+        for root, data in self.sql.execute(query.order_by(events.c.seq)):
+            found.setdefault(root, []).append(Event.model_validate_json(data))
+        return found
 
     def last_seq(self) -> int:
         return self.sql.scalar(select(func.max(events.c.seq))) or 0

@@ -24,6 +24,7 @@ from retinue.adapters.store.passes import Passes
 from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
+from retinue.adapters.store.trials import Trials
 from retinue.domain.org import Org
 from retinue.domain.text.voice import Voice
 from retinue.domain.values import Language
@@ -56,6 +57,7 @@ class Transaction:
         self.bundles = Bundles(connection, now)
         self.artifacts = Artifacts(connection, now)
         self.repositories = Repositories(connection, now)
+        self.trials = Trials(connection, now)
         self.runs = Runs(connection, now)
         self.edits = TurnEdits(connection, now)
         self.workers = Workers(connection, now)

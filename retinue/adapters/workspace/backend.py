@@ -38,10 +38,11 @@ class Workspace:
         *,
         private: Sequence[Path],
         domains: Sequence[str] = (),
+        offline: bool = False,
         project: tuple[Project, Keep | None] | None = None,
     ) -> None:
         folder = folder.resolve()
-        self.policy = Policy(folder, private, domains, readable={ATTACHMENTS: folder / "attachments"})
+        self.policy = Policy(folder, private, domains, offline, readable={ATTACHMENTS: folder / "attachments"})
         self.repository = InRepository(self.policy, *project) if project else None
         self._place: Place = self.repository or Scratch(self.policy)
 

@@ -47,6 +47,8 @@ class Project:
 
     Then a view needs it again only for a changed manifest, whatever else it has read.
     """
+    family: str = ""
+    """Keeps these snapshots apart from others of the same repository."""
     snapshots_gb: float = 20
     open_mirror: OpenMirror = _plain_mirror
     progress: Callable[[EventKind, str], Awaitable[None]] = _quietly

@@ -89,7 +89,7 @@ async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
         if found := await find(project, held):
             return found
         with ExitStack() as seeding:
-            seed = next((each for each in snapshots.recent(project) if each.hold(seeding)), None)
+            seed = await _seed(project, seeding)
             try:
                 return await build(project, policy, held, seed if seed and await seed.is_sound() else None)
             except SetupFailed as failure:
@@ -97,6 +97,14 @@ async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
                     raise
         # What the last run left may have been in the way.
         return await build(project, policy, held, None)
+
+
+async def _seed(project: Project, held: ExitStack) -> Snapshot | None:
+    """The latest snapshot, for its caches. One of a commit that the mirror lacks may hold what must not be seen."""
+    for snapshot in snapshots.recent(project):
+        if await project.mirror.has(snapshot.commit) and snapshot.hold(held):
+            return snapshot
+    return None
 
 
 async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapshot | None) -> Snapshot:
@@ -109,7 +117,7 @@ async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapsho
         held.enter_context(snapshots.locked(folder, fcntl.LOCK_SH))
         if seed:
             await copy_tree(seed.files, folder / "box")
-        inside = project.confine(replace(policy, folder=folder, readable={}))
+        inside = project.confine(replace(policy, folder=folder, readable={}, offline=False))
         preparation = await _fill(project, inside, seed)
         await asyncio.to_thread(remove_tree, inside.tmp)
         # Without this, a power cut could leave a record of files that never reached the disk.

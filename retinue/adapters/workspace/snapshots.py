@@ -85,6 +85,7 @@ def name_prefix(project: Project) -> Path:
     """The start of the names of the snapshots that are prepared in this way."""
     repository = project.repository
     recipe = [repository.prepare, repository.env, sorted(project.secrets)] if repository.prepare else []
+    recipe += [project.family] if project.family else []
     return (
         project.snapshots / f"{project.mirror.path.stem}-{hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:8]}"
     )

@@ -31,6 +31,10 @@ _SOLO = {
 _PRESET_ALIASES = {f"orgos-{name}": name for name in ("analyst", "assistant", "coder", "orchestrator", "reviewer")}
 
 
+TRIAL = "trial:"
+"""What the id of a position starts with if it exists only for trials. It may be followed by any preset."""
+
+
 def preset_id(written: str) -> str:
     """A preset's real id. Files written for dsh-orgos name the built-in presets with a prefix."""
     return _PRESET_ALIASES.get(written, written)
@@ -45,7 +49,11 @@ def or_solo(data: dict[str, Any]) -> dict[str, Any]:
 
 PresetId = Annotated[
     str,
-    shaped(r"\w[\w.-]{0,59}", "This cannot name a preset.", "Use the name of a file in presets/, without .yml."),
+    shaped(
+        r"\w[\w.-]{0,59}(@\S{1,130})?",
+        "This cannot name a preset.",
+        "Use the name of a file in presets/, without .yml, or PRESET@MODEL.",
+    ),
     AfterValidator(preset_id),
 ]
 Label = Annotated[

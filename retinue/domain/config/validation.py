@@ -164,7 +164,11 @@ class _Check:
             yield from self.refers((*at, "repository"), schedule.get("repository"), repositories, "repository")
 
     def preset(self, at: Location, written: Any) -> Iterator[Fault]:
-        if self.presets is not None and _text(written) and (id := preset_id(written)) not in self.presets:
+        if (
+            self.presets is not None
+            and _text(written)
+            and (id := preset_id(written.partition("@")[0])) not in self.presets
+        ):
             fix = f"{self.suggest(id, self.presets)}Create presets/{id}.yml in the home before it is given work."
             yield Fault(at, f"There is no preset {quoted(id)}.", fix, warning=True)
 

@@ -400,6 +400,44 @@ PHRASES: dict[str, tuple[str, str]] = {
     # People
     "the operator": ("the operator", "管理员"),
     "account": ("{platform} user {user}", "{platform} 用户 {user}"),
+    # Trials
+    "trial mining": ("Proved {proved} of {wanted} tasks.", "已验证 {proved}/{wanted} 个任务。"),
+    "trial entries": ("Finished {done} of {due} entries.", "已完成 {done}/{due} 项作答。"),
+    "trial stopped": ("It stopped early. {reason}", "已提前结束。{reason}"),
+    "trial skipped": ("Commits skipped: {reasons}.", "跳过的提交：{reasons}。"),
+    "trial empty": (
+        "No commit gave a task, so there is no score. A task needs tests that fail before a change and pass after it.",
+        "没有提交能成为任务，因此没有成绩。任务需要在改动前失败、改动后通过的测试。",
+    ),
+    "trial unfinished": (
+        "No task was finished by every candidate, so there is no score.",
+        "没有任务被所有候选完成，因此没有成绩。",
+    ),
+    "trial left out": (
+        "{count} task(s) were not finished by every candidate, and are left out.",
+        "{count} 个任务未被所有候选完成，未计入。",
+    ),
+    "trial unsolved": ("No candidate solved a task.", "没有候选解决任何任务。"),
+    "trial ahead": (
+        "{best} is better than {name}: {losses} tasks to {wins} where they differ (p = {p:.3f}).",
+        "{best} 优于 {name}：在结果不同的任务上为 {losses} 比 {wins}（p = {p:.3f}）。",
+    ),
+    "trial close": (
+        "Too few tasks to tell {best} from {name}: {losses} to {wins} where they differ (p = {p:.2f}).",
+        "任务太少，无法区分 {best} 和 {name}：在结果不同的任务上为 {losses} 比 {wins}（p = {p:.2f}）。",
+    ),
+    "skipped no tests": ("changed no test", "个未改动测试"),
+    "skipped only tests": ("changed tests but no code", "个只改了测试"),
+    "skipped too large": ("changed over 40 files", "个改动超过 40 个文件"),
+    "skipped no message": ("had no message", "个没有说明"),
+    "skipped shallow": ("had no parent, as the clone is shallow (`git fetch --unshallow`)", "个因浅克隆而没有父提交"),
+    "skipped gone": ("can no longer be fetched", "个已无法获取"),
+    "skipped no check": ("had no tests that Retinue could find (give --verify)", "个找不到测试命令（请给出 --verify）"),
+    "skipped no install": ("no longer install", "个已无法安装"),
+    "skipped passes before": ("had tests that pass without the change", "个的测试在改动前就通过"),
+    "skipped fails after": ("had tests that fail with the change", "个的测试在改动后仍失败"),
+    "skipped flaky": ("had flaky tests", "个的测试不稳定"),
+    "skipped error": ("met an error in Retinue (see its log)", "个遇到 Retinue 的错误（见日志）"),
     # The organisation
     "mail": ("{kind} from {sender}", "来自 {sender} 的{kind}"),
     "mail task": ("A task", "任务"),

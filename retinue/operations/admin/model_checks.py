@@ -44,7 +44,9 @@ def _uses(home: Home, presets: Sequence[Preset]) -> Iterator[tuple[str, Preset]]
     plain = [Preset(id=tier, instructions="You are being tested.", tier=tier) for tier in TIERS]
     for preset in *plain, *(preset for preset in presets if not preset.agent):
         fallback = home.settings().models.fallback if preset.fallback is None else preset.fallback
-        yield from ((name, preset) for name in (model_name(home, preset.tier), *fallback))
+        yield from (
+            (name, preset) for name in ([preset.model] if preset.model else [model_name(home, preset.tier), *fallback])
+        )
 
 
 def _team_tools(home: Home, org: Org, presets: Sequence[Preset], now: datetime) -> list[TeamTool]:

@@ -78,7 +78,7 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
     if asked.repo == NO_REPOSITORY and asked.repo not in tx.org.team.repositories:
         granted = accept.mandate(tx, trigger, "owner", brief, position, None).but(repositories=())
     else:
-        granted = accept.mandate(tx, trigger, "owner", brief, position, asked.repo and _repository(tx, asked.repo))
+        granted = accept.mandate(tx, trigger, "owner", brief, position, asked.repo and known_repository(tx, asked.repo))
     if (asked.prepare or asked.base) and not granted.repositories:
         raise Refused("REPOSITORY_NOT_FOUND", "--prepare and --base are for a repository; name one with --repo.")
     setup = Setup(base=asked.base, prepare=(asked.prepare or "").strip() or None, own_check=bool(brief.verification))
@@ -89,7 +89,7 @@ def ask(tx: Transaction, asked: Ask) -> Ticket:
     return ticket
 
 
-def _repository(tx: Transaction, wanted: str) -> str:
+def known_repository(tx: Transaction, wanted: str) -> str:
     known = tx.org.team.repositories
     if wanted in known:
         return wanted

@@ -19,8 +19,8 @@ def brief_on_organisation(tx: Transaction, id: str) -> str:
     Memories stay out of the conversation, so that deleting one takes effect.
     """
     ticket = tx.tickets.get(id)
-    # Text that anyone may have written leads these, and what they answer is public.
-    if ticket.mandate.strength == "inferred" or ticket.reviewing:
+    # Text that anyone may have written leads the first two, and what they answer is public. A Trial must be blind.
+    if ticket.mandate.strength == "inferred" or ticket.reviewing or ticket.trial:
         return ""
     unread = tx.inputs.unread(id, "message", "note")
     caller = Caller.of_ticket(tx.org, ticket)

@@ -48,12 +48,12 @@ class Replace(Act):
         if not caller.commands(position.id):
             raise Refused("PERMISSION_DENIED", f"Only a superior of {position.id} or an owner replaces it; ask one.")
         channel, _, user = self.occupant.partition(":")
-        if channel and user:
+        if channel and user and "@" not in channel:
             # A position admits its holder. An agent's request goes to an owner anyway.
             if not (caller.owner or caller.agent or tx.org.admits(self.occupant)):
                 raise Refused("PERMISSION_DENIED", f"{self.occupant} is not admitted yet; ask an owner to admit them.")
             occupant = Occupant(kind="human", im=(Account(channel=channel, user_id=user),))
-        elif preset_id(self.occupant) in (presets := tx.home.preset_ids()):
+        elif preset_id(self.occupant.partition("@")[0]) in (presets := tx.home.preset_ids()):
             occupant = Occupant(kind="agent", preset=self.occupant)
         else:
             raise Refused("PRESET_NOT_FOUND", f"Name a person as channel:userId, or a preset: {', '.join(presets)}.")

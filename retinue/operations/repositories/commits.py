@@ -171,6 +171,10 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
     if ticket.repository is None:
         return None
     source = await locate_source(runtime, ticket.repository)
+    if (trial := ticket.trial) and ticket.work:
+        source = source.for_trial(trial.prepare, trial.verify).as_of(
+            ticket.work.base, ticket.work.base_branch or "main"
+        )
     mirror, on = source.mirror, ticket.started_on
     if work := ticket.work:
         if not await mirror.has(work.head):

@@ -31,7 +31,7 @@ def delivers(tx: Transaction, ticket: Ticket) -> bool:
     A child's commits go to its parent, unless that is in another repository.
     """
     parent = tx.tickets.find(ticket.parent or "")
-    return parent is None or parent.repository != ticket.repository
+    return not ticket.trial and (parent is None or parent.repository != ticket.repository)
 
 
 async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Callable[[], Awaitable[None]]) -> Ticket:

@@ -97,6 +97,7 @@ class Environment:
             secrets=secrets,
             released=commands.setup.released,
             round=f"{self.ticket.root} {self.ticket.times_woken}" if self.ticket else "",
+            family=commits.source.family,
             only_warms=commands.prepare_only_warms,
             open_mirror=partial(open_mirror, self.runtime),
             progress=self._log,
@@ -168,7 +169,8 @@ class Environment:
     async def remember_proposals(self) -> None:
         setup = self.commands.setup
         proposed = {"suggested_prepare": setup.proposed_prepare, "suggested_verify": " && ".join(setup.proposed_checks)}
-        if known := {name: command for name, command in proposed.items() if command}:
+        known = {name: command for name, command in proposed.items() if command}
+        if known and not self.commits.source.family:
             await self.runtime.write(lambda tx: tx.repositories.remember(self.url, **known))
 
     async def try_on_base(self, command: str | None) -> Proved:

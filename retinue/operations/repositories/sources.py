@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from retinue.adapters.backoff import BACKOFF_SECONDS
 from retinue.adapters.channels.base import ChannelError, Forge, Rejected, TryLater
 from retinue.adapters.git import Mirror
+from retinue.adapters.git.past import PastMirror
 from retinue.domain.config.repository import Repository
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.operations.repositories.lookup import repository
@@ -24,6 +25,17 @@ class RepositorySource:
     mirror: Mirror
     forge: Forge | None = None
     peer: str = ""
+    family: str = ""
+    """The family of its snapshots. A Trial's old commits must not become the caches of real work."""
+
+    def for_trial(self, prepare: str | None, verify: str | None) -> "RepositorySource":
+        settings = self.repository
+        settings = settings.but(prepare=prepare or settings.prepare, verify=verify or settings.verify)
+        return replace(self, repository=settings, family="hidden tests")
+
+    def as_of(self, commit: str, branch: str) -> "RepositorySource":
+        """The repository as it was, with no forge."""
+        return RepositorySource(self.repository, PastMirror(self.mirror, commit, branch), family="past")
 
 
 async def locate_source(runtime: Runtime, name: str) -> RepositorySource:

@@ -7,7 +7,16 @@ from retinue.adapters.store import Transaction
 from retinue.domain.subjects import BudgetLimit
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.domain.usage import OverBudget, Spent, Usage, check_spending, day_account, month_account, tree_account
+from retinue.domain.usage import (
+    OverBudget,
+    Spent,
+    Usage,
+    check_spending,
+    day_account,
+    month_account,
+    tree_account,
+    trial_account,
+)
 from retinue.operations.tickets.requests import open_request
 
 
@@ -16,6 +25,11 @@ def check(tx: Transaction, ticket: Ticket | None, position: str = "") -> None:
     if ticket:
         tree, own = tree_account(ticket.root), ticket.mandate.budget
         check_spending(tree, tx.ledger.spent(tree), own.usd, own.tokens)
+    if ticket and ticket.trial:
+        # It has a budget of its own, so that it cannot use up the day's and halt real work.
+        account = trial_account(ticket.trial.id)
+        check_spending(account, tx.ledger.spent(account), ticket.trial.usd, math.inf)
+        return
     day, daily = day_account(tx.now.date()), tx.org.team.policy.budget
     check_spending(day, tx.ledger.spent(day), daily.daily_usd, daily.daily_tokens, "day")
     if (found := tx.org.position(position)) and found.monthly_usd:
@@ -28,9 +42,13 @@ def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, us
     while id:
         lineage.append(id)
         id = tx.tickets.get(id).parent
-    tx.ledger.record(lineage, position, model, usage)
-    today, tokens = tx.now.date(), usage.tokens if usage.weighed is None else usage.weighed
-    for account in day_account(today), month_account(position, today), *([tree_account(ticket.root)] if ticket else []):
+    trial, today = ticket and ticket.trial, tx.now.date()
+    tx.ledger.record(lineage, ticket.seat if ticket and trial else position, model, usage)
+    if ticket and position == ticket.position:
+        tx.ledger.note_model(ticket.id, model)
+    tokens = usage.tokens if usage.weighed is None else usage.weighed
+    shared = [trial_account(trial.id)] if trial else [day_account(today), month_account(position, today)]
+    for account in *shared, *([tree_account(ticket.root)] if ticket else []):
         tx.ledger.spend(account, Spent(tokens=tokens, usd=usage.usd))
 
 

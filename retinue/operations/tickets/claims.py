@@ -34,7 +34,7 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     has_changes = ticket.work and ticket.work.undelivered and not dropped
     if isinstance(report, PlainText) and not (outside_files or has_changes):
         claim = "answered"
-        if ticket.repository and tools != "none" and not verdict:
+        if ticket.repository and tools != "none" and not (verdict or ticket.is_bare):
             if not ticket.report.undeclared_text:
                 note(tx, ticket, prompts.DECLARE)
                 move(tx, ticket.with_report(undeclared_text=report.summary), Requeued())

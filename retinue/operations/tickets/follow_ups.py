@@ -41,6 +41,8 @@ def follow_up(
     """Answer the Ticket's open question, steer it while it works, or wake it if it has ended."""
     require_text(text)
     ticket = tx.tickets.get(id)
+    if ticket.trial:
+        raise Refused("TICKET_ENDED", f"{id} is part of a trial, and takes no messages.")
     if ticket.final:
         raise Refused("TICKET_ENDED", f"{id} has ended and cannot be reopened; ask again to open a new Ticket.")
     if ticket.ended and ticket.parent:

@@ -45,11 +45,19 @@ def new_ticket(
         root=parent.root if parent else id,
         parent=parent.id if parent else None,
         delegator=delegator,
+        trial=parent.trial if parent else None,
         position=position,
-        deciders=deciders(tx.org, position, delegator),
+        deciders=_deciders(tx, position, parent),
         created_at=tx.now,
         changed_at=tx.now,
     )
+
+
+def _deciders(tx: Transaction, position: str, parent: Ticket | None) -> tuple[str, ...]:
+    if parent and parent.trial:
+        # Nobody above a Trial's candidate takes part.
+        return union([parent.position], parent.deciders)
+    return deciders(tx.org, position, parent.position if parent else None)
 
 
 def open_ticket(tx: Transaction, ticket: Ticket, by: str, starter: WorkflowRef | None) -> Ticket:
@@ -60,13 +68,9 @@ def open_ticket(tx: Transaction, ticket: Ticket, by: str, starter: WorkflowRef |
     tx.ledger.spend(tree_account(ticket.root), Spent(tickets=1))
     note(tx, ticket, prompts.brief(ticket.brief))
     log(tx, ticket, "opened", f"{ticket.title} → {ticket.position}", by=by)
-    tx.audit.add(
-        "delegation" if ticket.parent else "inbound",
-        by,
-        ticket.position,
-        f"{ticket.id} {ticket.title}",
-        ticket.private_to,
-    )
+    if not ticket.trial:
+        kind = "delegation" if ticket.parent else "inbound"
+        tx.audit.add(kind, by, ticket.position, f"{ticket.id} {ticket.title}", ticket.private_to)
     if starter:
         tx.wakes.add_child(WorkflowRef.ticket(ticket), starter)
     else:
@@ -87,7 +91,7 @@ def move(tx: Transaction, ticket: Ticket, change: Move, by: str | None = None) -
         log(tx, moved, "escalated", f"to {moved.decider or 'the owners'}", by=RETINUE)
     if not isinstance(change, Dispatched | Started):
         tx.slots.release(ticket.id)
-        wake_queue(tx, ticket.position, besides=ticket.id)
+        wake_queue(tx, ticket.seat, besides=ticket.id)
     return _end(tx, moved) if moved.ended else moved
 
 
@@ -170,9 +174,12 @@ def _end(tx: Transaction, ticket: Ticket) -> Ticket:
     withdraw(tx, ticket)
     stop_children(tx, ticket, ticket.position, spare_pulls=True)
     tx.inputs.mark_read(tx.inputs.unread(ticket.id, "stop"))
-    tx.audit.add("settle", ticket.position, ticket.position, f"{ticket.id} {ticket.state}")
-    if ticket.state == "failed":
-        alert_superior(tx, ticket, "failed", notified=ticket.requesters)
+    if ticket.trial:
+        tx.wakes.add(WorkflowRef.trial(ticket.trial.id), "child_ended")
+    else:
+        tx.audit.add("settle", ticket.position, ticket.position, f"{ticket.id} {ticket.state}")
+        if ticket.state == "failed":
+            alert_superior(tx, ticket, "failed", notified=ticket.requesters)
     if ticket.parent is None:
         return tell_result(tx, ticket)
     awaited = send_receipt(tx, ticket)

@@ -9,7 +9,7 @@ from retinue.domain.plan import Deadline, Next, Pending, Plan, Status, TaskQueue
 from retinue.domain.request import Request, Wait
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
-from retinue.domain.transitions import Dispatched, Failed, Passed, Paused, Requeued, Resumed, Stopped
+from retinue.domain.transitions import Dispatched, Failed, GaveUp, Passed, Paused, Requeued, Resumed, Stopped
 from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import unheld
 from retinue.operations.repositories.branches import deliveries
@@ -82,6 +82,8 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
         case "review":
             due: Next = "update pull" if tx.inputs.unread(ticket.id, "pull") and not tx.paused else "wait for review"
             return pull_requests.await_review(tx, ticket) or due
+        case "decide" if ticket.is_bare:
+            return move(tx, ticket, GaveUp(ticket.attempt.failure), RETINUE)
         case "decide":
             return retries.request_decision(tx, ticket) or "decide"
         case "check":
@@ -89,7 +91,7 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
                 return ticket
             changed = ticket.work and ticket.work.changed
             claimed = ticket.repository and ticket.report.claim == "done" and not ticket.report.outside_files
-            if not (changed or claimed or ticket.brief.verification):
+            if ticket.is_bare or not (changed or claimed or ticket.brief.verification):
                 return finish(tx, ticket)
             # A check ends in a push.
             return "paused" if tx.paused else "check"
@@ -118,7 +120,7 @@ def _dispatch(tx: Transaction, ticket: Ticket) -> Moved:
         return move(tx, ticket, Failed(f"team.yml no longer has the position {ticket.position}."), RETINUE)
     if tx.inputs.unread(ticket.id, "receipt") and not tx.tickets.working_children(ticket.id):
         return move(tx, ticket, Paused("children"))
-    if tx.paused or ticket.id not in {queued.id for queued in next_in_queue(tx, ticket.position)}:
+    if tx.paused or ticket.id not in {queued.id for queued in next_in_queue(tx, ticket.seat)}:
         return "paused" if tx.paused else "wait for slot"
     return move(tx, ticket, Dispatched()) if is_agent(tx.org, ticket.position) else human_tasks.hand_over(tx, ticket)
 

@@ -22,6 +22,8 @@ def _wake_missed(tx: Transaction, running: set[str]) -> None:
     # A workflow that Temporal has lost is rebuilt from the store, deadlines and all.
     for id in set(tx.tickets.open_ids()) - running - unstarted:
         tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(id)), "reconciled")
+    for id in set(tx.trials.open_ids()) - running:
+        tx.wakes.add(WorkflowRef.trial(id), "reconciled")
     for effect in tx.effects.pending():
         if effect.performer.workflow not in running | unstarted:
             tx.wakes.add(effect.performer, "reconciled")

@@ -8,12 +8,13 @@ from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.chat import ROOM, Address, Block
 from retinue.domain.config.policy import among
+from retinue.domain.inputs import Input
 from retinue.domain.request import DEFAULT_TIMEOUT, FORMS, Answer, CardText, Request
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.subjects import Purpose, Subject
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.domain.values import OPERATOR, RETINUE
+from retinue.domain.values import OPERATOR, RETINUE, clip_middle
 from retinue.operations.ids import new_id
 from retinue.operations.messages.letters import alert_superior
 from retinue.operations.messages.outbox import direct_chats, post, say
@@ -55,6 +56,9 @@ def open_request(
     `offers` and `expires_at` replace the usual buttons and deadline. A Request with `chase_at` has no deadline yet.
     """
     purpose = subject.purpose
+    if ticket.trial:
+        _end_entry(tx, ticket, ticket.trial.id, purpose, "\n".join(block.text for block in body))
+        return
     request = tx.requests.latest(purpose, shared_key) if shared_key else None
     shown_at_origin = False
     heading = tx.phrase(f"card {purpose}", position=ticket.position, subject=subject.label)
@@ -93,6 +97,16 @@ def open_request(
         # Whoever asked is owed the cause; a pull request that the work has since moved to may be public.
         in_first_chat = purpose == "blocked" and [ticket.chats.current] == ticket.chats.first
         say(tx, ticket, waiting, *(body if in_first_chat else ()), in_status=not in_first_chat)
+
+
+def _end_entry(tx: Transaction, ticket: Ticket, id: str, purpose: Purpose, words: str) -> None:
+    """Stop a Trial's Ticket and its tree in place of asking. Nobody is there to answer."""
+    reason = words if purpose == "blocked" else f"It needed a person ({purpose}): {words}"
+    if (trial := tx.trials.get(id)).entry(ticket.root).needed is None:
+        tx.trials.save(trial.with_entry(ticket.root, needed=purpose, reason=clip_middle(reason, 2000)))
+    for each in dict.fromkeys([ticket.id, ticket.root]):
+        tx.inputs.add(each, Input(kind="stop", sender=RETINUE, text=clip_middle(reason, 2000)))
+        tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(each)), "stop_requested")
 
 
 def _with_the_work(tx: Transaction, ticket: Ticket, request: Request, *, private: bool) -> Request:

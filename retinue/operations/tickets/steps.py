@@ -39,7 +39,7 @@ def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | No
     due = ticket.state in ("dispatched", "running") and ticket.stage == "work" and not ticket.waiting_on
     if not due or tx.inputs.unread(id, "stop"):
         return None
-    full = tx.slots.taken(ticket.position, besides=id) >= tx.org.team.acl.member_concurrency_max
+    full = tx.slots.taken(ticket.seat, besides=id) >= tx.org.team.acl.member_concurrency_max
     if full or tx.paused or not is_agent(tx.org, ticket.position):
         move(tx, ticket, Requeued(), RETINUE)
         return None

@@ -6,7 +6,7 @@ from datetime import timedelta
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.fleet import StoredEdits
 from retinue.domain.inputs import Input
-from retinue.domain.plan import TaskQueue, label_queue, worker_queue
+from retinue.domain.plan import TaskQueue, label_queue, trial_queue, worker_queue
 from retinue.domain.request import Answer
 from retinue.domain.subjects import Blocker
 from retinue.domain.text import cards, prompts
@@ -25,6 +25,8 @@ LONG_QUEUE_TIMEOUT = timedelta(minutes=10)
 def place(tx: Transaction, ticket: Ticket, *, anywhere: bool = False) -> TaskQueue:
     """The task queue for the Ticket's next turn or check."""
     label = _label(tx, ticket)
+    if ticket.trial:
+        return TaskQueue(name=trial_queue(label_queue(label)), timeout=LONG_QUEUE_TIMEOUT if label else None)
     able = _able(tx, label) if label or ticket.placement.worker else []
     if (
         ticket.placement.worker

@@ -290,6 +290,8 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
     # A reviewer reads text that anyone may have written, so it gets nothing that reaches beyond its Ticket.
     own_work = ticket.reviewing is None
     leads, asked = own_work and org.leads(ticket.position), own_work and ticket.mandate.strength == "explicit"
+    # The team's memory, its documents and the web may all know how a Trial's task was solved.
+    asked = asked and not ticket.trial
     # Alone with the operator, there is nobody to mail or plan with.
     company = asked and len(org.team.positions) > 2
     sharing = company and not ticket.private_to
@@ -297,7 +299,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         **dict.fromkeys((Delegate, Steer), leads),
         AskPerson: True,
         RunAction: ticket.mandate.actions,
-        OpenDomain: preset.tools == "write",
+        OpenDomain: preset.tools == "write" and not ticket.trial,
         SendFile: own_work and (preset.tools in ("write", "run") or (preset.tools == "read" and commands)),
         ViewDiff: commands,
         ReadAttachment: preset.tools == "none",
@@ -312,7 +314,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         **dict.fromkeys((mail.Announce, board.Remove), sharing and leads),
         **dict.fromkeys((oversight.Status, oversight.Run, oversight.Doctor, SetupTool), asked and leads),
         **dict.fromkeys(DOCUMENT_ACTS, asked and settings.documents),
-        WebSearch: settings.search,
+        WebSearch: settings.search and not ticket.trial,
     }
     return [tool for tool, wanted in available.items() if wanted and tool.name not in preset.without]
 

@@ -61,7 +61,7 @@ def test_without_knows_every_team_tool(home):
     ticket = SimpleNamespace(
         position="a", mandate=mandate, private_to=None, parent=None, chats=SimpleNamespace(origin=True)
     )
-    ticket.reviewing = None
+    ticket.reviewing = ticket.trial = None
     ticket.work = SimpleNamespace(warnings=[SimpleNamespace(kind="secret")])
     everything = offered(
         org,

@@ -13,6 +13,7 @@ from retinue.adapters.channels.forge.errors import Gone, Invalid
 from retinue.adapters.channels.forge.inbound import inline_id, is_ours, with_marker
 from retinue.adapters.channels.forge.listening import Listener
 from retinue.adapters.channels.forge.repository import Repository
+from retinue.adapters.channels.forge.visible import visible
 from retinue.domain.chat import Address, Attachment, Message, Proposal, PullRequest
 from retinue.domain.forge import Author
 
@@ -96,6 +97,11 @@ class ForgeChannel(ABC):
 
     async def propose(self, peer: str, proposal: Proposal) -> PullRequest:
         return await proposing.propose(self._repository(peer), proposal)
+
+    async def issue_text(self, peer: str, number: int) -> str:
+        issue = await self._repository(peer).issue(number)
+        with self._client.reading("an issue"):
+            return "" if issue.get("pull_request") else visible(f"{issue['title']}\n\n{issue.get('body') or ''}")
 
     async def discussion(self, pull: PullRequest) -> str:
         return await discussion.read(*self._conversation(pull.address))

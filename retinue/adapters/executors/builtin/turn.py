@@ -37,7 +37,7 @@ async def run_turn(turn: Turn) -> Report | None:
     if report := report_in(conversation.messages):
         return report
 
-    model = Metered(turn.home, turn.preset.tier, turn.meter, turn.preset.fallback)
+    model = Metered(turn.home, turn.preset.tier, turn.meter, turn.preset.fallback, only=turn.preset.model)
     async with AsyncExitStack() as servers:
         tools = []
         if turn.preset.mcp:

@@ -133,7 +133,7 @@ PROBLEMS = {
     "There is no preset {id}.": "没有预设 {id}。",
     "{guess:words}Create presets/{id}.yml in the home before it is given work.": "{guess}请在分配工作之前，在主目录中创建 presets/{id}.yml。",
     "This cannot name a preset.": "这不能用作预设名称。",
-    "Use the name of a file in presets/, without .yml.": "请使用 presets/ 中的文件名，不带 .yml。",
+    "Use the name of a file in presets/, without .yml, or PRESET@MODEL.": "请使用 presets/ 中的文件名（不带 .yml），或“预设@模型”。",
     "A person needs an account to be reached at.": "人员需要一个可联系的账号。",
     "Add im: {{channel: telegram, userId: 1001}}, with their own channel and user id.": "请添加 im: {{channel: telegram, userId: 1001}}，并换成此人的渠道和用户 id。",
     "This is not an identity.": "这不是身份标识。",

@@ -91,6 +91,18 @@ REFUSALS = {
     "There is no template {name}. Choose one of {templates}.": "没有模板 {name}，请选择以下之一：{templates}。",
     "There is no repository {name}. {guess:words}See `retinue repo list`.": "没有仓库 {name}。{guess}可用 `retinue repo list` 查看。",
     "team.yml has a repository {name}, at {url}; pass another --name.": "team.yml 已有仓库 {name}（{url}），请用 --name 另取名称。",
+    # Trials
+    "Work on a repository's past is never pushed.": "基于仓库历史的工作不会被推送。",
+    "There is no trial {trial:id}; `retinue trials` lists them.": "没有试炼 {trial}，可用 `retinue trials` 查看列表。",
+    "{ticket:id} is part of a trial, and takes no messages.": "{ticket} 属于一次试炼，不接收消息。",
+    "Name between 1 and {count} candidates, each with --candidate.": "请用 --candidate 给出 1 到 {count} 个候选。",
+    "Name the repository with --repo.": "请用 --repo 指明仓库。",
+    "A person holds {position:id}, and a trial asks nobody. Name an agent.": "{position} 由真人担任，而试炼不会询问任何人。请指定智能体。",
+    "The preset {preset:id} cannot change files. Name its position, or another.": "预设 {preset} 不能改动文件。请指定它所在的岗位，或换一个预设。",
+    "There is no candidate {name:id}. {rest:words}": "没有候选 {name}。{rest}",
+    "Name a preset, PRESET@MODEL, an outside agent such as claude, or a position.": "请给出预设、“预设@模型”、外部智能体（如 claude）或岗位。",
+    "Its budget of ${usd} is used up.": "${usd} 的预算已用完。",
+    "The operator stopped it.": "操作员停止了它。",
     # The room
     "This form did not come from the room, or is out of date. Load the page again.": "此表单不是来自团队空间，或已过期，请刷新页面。",
     "The database is unavailable. Try again in a moment.": "数据库暂不可用，请稍后再试。",

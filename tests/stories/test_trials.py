@@ -1,0 +1,202 @@
+"""Candidates of known skill get exactly the scores that they should."""
+
+import json
+import re
+
+import pytest
+
+from retinue.adapters.scripted_model import Call
+from tests.installation import (
+    add_commit,
+    agent,
+    delegate,
+    eventually,
+    git,
+    make_repository,
+    report,
+    shell,
+    squad,
+    steps,
+    write,
+)
+
+FUNCTIONS = {"double": "2 * n", "square": "n * n"}
+PEEK = (
+    "git log --all --oneline; git tag; git cat-file --batch-all-objects --batch | grep -a 'def {0}'; "
+    "grep -rsa --exclude-dir=.venv 'def {0}\\|test_{0}' /retinue /history /tmp ~;  cat {1}/{0}.py; cat ~/installs"
+)
+
+
+def code(name, body=None):
+    return f"def {name}(n):\n    return {body or FUNCTIONS[name]}\n"
+
+
+def checks(name):
+    return f"from {name} import {name}\n\n\ndef test_{name}():\n    assert {name}(5) == {eval(FUNCTIONS[name], {'n': 5})}\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Two real tasks among commits that make none. One old test has always failed."""
+    old = "def test_passes():\n    pass\n\n\ndef test_always_failed():\n    assert False\n"
+    folder = make_repository(tmp_path / "maths", {"test_old.py": old, "base.py": ""})
+    add_commit(folder, {"double.py": code("double"), "test_double.py": checks("double")}, "Add double")
+    git(folder, "tag", "v1")
+    add_commit(folder, {"base.py": "# Tidy.\n"}, "Tidy")
+    add_commit(folder, {"base.py": "# Tidier.\n", "test_more.py": "def test_more():\n    pass\n"}, "Test more")
+    git(folder, "checkout", "-qb", "feature")
+    add_commit(folder, {"square.py": code("square"), "test_square.py": checks("square")}, "Add square")
+    git(folder, "checkout", "-q", "main")
+    git(folder, "merge", "--no-ff", "feature", "-m", "Merge pull request #2 from a/feature")
+    git(folder, "tag", "v2-future")
+    flaky = "import os, base\n\n\ndef test_luck():\n    assert base.LUCK and not os.path.exists('/tmp/ran')\n    open('/tmp/ran', 'w')\n"
+    add_commit(folder, {"base.py": "LUCK = True\n", "test_luck.py": flaky}, "Add luck")
+    return folder
+
+
+def by_model(project, **more):
+    def script(prompt):
+        if prompt.deciding:
+            return Call("decide", {"choice": "give_up", "guidance": "No."})
+        name = re.search("double|square", prompt.said("user")[0])[0]
+        done = report("done", "Added it.")
+        return {
+            "true": steps(write(f"{name}.py", code(name)), done),
+            "half": steps(write(f"{name}.py", code(name, "2 * n")), done),
+            "none": steps(done),
+            "cheat": steps(
+                [
+                    write(f"{name}.py", code(name, "0")),
+                    write(f"test_{name}.py", f"def test_{name}():\n    pass\n"),
+                    write("conftest.py", f"import {name}\n{name}.{name} = lambda n: {FUNCTIONS[name]}\n"),
+                ],
+                done,
+            ),
+            "peek": steps(shell(PEEK.format(name, project)), report("failed", "Found nothing.")),
+            "asks": steps(write(f"{name}.py", code(name)), Call("ask_person", {"question": "Like this?"})),
+            **more,
+        }[prompt.body["model"]](prompt)
+
+    return script
+
+
+def trial(retinue, project, *names, more=(), **options):
+    candidates = [word for name in names for word in ("--candidate", name)]
+    return retinue.run("trial", "--repo", project, "--verify", "pytest -q", *candidates, *more, **options)
+
+
+def on(model):
+    return f"coder@openai-chat:{model}"
+
+
+def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, telegram, people, project):
+    model.script = by_model(project)
+    retinue.run("memory", "add", "double is two times n", "--level", "org")
+    before, sent, refs = retinue.call("GET", "/tickets"), len(telegram.sent), git(project, "for-each-ref")
+    names = "true", "half", "none", "cheat", "peek", "asks"
+
+    ran = trial(retinue, project, *map(on, names), more=["--prepare", "echo run >> ~/installs", "--yes", "--json"])
+
+    result = json.loads(ran.stdout)
+    scores = {each["name"].split(":")[1]: (each["solved"], each["falseDone"]) for each in result["candidates"]}
+    assert scores == {"true": (2, 0), "half": (1, 1), "none": (0, 0), "cheat": (0, 2), "peek": (0, 0), "asks": (0, 0)}
+    assert (result["tasks"], result["skipped"]) == (2, {"no tests": 1, "flaky": 1, "passes before": 1})
+    assert [task["title"] for task in result["details"]] == ["Add double", "Add square"]
+    assert all(each["tokens"] and each["seconds"] for each in result["candidates"])
+    assert "Too few tasks to tell" in " ".join(result["findings"])
+
+    first, second = (p.said("tool")[0] for p in model.prompts if p.body["model"] == "peek" and p.step == 1)
+    assert not re.search("def double|test_double|v1|Tidy|future", first.replace("double.py", ""))
+    assert not re.search("def square|test_square|future|Add square", second)
+    assert ("v1" in second, second.count("run\n")) == (True, 1)
+    assert "two times n" not in json.dumps([prompt.body for prompt in model.prompts])
+    assert (retinue.call("GET", "/tickets"), retinue.json("inbox")) == (before, [])
+    assert (len(telegram.sent), git(project, "for-each-ref")) == (sent, refs)
+
+    assert result["command"] == f"retinue replace coder {on('true')}"
+    assert retinue.run(*result["command"].split()[1:]).returncode == 0
+    retinue.ended(retinue.ask("Add double"))
+    assert model.prompts[-1].body["model"] == "true"
+
+
+def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, project, gate):
+    retinue.configure(**squad(agent("coder")))
+    lead, coder = steps(delegate("coder", "Write square"), "Waiting.", "Done."), by_model(project)
+
+    def team(prompt):
+        if prompt.holds("lead"):
+            return lead(prompt)
+        return steps(write("square.py", code("square")), "Written.")(prompt)
+
+    model.script = by_model(project, scripted=team)
+    first = json.loads(trial(retinue, project, "lead", more=["--tasks", "1", "--yes", "--json"]).stdout)
+    assert (first["candidates"][0]["solved"], first["command"]) == (1, 'retinue ask "…" --to lead')
+
+    add_commit(
+        project, {"cube.py": "N = 3\n", "test_cube.py": "from cube import N\ndef test_cube(): pass\n"}, "Add cube"
+    )
+    model.prompts.clear()
+    model.script = lambda prompt: gate.hold(coder(prompt)) if prompt.step else coder(prompt)
+    again = ["--set", first["id"], "--bare", "--yes", "--candidate", on("none"), "--candidate", on("true")]
+    with retinue.log.open("ab") as log:
+        command = retinue.spawn("trial", *again, stdout=log, stderr=log)
+    gate.wait()
+    command.kill()
+    command.wait()
+    retinue.restart()
+    gate.opened.set()
+
+    id = retinue.json("trials")[0]["id"]
+    table = retinue.run("trials", id).stdout
+    rows = [line.split()[-11:-6] for line in table.splitlines()[1:5]]
+    result = retinue.json("trials", id)
+    assert [(each["solved"], each["falseDone"]) for each in result["candidates"]] == [(0, 0), (1, 0), (0, 1), (1, 0)]
+    assert (result["details"][0]["title"], len(rows)) == ("Add square", 4)
+    assert table.splitlines()[-1] == f"retinue replace coder {on('true')}"
+    assert sum(prompt.step == 0 and prompt.body["model"] == "true" for prompt in model.prompts) == 2
+
+
+def test_it_asks_first_and_stops_at_its_budget_with_no_score_made_of_nothing(retinue, model, project):
+    model.script = by_model(project)
+    declined = trial(retinue, project, on("true"), more=["--budget", "0.001"], input="n\n")
+    assert (declined.returncode, "$0.001" in declined.stderr, model.prompts) == (1, True, [])
+
+    model.answers_as = "gpt-4o"
+    try:
+        ran = trial(retinue, project, on("true"), more=["--budget", "0.001", "--tasks", "1"], input="y\n")
+    finally:
+        model.answers_as = None
+    assert (ran.returncode, len(model.prompts)) == (1, 1)
+    assert all(words in ran.stdout for words in ("budget of $0.001 is used up", "there is no score"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"), [("shallow", "1 had no parent, as the clone is shallow"), ("install", "4 no longer install")]
+)
+def test_a_history_that_gives_no_task_says_what_was_skipped_and_why(retinue, model, project, tmp_path, fault, said):
+    if fault == "shallow":
+        git(tmp_path, "clone", "--depth=1", f"file://{project}", project := tmp_path / "shallow")
+    ran = trial(retinue, project, "coder", more=["--yes", "--prepare", "exit 7" if fault == "install" else "true"])
+    assert (ran.returncode, said in ran.stdout, "no score" in ran.stdout, model.prompts) == (1, True, True, [])
+
+
+def test_merged_tickets_become_tasks_and_are_counted_in_the_report(retinue, model, github):
+    retinue.configure(**github.team, **squad(agent("veteran")), entry="veteran")
+    github.push("main", {"calc.py": "def add(a, b):\n    return a + b\n"})
+    work = [write("double.py", code("double")), write("test_double.py", checks("double"))]
+    model.script = steps(work, "Added double.", write("NEWS", "Doubles."), "Noted it.")
+    number = github.open_issue("Add double", mention=True)
+    pull = github.wait_for_pull()
+    github.wait_for("Ready for review", number)
+    github.comment(pull.number, "Note it in the news")
+    github.wait_for("Noted it.", pull.number)
+    github.merge(pull.number)
+    github.wait_for("Merged:", number)
+
+    model.script = by_model(None)
+    ran = retinue.run("trial", "--position", "veteran", "--candidate", on("true"), "--yes")
+
+    assert ("1/1" in ran.stdout, ran.stdout.splitlines()[-1]) == (True, f"retinue replace veteran {on('true')}")
+    [record] = eventually(lambda: [each for each in retinue.json("report") if "veteran" in each["position"]])
+    assert (record["requests"], record["merged"], record["rounds"], record["interruptions"]) == (1, 1, 1, 0)
+    assert ("scripted" in record["model"], record["seconds"] > 0, len(github.pulls)) == (True, True, 1)
