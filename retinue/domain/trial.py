@@ -35,7 +35,7 @@ class Task(Value):
 
     def proved_by(self, before: tuple[Run, ...], after: tuple[Run, ...], verify: str) -> "Task | Skip":
         """The task with what its hidden tests must show, given runs of them without and with the change."""
-        runs, task = (*before, *after), self.but(verify=verify)
+        task = self.but(verify=verify)
         if not any(run.tests for run in after):
             if any(len({run.outcome for run in side}) > 1 for side in (before, after)):
                 return "flaky"
@@ -55,7 +55,7 @@ class Task(Value):
             return task.but(must_pass=must_pass, passing=len(always - excused), excused=tuple(sorted(excused)))
         if sometimes - always_earlier:
             return "flaky"
-        return "passes before" if any(run.result.passed for run in runs) else "fails after"
+        return "passes before" if always else "fails after"
 
     def is_solved_by(self, run: Run) -> bool:
         if not self.must_pass:

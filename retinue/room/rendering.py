@@ -25,14 +25,15 @@ from retinue.room import prose
 CHINESE: dict[str, str] = yaml.load(Path(__file__).with_name("zh.yml").read_text("utf-8"), yaml.CBaseLoader)
 
 
-def render(request: Request, name: str, voice: Voice | None = None, **values: Any) -> str:
-    """Render a template.
+def language_of(request: Request, teams: Language) -> Language:
+    """The person's own choice, else their browser's if that is Chinese, else the team's."""
+    asked = "zh" if request.headers.get("accept-language", "").startswith("zh") else teams
+    return "zh" if request.cookies.get("language", asked) == "zh" else "en"
 
-    Its language is the person's own choice, else their browser's if that is Chinese, else the team's.
-    """
+
+def render(request: Request, name: str, voice: Voice | None = None, **values: Any) -> str:
     voice = voice or Voice("en")
-    asked = "zh" if request.headers.get("accept-language", "").startswith("zh") else voice.language
-    language: Language = "zh" if request.cookies.get("language", asked) == "zh" else "en"
+    language = language_of(request, voice.language)
     voice = voice.speaking(language)
     theme = request.cookies.get("theme")
     return _templates.get_template(f"{name}.html").render(

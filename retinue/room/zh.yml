@@ -418,3 +418,28 @@ Nothing changed: 未作改动
 Delivered unchecked: 已交付，未通过检查
 waived: 人工放行
 corrected: 检查已更正
+
+# Trials and the report
+Report: 报告
+Position and model: 岗位和模型
+Requests ended: 已结束的请求
+Merged or accepted: 已合并或已接受
+Rounds of review: 评审轮数
+Time to a result: 出结果用时
+People asked: 打扰次数
+Cost per merge: 每次合并的费用
+'{count} min': '{count} 分钟'
+No request has ended in this time.: 这段时间内没有结束的请求。
+Trials: 试炼
+To compare agents on a repository's own history, run: 要用仓库自己的历史比较智能体，请运行
+End this trial, and score what is finished?: 结束这次试炼，并按已完成的部分计分吗？
+'To put {name} to work:': 要启用 {name}：
+Solved against cost: 解决率与费用
+Candidate: 候选
+Solved: 已解决
+95% interval: 95% 区间
+Falsely done: 谎报完成
+Time: 用时
+Tasks: 任务
+Unsolved: 未解决
+Not counted: 不计分

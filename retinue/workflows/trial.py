@@ -20,7 +20,7 @@ class TrialWorkflow(BaseWorkflow):
         while not (plan := await self.read_store(Activities.advance_trial, "read the Trial")).ended:
             workflow.set_current_details(plan.shown)
             await self.start_pending(plan.pending)
-            running |= {job: _start(job) for job in plan.jobs if job not in running}
+            running.update({job: _start(job) for job in plan.jobs if job not in running})
             # A Ticket that ends signals. A job that ends has stored its result.
             await workflow.wait_condition(lambda: self.signalled or any(each.done() for each in running.values()))
             for job in [job for job, handle in running.items() if handle.done()]:

@@ -32,7 +32,7 @@ def code(name, body=None):
 
 
 def checks(name):
-    return f"from {name} import {name}\n\n\ndef test_{name}():\n    assert {name}(5) == {eval(FUNCTIONS[name], {'n': 5})}\n"
+    return f"from {name} import {name}\n\n\ndef test_{name}(n=5):\n    assert {name}(n) == {FUNCTIONS[name]}\n"
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def project(tmp_path):
     git(folder, "checkout", "-q", "main")
     git(folder, "merge", "--no-ff", "feature", "-m", "Merge pull request #2 from a/feature")
     git(folder, "tag", "v2-future")
-    flaky = "import os, base\n\n\ndef test_luck():\n    assert base.LUCK and not os.path.exists('/tmp/ran')\n    open('/tmp/ran', 'w')\n"
+    flaky = "import os, base\n\n\ndef test_luck():\n    assert base.LUCK\n    os.mkdir('/tmp/only-once')\n"
     add_commit(folder, {"base.py": "LUCK = True\n", "test_luck.py": flaky}, "Add luck")
     return folder
 
@@ -148,10 +148,9 @@ def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, pr
 
     id = retinue.json("trials")[0]["id"]
     table = retinue.run("trials", id).stdout
-    rows = [line.split()[-11:-6] for line in table.splitlines()[1:5]]
     result = retinue.json("trials", id)
     assert [(each["solved"], each["falseDone"]) for each in result["candidates"]] == [(0, 0), (1, 0), (0, 1), (1, 0)]
-    assert (result["details"][0]["title"], len(rows)) == ("Add square", 4)
+    assert (result["details"][0]["title"], "true (bare)  1/1" in table) == ("Add square", True)
     assert table.splitlines()[-1] == f"retinue replace coder {on('true')}"
     assert sum(prompt.step == 0 and prompt.body["model"] == "true" for prompt in model.prompts) == 2
 

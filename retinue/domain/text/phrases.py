@@ -434,7 +434,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     "skipped gone": ("can no longer be fetched", "个已无法获取"),
     "skipped no check": ("had no tests that Retinue could find (give --verify)", "个找不到测试命令（请给出 --verify）"),
     "skipped no install": ("no longer install", "个已无法安装"),
-    "skipped passes before": ("had tests that pass without the change", "个的测试在改动前就通过"),
+    "skipped passes before": ("made no failing test pass", "个没有让失败的测试通过"),
     "skipped fails after": ("had tests that fail with the change", "个的测试在改动后仍失败"),
     "skipped flaky": ("had flaky tests", "个的测试不稳定"),
     "skipped error": ("met an error in Retinue (see its log)", "个遇到 Retinue 的错误（见日志）"),

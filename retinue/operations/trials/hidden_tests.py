@@ -28,8 +28,7 @@ async def prove(runtime: Runtime, trial: Trial, task: Task) -> Task | Skip:
     if not (verify := " && ".join(environment.commands.checks)):
         return "no check"
     without = await _with_hidden_tests(environment, task.base, task)
-    # Both are set up as the change sets itself up, so that a new dependency is not what makes the difference.
-    before = await environment.check((verify,) * RUNS_BEFORE, task.fix, files=without)
+    before = await environment.check((verify,) * RUNS_BEFORE, without)
     if _is_not_set_up(before):
         return "no install"
     if all(run.result.passed for run in before.runs):

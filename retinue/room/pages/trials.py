@@ -10,6 +10,7 @@ from retinue.domain.scope import Caller
 from retinue.operations.admin.track_record import track_record
 from retinue.operations.room.owners import require_owner
 from retinue.operations.trials import opening, results
+from retinue.room.rendering import language_of
 from retinue.room.visit import Visiting
 
 LISTED = 20
@@ -21,7 +22,9 @@ router = APIRouter()
 async def report(visit: Visiting, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
     def view(tx: Transaction, caller: Caller) -> dict[str, Any]:
         require_owner(tx, caller)
-        trials = [results.view(tx, trial.id, visit.language(tx)) for trial in tx.trials.recent(LISTED)]
+        trials = [
+            results.view(tx, trial.id, language_of(visit.request, tx.language)) for trial in tx.trials.recent(LISTED)
+        ]
         return {"days": days, "records": track_record(tx, days), "trials": trials}
 
     return await visit.page("report", view)
@@ -32,7 +35,7 @@ async def trial(visit: Visiting, id: str) -> Response:
     def view(tx: Transaction, caller: Caller) -> dict[str, Any]:
         require_owner(tx, caller)
         return {
-            "trial": results.view(tx, id, visit.language(tx)),
+            "trial": results.view(tx, id, language_of(visit.request, tx.language)),
             "names": [c.name for c in tx.trials.get(id).candidates],
         }
 
