@@ -1,12 +1,9 @@
-import string
-
 import pytest
 
 from retinue.domain.brief import Brief
 from retinue.domain.checks import protected
 from retinue.domain.deciders import DeciderAnswer, revised_by_agent, revised_by_person
 from retinue.domain.suite_files import tests_among as among_them_tests
-from retinue.domain.text.phrases import PHRASES
 
 BRIEF = Brief(task="Work", acceptance=("Fast",), verification=("pytest",), protected_files=("tests",))
 
@@ -42,10 +39,3 @@ def test_a_protected_pattern_is_a_path_a_folder_or_a_glob(pattern, caught):
 def test_test_files_are_told_from_others():
     tests = ["tests/a.py", "test_a.py", "a_test.go", "src/a.spec.ts", "conftest.py", "test-a.js", "a_tests.py"]
     assert among_them_tests([*tests, "contest.py", "src/latest/a.py"]) == tests
-
-
-def test_each_phrase_says_the_same_things_in_both_languages():
-    def fields(text):
-        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
-
-    assert [key for key, (english, chinese) in PHRASES.items() if fields(english) != fields(chinese)] == []

@@ -6,6 +6,7 @@ import pytest
 
 from retinue.domain.errors import Blocked, Refused
 from retinue.operations.admin import views
+from retinue.operations.intake import receive
 from retinue.operations.tickets import follow_ups, steps
 from retinue.operations.tools import catalog
 from tests.operations.conftest import POLICY
@@ -93,6 +94,12 @@ def test_a_persons_task_and_its_failure_are_in_chinese(desk):
     with pytest.raises(Refused, match="is already failed") as refusal:
         desk.do(follow_ups.stop, id, "telegram:1")
     assert (refusal.value.code, desk.do(views.show, id).state) == ("TICKET_ENDED", "failed")
+
+
+def test_a_briefs_headings_are_translated_for_a_person_and_its_words_are_not(desk):
+    desk.configure(**TEAM | {"entry": "设计"})
+    desk.look(desk.do(receive.ask, receive.Ask(text="Remove it.", protect=("a.txt",))).id)
+    assert "Remove it.\n\n受保护的文件（不得改动）:\n- a.txt" in desk.said(2)
 
 
 def test_a_mistake_in_a_command_is_told_without_a_pattern_or_a_librarys_words(desk):

@@ -30,6 +30,7 @@ CAUSES = {
     "Protected files were changed, and must be put back: {files}": "受保护的文件被改动，必须恢复：{files}",
     "Conflict markers remain in: {files}": "以下文件仍有冲突标记：{files}",
     "The repository's {step} command `{command}` exited with {code}: fix it in team.yml, and try it with `retinue doctor`.\n{output}": "仓库的 {step} 命令 `{command}` 的退出码为 {code}。请在 team.yml 中修正，并用 `retinue doctor` 验证。\n{output}",
+    "The review by {position} ({id}) says {verdict:words}, and nothing has changed since.\n{review}": "{position} 的评审（{id}）结论为“{verdict}”，此后没有任何改动。\n{review}",
     # Models
     "No model key is set: put ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY or GOOGLE_API_KEY in {file}, or name a model in RETINUE_MODEL.": "未设置模型密钥：请在 {file} 中写入 ANTHROPIC_API_KEY、OPENAI_API_KEY、DEEPSEEK_API_KEY 或 GOOGLE_API_KEY，或用 RETINUE_MODEL 指定模型。",
     "The model {model} cannot be used ({cause}); fix {file} or its name.": "模型 {model} 无法使用（{cause}），请检查 {file} 或模型名称。",
@@ -52,6 +53,9 @@ CAUSES = {
     "In the preset {preset}, the agent {agent} {fault:words}": "预设 {preset} 中的智能体 {agent} {fault}",
     "{folder} holds no program for this machine: delete it to install again, or give a command.": "{folder} 中没有适用于本机的程序，请删除它以重新安装，或指定命令。",
     "{agent} cannot use the model {model}, since it speaks only these APIs: {apis}. Name another under `agent`, as `model`, in the preset.": "{agent} 无法使用模型 {model}，它只支持这些 API：{apis}。请在预设的 `agent` 下用 `model` 另行指定。",
+    "The MCP server {server} of the preset {preset} failed ({cause}); {fix:words}": "预设 {preset} 的 MCP 服务器 {server} 出错（{cause}），{fix}",
+    "check its `run` and `env`.\n{said}": "请检查它的 `run` 和 `env`。\n{said}",
+    "check that {url} is up, and takes the token.": "请检查 {url} 是否可用并接受该令牌。",
     # Repositories
     "The repository has no branch {branch}. {guess:words}Create it and retry, or answer `base: BRANCH` to use another. Any work is kept.": "仓库中没有分支 {branch}。{guess}请创建后重试，或回复 `base: 分支名` 改用其他分支。已有的工作会保留。",
     "team.yml no longer has the repository {name}; put it back under `repositories`.": "team.yml 中已没有仓库 {name}，请把它加回 `repositories`。",
