@@ -247,7 +247,7 @@ You accepted: 已接受
 Repository: 仓库
 Any repository: 任意仓库
 Those who oversee the work can read it.: 负责这项工作的人可以读到。
-Follow up: 补充上一项
+Follow up: 跟进
 Forget this for good?: 永久删除这条记忆吗？
 Forget: 删除
 "Words, an id, a link or #12": "关键词、编号、链接或 #12"
@@ -312,7 +312,6 @@ Overview: 概览
 Transcript: 对话记录
 Changes: 改动
 Reply: 回复
-State: 状态
 With: 处理岗位
 Attempt: 尝试次数
 Opened: 创建时间
@@ -339,7 +338,6 @@ Open in the Temporal UI: 在 Temporal UI 中打开
 The rest is in the branch.: 其余内容请查看分支。
 No changes are committed yet. They show here after each turn.: 还没有已提交的改动。每轮工作结束后会显示在这里。
 This was asked for in someone's direct chat. You can read only the cards that are put to you.: 这项工作来自他人的私聊，你只能阅读发给你的卡片。
-Result: 结果
 Checks that Retinue ran: Retinue 运行的检查
 Passed: 通过
 Delegation: 委派关系

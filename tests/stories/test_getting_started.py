@@ -72,6 +72,7 @@ def test_ask_wait_runs_its_own_server_and_the_key_finds_the_ticket_again(fresh):
             "parent": None,
             "attempt": 0,
             "waitingOn": None,
+            "modelWait": None,
             "outcome": "answered",
             "result": "Done.",
             "branch": None,

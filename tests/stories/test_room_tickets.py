@@ -136,7 +136,7 @@ def test_a_reply_resumes_what_waits_or_says_what_is_still_needed(retinue, model,
     # What was begun for the blockage is no answer to the question that has come since.
     page.reload()
     page.get_by_role("button", name="Send").click()
-    expect(page.get_by_role("alert")).to_contain_text("something new")
+    expect(page.get_by_role("alert")).to_contain_text("has changed since you began")
     expect(page.locator("#reply")).to_contain_text("Answers the open question")
     look(page, "question")
     send(page, "How much has this cost?")

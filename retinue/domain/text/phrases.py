@@ -362,8 +362,8 @@ PHRASES: dict[str, tuple[str, str]] = {
     "needs answer": ("It still needs your answer on this card: {what}", "仍需你在这张卡片上回答：{what}"),
     "needs others": ("It still waits for {people}: {what}", "仍在等待 {people}：{what}"),
     "waits anew": (
-        "Since you began to write, it has come to wait for something new. Read that, and send again if your words fit.",
-        "你开始输入后，这项工作有了新的待办事项。请先查看，如果内容仍然合适再发送。",
+        "What it waits for has changed since you began to write. Look at it, and send again if your words still fit.",
+        "你开始输入后，这项工作等待的事项已有变化。请先查看，如果内容仍然合适再发送。",
     ),
     "report needed": ("Write what you did, then press Done.", "请先写下你做了什么，再点“完成”。"),
     "stays ended": ("{ticket} has already ended, and will not be started again.", "{ticket} 已经结束，不会再继续。"),

@@ -33,8 +33,8 @@ class Destination(NamedTuple):
 
     @property
     def settles(self) -> str:
-        """The id of the Request that the words could settle, if any."""
-        return self.request.id if self.request and self.use in ("answer", "retry", "choose") else ""
+        """The id of the Request that the words could settle, or else "nothing"."""
+        return self.request.id if self.request and self.use in ("answer", "retry", "choose") else "nothing"
 
 
 class Replied(NamedTuple):
@@ -74,14 +74,14 @@ def reply(
 ) -> Replied:
     """Answer the Ticket's question, settle its decision, steer it or wake it. Words never grant an approval.
 
-    `seen` is what `Destination.settles` was when the writer began. Their words never settle another Request.
+    `seen` is what `Destination.settles` was when the writer began. If that has changed, the reply is refused.
     """
     require_text(text)
     require_kept(tx, files)
     goes, files = destination(tx, tx.tickets.get(id), by), trigger.attachments if trigger else files
     if asks_for_status(text) and not files:
         return Replied(goes.ticket, "\n".join(block.text for block in status.of(tx, goes.ticket).blocks), taken=False)
-    if seen is not None and goes.settles not in ("", seen):
+    if seen is not None and seen != goes.settles:
         raise Refused("STALE_REVISION", tx.phrase("waits anew"))
     if goes.use == "wake" and goes.ticket.ended and says_stop(text):
         raise Refused("TICKET_ENDED", tx.phrase("stays ended", ticket=id))
@@ -94,6 +94,9 @@ def reply(
             tx.inputs.add(id, entry.but(address=trigger.address) if trigger else entry)
         return Replied(goes.ticket, cards.outcome(tx.voice, settled))
     ticket = follow_up(tx, id, by, text, trigger, files)
+    if goes.use == "ask back":
+        # At once: were the task settled with this unread, it would be handed out again.
+        human_tasks.forward(tx, ticket)
     needed = (_needed(tx, request, by) for request in unanswered_requests(tx, ticket) if request.form.kind != "task")
     return Replied(ticket, " ".join([tx.phrase("noted", ticket=id), *needed]))
 

@@ -63,3 +63,11 @@ def test_stop_does_not_wake_what_has_ended(desk):
     with pytest.raises(Refused, match="already ended"):
         desk.do(replies.reply, id, OWNER, "Stop")
     assert desk.ticket(id).ended
+
+
+def test_an_answer_that_comes_second_does_not_become_an_instruction(desk):
+    desk.turn(id := desk.hear("Paint it"), (AskPerson, {"question": "Colour?"}))
+    seen = desk.inbox[0].id
+    desk.do(replies.reply, id, OWNER, "Teal", None, seen)
+    with pytest.raises(Refused, match="has changed since you began"):
+        desk.do(replies.reply, id, OWNER, "Plum", None, seen)
