@@ -52,6 +52,13 @@ def send_and_lose_the_response(page, form, words):
     page.unroute_all()
 
 
+def press(button, how="click"):
+    """Press until the form is sent. For a moment after the page has moved, a press only says so."""
+    sent = []
+    button.page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    eventually(lambda: sent or getattr(button, how)() or button.page.wait_for_timeout(300) or sent)
+
+
 def let_go(retinue, id):
     """Make the file that a command in the Ticket's sandbox waits for."""
     for folder in retinue.home.glob(f"*/*{id}*/tmp"):
@@ -98,7 +105,7 @@ def test_words_go_where_their_box_says_and_arrive_once(retinue, model, enter, lo
     expect(under_a.locator(".goes")).to_have_text("Job A · Sets coder to work on it again")
     send_and_lose_the_response(page, under_a.locator("form"), "And in blue")
     look(page, "follow-up")
-    under_a.get_by_role("button", name="Send").click()
+    press(under_a.get_by_role("button", name="Send"))
     expect(under_a.get_by_role("textbox")).to_be_hidden()
     expect(page.locator(".remark .prose").last).to_have_text("Reply 1 about Job A")
     expect(page.locator(".remark.own").last).to_contain_text(re.compile(r"Job A\s+And in blue"))
@@ -116,7 +123,7 @@ def test_a_reply_resumes_what_waits_or_says_what_is_still_needed(retinue, model,
 
     def send(page, words):
         page.get_by_label("Reply").fill(words)
-        page.get_by_role("button", name="Send").click()
+        page.keyboard.press("Control+Enter")
 
     for each in page, other:
         each.goto(f"tickets/{id}")
@@ -148,7 +155,7 @@ def test_a_reply_resumes_what_waits_or_says_what_is_still_needed(retinue, model,
     send(other, "yes")
     expect(other.locator("#kept")).to_contain_text("Approve the action")
     assert (deploy.runs, retinue.show(id)["requests"]) == ([], [approval])
-    other.get_by_role("button", name="Deny").click()
+    press(other.get_by_role("button", name="Deny"), "tap")
 
     result = page.locator("#result")
     expect(result).to_contain_text("the guide (https://docs.example/a_(b)?x=1&y=2)")
@@ -177,12 +184,11 @@ def test_no_tap_completes_a_task_without_a_report(retinue, people, enter, look):
             [spot["x"] + share * spot["width"], spot["y"] + spot["height"] / 2],
         )
         assert under == "You accepted"
-    # Taps are ignored for a moment after cards have moved.
-    eventually(lambda: card.get_by_role("button", name="Done").tap() or card.get_by_role("alert").count())
+    press(card.get_by_role("button", name="Done"), "tap")
     expect(card.get_by_role("alert")).to_contain_text("Write what you did")
 
     card.get_by_role("textbox").fill("Which icons?")
-    card.get_by_role("button", name="Ask back").tap()
+    press(card.get_by_role("button", name="Ask back"), "tap")
     asker.goto(f"tickets/{id}")
     expect(asker.locator("#tab")).to_contain_text("Which icons?")
     expect(asker.locator("#reply")).to_contain_text("onto the task's card")
@@ -192,7 +198,7 @@ def test_no_tap_completes_a_task_without_a_report(retinue, people, enter, look):
     look(page, "task")
 
     card.get_by_role("textbox").fill("Twelve are in the drive")
-    card.get_by_role("button", name="Done").tap()
+    press(card.get_by_role("button", name="Done"), "tap")
     assert retinue.ended(id)["result"] == "Twelve are in the drive"
 
 
@@ -263,7 +269,7 @@ def test_the_chat_shows_where_a_request_stands_and_a_check_is_shown_as_it_runs(r
     page.keyboard.press("Control+Enter")
     expect(page.locator(".status")).to_contain_text("coder")
     look(page, "status")
-    page.get_by_role("button", name="Stop").click()
+    press(page.get_by_role("button", name="Stop"))
     expect(page.locator(".remark").last).to_contain_text("Stopped: Think it over")
     assert page.locator(".status").count() == 0
     expect(page.locator(".remark").last.get_by_text("Follow up")).to_be_hidden()

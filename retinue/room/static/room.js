@@ -96,10 +96,9 @@ addEventListener("submit", async (event) => {
   if (form.method !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
   const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (form.closest(".request") && Date.now() < steadyAt) return;
   if (form.ariaBusy) return;
   document.querySelectorAll(".refusal").forEach((notice) => notice.remove());
-  if (missed(form)) return refuse(form, document.body.dataset.moved);
+  if (missed(form) || (form.closest(".request") && Date.now() < steadyAt)) return refuse(form, document.body.dataset.moved);
   if (question && !confirm(question)) return;
   form.ariaBusy = "true";
   await send(form, event.submitter).catch(() => refuse(form, document.body.dataset.offline));
