@@ -102,6 +102,10 @@ async def measure() -> list[Figure]:
             short, long = await medians(runtimes[:2], identity, [page.replace("ID", id) for id in ids[:2]])
             name = f"/room/{page}{' as a team lead' if identity == LEAD else ''}, {MANY:,} Tickets"
             figures.append(Figure(name, long, f"{FEW} Tickets", short, "ms", at_most=2))
+        short, long = await medians(runtimes[:2], "local:operator", ["search?q=zebra"] * 2)
+        figures.append(
+            Figure(f"/room/search for a word in none of {MANY:,} Tickets", long, f"{FEW} Tickets", short, "ms")
+        )
         crowd(runtimes[2], CROWD)
         for page in "", "tickets":
             calm, crowded = await medians(runtimes[::2], "local:operator", [page, page])
