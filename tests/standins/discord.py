@@ -17,6 +17,7 @@ from tests.standins.uploads import MB, Uploaded, form_of
 from tests.standins.web import WebStandIn
 
 BOT = {"id": "900", "username": "retinue", "bot": True}
+ROLES = [{"id": "71", "tags": {"bot_id": BOT["id"]}}, {"id": "72", "tags": {"bot_id": "5"}}, {"id": "73"}]
 SERVER, GROUP, USER = "500", "600", "1001"
 MESSAGE_CONTENT = 1 << 15
 
@@ -179,6 +180,7 @@ class DiscordStandIn(WebStandIn):
         mentioned = re.findall(r"<@!?(\d+)>", re.sub("`.*?`", "", content))
         message = {"id": self._id(), "channel_id": chat, "type": 0, "author": author, "content": content}
         message |= {"mentions": [*map(_user, mentioned)], "attachments": [], "embeds": [], **more}
+        message["mention_roles"] = re.findall(r"<@&(\d+)>", re.sub("`.*?`", "", content))
         if parent := next((each for each in self.messages[chat] if each["id"] == reply_to), None):
             message |= {"type": 19, "referenced_message": parent}
         self.messages[chat].append(message)
@@ -261,6 +263,7 @@ class DiscordStandIn(WebStandIn):
             ("GET", "/oauth2/applications/@me", lambda _: {"id": BOT["id"], "flags": self.content_intent << 19}),
             ("GET", "/gateway/bot", self._offer),
             ("GET", "/guilds/{server}/channels", lambda _: [each for each in self.chats.values() if not each["type"]]),
+            ("GET", "/guilds/{server}/roles", lambda _: ROLES),
             ("GET", "/guilds/{server}/threads/active", self._active_threads),
             ("GET", "/channels/{chat}", lambda request: self.chats[request.match_info["chat"]]),
             ("GET", messages, self._history),

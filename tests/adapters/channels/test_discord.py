@@ -133,6 +133,14 @@ async def test_without_the_content_intent_mentions_are_heard_and_the_doctor_name
         assert (discord.logins, discord.resumes) == (2, 0)
 
 
+async def test_a_mention_of_the_bots_own_role_addresses_it_and_no_other_role_does(discord, channel, inlet):
+    async with listening(channel, inlet):
+        for text in "<@&72> another bot", "<@&73> people", "`<@&71>` code", "<@&71> fix it":
+            discord.say(USER, text, mention=False)
+        await inlet.hears("fix it")
+    assert [trigger.addressed for trigger in inlet.triggers] == [False, False, False, True]
+
+
 async def test_the_doctor_names_a_missing_permission_or_gives_the_invitation(discord, channel):
     discord.servers[0]["permissions"] = str(1 << 10 | 1 << 11 | 1 << 38)
     assert await channel.missing() == [

@@ -40,6 +40,7 @@ class Api:
         self.me: Json = {}
         """The bot's user. Empty until the first call."""
         self.chats: dict[str, Json] = {}
+        self._is_mine: dict[str, bool] = {}
         self._http: _Http | None = None
         self._opening = asyncio.Lock()
 
@@ -74,6 +75,14 @@ class Api:
         if id not in self.chats:
             self.chats[id] = await self.get("/channels/{channel_id}", channel_id=id)
         return self.chats[id]
+
+    async def own_role(self, chat: Json, roles: list[str]) -> str | None:
+        """Which of these roles, if any, is the one that Discord made for the bot. It has the bot's name."""
+        if not self._is_mine.keys() >= set(roles):
+            listed = await self.get("/guilds/{guild_id}/roles", guild_id=chat["guild_id"])
+            self._is_mine |= dict.fromkeys(roles, False)
+            self._is_mine |= {role["id"]: (role.get("tags") or {}).get("bot_id") == self.me["id"] for role in listed}
+        return next((role for role in roles if self._is_mine[role]), None)
 
     async def history(self, chat: str, **bound: int) -> list[Json]:
         """One page of a chat's messages, oldest first."""

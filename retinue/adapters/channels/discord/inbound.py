@@ -65,6 +65,12 @@ def to_trigger(channel: str, me: str, chat: Json, message: Json) -> Trigger | No
     )
 
 
+def mentioning(message: Json, me: Json, instead_of: str) -> Json:
+    """The message with the bot named in place of its role. Discord's picker offers both, and they look alike."""
+    content = message["content"].replace(f"<@&{instead_of}>", f"<@{me['id']}>")
+    return message | {"content": content, "mentions": [*message["mentions"], me]}
+
+
 def files(message: Json) -> list[Json]:
     return [file for each in (message, *_forwarded(message)) for file in each.get("attachments", ())]
 

@@ -18,7 +18,7 @@ from discord.utils import time_snowflake
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected, TryLater
 from retinue.adapters.channels.discord.api import PAGE, Api
 from retinue.adapters.channels.discord.gateway import Gateway
-from retinue.adapters.channels.discord.inbound import DIRECT_CHAT, MALFORMED, display_name, to_trigger
+from retinue.adapters.channels.discord.inbound import DIRECT_CHAT, MALFORMED, display_name, mentioning, to_trigger
 from retinue.adapters.channels.discord.rendering import render
 from retinue.adapters.channels.wire import together
 from retinue.domain.chat import Block, Message, Press
@@ -66,13 +66,16 @@ class Listener:
         """Passes one message to the inlet. Returns its id, or 0 if it was skipped."""
         try:
             id, chat = int(message["id"]), await _retry_once(partial(self._api.chat, message["channel_id"]))
+            if role := await _retry_once(partial(self._api.own_role, chat, message.get("mention_roles", []))):
+                message = mentioning(message, self._api.me, instead_of=role)
             trigger = to_trigger(self._name, self._api.me["id"], chat, message)
         except (*MALFORMED, Rejected) as error:
             await self._inlet.skip(f"Discord sent an event that cannot be read ({type(error).__name__}).")
             return 0
         except TryLater:
-            # It may be a new direct chat, which history would otherwise pass by.
-            await self._remember(f"direct:{message['channel_id']}", "known")
+            if message["channel_id"] not in self._api.chats:
+                # It may be a new direct chat, which history would otherwise pass by.
+                await self._remember(f"direct:{message['channel_id']}", "known")
             raise
         if chat["type"] == DIRECT_CHAT:
             await self._remember(f"direct:{chat['id']}", "known")
