@@ -135,7 +135,7 @@ def test_a_server_that_is_down_or_hangs_blocks_and_costs_no_attempt(retinue, mod
 
 def test_a_skill_is_listed_then_loaded_and_its_files_stay_readable_after_a_wait(retinue, model, gate):
     for name in "tea", "coffee":
-        (folder := retinue.home / "skills" / name).mkdir(parents=True)
+        (folder := retinue.home / "skills" / f"{name}-1.0.0").mkdir(parents=True)
         (folder / "SKILL.md").write_text(f"---\nname: {name}\ndescription: Brewing {name}.\n---\nSee times.txt.\n")
         (folder / "times.txt").write_text("Three minutes.")
     employ(retinue, skills=["tae"], tools="write")

@@ -46,6 +46,7 @@ CAUSES = {
     # Presets and outside agents
     "There is no preset {id}. {guess:words}Create {folder}{separator}{name}.yml, or change the position's preset in team.yml.": "没有预设 {id}。{guess}请创建 {folder}{separator}{name}.yml，或在 team.yml 中更改该岗位的预设。",
     "There is no skill {name}. {guess:words}Create {path}, or take it out of the preset {preset}.": "没有技能 {name}。{guess}请创建 {path}，或从预设 {preset} 中移除它。",
+    "The skill {name} is in {folders}. Name one of these in the preset {preset}.": "技能 {name} 同时位于 {folders}，请在预设 {preset} 中指明其中一个。",
     "Fix these skills of the preset {preset}:": "请修正预设 {preset} 的以下技能：",
     "{server} has no tool {tool}. {guess:words}Fix its `safe` list.": "{server} 没有工具 {tool}。{guess}请修正它的 `safe` 列表。",
     "The preset {preset} names no agent: add a line such as `agent: opencode`.": "预设 {preset} 没有指定智能体，请添加一行，如 `agent: opencode`。",
