@@ -31,6 +31,7 @@ class MemoryInlet:
         self.rosters: list[set[str]] = []
         self.confirmed: list[tuple[str, str, ChannelError | None]] = []
         self.reached: list[str] = []
+        self.moves: list[tuple[str, str]] = []
 
     @property
     def triggers(self) -> list[Trigger]:
@@ -89,6 +90,9 @@ class MemoryInlet:
 
     async def reachable(self, address: Address) -> None:
         self.reached.append(address.thread)
+
+    async def moved(self, old: str, new: str) -> None:
+        self.moves.append((old, new))
 
 
 async def until(condition: Callable[[], T | None], what: str) -> T:

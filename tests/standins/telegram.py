@@ -116,6 +116,12 @@ class TelegramStandIn:
     def migrate(self, group: int, supergroup: int) -> None:
         with self.api.changed:
             self.api.migrated[group] = supergroup
+            for chat, told in (
+                (group, {"migrate_to_chat_id": supergroup}),
+                (supergroup, {"migrate_from_chat_id": group}),
+            ):
+                admin = {"id": 1, "is_bot": False, "first_name": "Admin"}
+                self.api.enqueue({"message": self.api.post(chat, admin, None, None, **told)})
 
     # What the bot did
 

@@ -3,6 +3,8 @@
 import base64
 import re
 
+import yaml
+
 from retinue.adapters.scripted_model import Call, Refusal
 from tests.installation import eventually, git, steps, ticket_in, write
 
@@ -193,3 +195,15 @@ def test_retinue_speaks_chinese_when_told_to(retinue, telegram, people):
     telegram.say("写一个总结", user=people.requester)
     telegram.wait_for("收到", chat=people.requester)
     telegram.wait_for("已答复：写一个总结", chat=people.requester)
+
+
+def test_a_groups_route_follows_it_when_it_becomes_a_supergroup(retinue, model, telegram, people):
+    model.script, supergroup = echo, people.group - 10**12
+    route = {"channel": "telegram", "peerId": str(people.group), "target": "coder", "open": True}
+    retinue.configure(policy=people.policy(), routes=[route])
+
+    telegram.migrate(people.group, supergroup)
+    telegram.say("still open?", user=people.stranger, chat=supergroup, mention=True)
+
+    telegram.wait_for("Heard: still open?", chat=supergroup)
+    assert yaml.safe_load((retinue.home / "team.yml").read_text())["routes"] == [route | {"peerId": str(supergroup)}]

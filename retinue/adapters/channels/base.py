@@ -78,6 +78,9 @@ class Inlet(Protocol):
     async def reachable(self, address: Address) -> None:
         """Notes that someone has written here, so messages held as `OutOfReach` can be sent."""
 
+    async def moved(self, old: str, new: str) -> None:
+        """Notes that the platform has given a chat a new id. Safe to repeat."""
+
 
 class Traits(NamedTuple):
     """What a platform can do, and how it is set up."""

@@ -1,6 +1,6 @@
 """The files of a home: team.yml, retinue.yml, .env and presets."""
 
-from retinue.adapters.config.editing import with_identity
+from retinue.adapters.config.editing import with_chat_moved, with_identity
 from retinue.adapters.config.files import read_text
 from retinue.adapters.config.home import Home
 from retinue.adapters.config.organising import with_occupant, with_route, without_route
@@ -24,6 +24,7 @@ __all__ = [
     "read_team",
     "read_text",
     "template",
+    "with_chat_moved",
     "with_identity",
     "with_occupant",
     "with_route",

@@ -1,6 +1,7 @@
 """Adding people and repositories to team.yml and channels to retinue.yml. Every other line stays as it was written."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal
 
 from retinue.adapters.config.document import parse
@@ -8,6 +9,7 @@ from retinue.adapters.config.settings import read_settings
 from retinue.adapters.config.splicing import edited, put, put_deep
 from retinue.adapters.config.team import read_team
 from retinue.domain.config.policy import among
+from retinue.domain.config.section import Location
 from retinue.domain.errors import RetinueError
 
 
@@ -25,6 +27,19 @@ def with_identity(text: str, key: Literal["owners", "allowed"], identity: str) -
     changed = _changed(text, "policy", key, add)
     read_team(changed).require()
     return changed
+
+
+def with_chat_moved(text: str, channel: str, old: str, new: str) -> str:
+    """team.yml with a chat's new id in its route and schedules. A route that the new id already has is left alone."""
+    team = read_team(text).require()
+    routes = {route.peer_id: index for index, route in enumerate(team.routes) if route.channel == channel}
+    places: list[Location] = [("routes", routes[old])] if old in routes and new not in routes else []
+    for name, schedule in team.schedules.items():
+        if schedule.post and (schedule.post.channel, schedule.post.peer_id) == (channel, old):
+            places.append(("schedules", name, "post"))
+    for place in places:
+        text = edited(text, partial(put, at=(*place, "peerId"), value=new))
+    return text
 
 
 def with_channel(text: str, name: str, options: Mapping[str, Any]) -> str:

@@ -93,6 +93,12 @@ class ChannelInlet:
     async def reachable(self, address: Address) -> None:
         await self._runtime.write(results.release, address)
 
+    async def moved(self, old: str, new: str) -> None:
+        try:
+            await self._runtime.write(versions.move_chat, self._name, old, new)
+        except RetinueError as error:
+            await self.skip(f"The chat {old} is now {new}, and team.yml could not be changed to match. {error}")
+
 
 def _storable(trigger: Trigger) -> Trigger:
     """The Trigger with its text made valid UTF-8.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from difflib import unified_diff
 from pathlib import Path
 
-from retinue.adapters.config import read_team, read_text, template, with_identity
+from retinue.adapters.config import read_team, read_text, template, with_chat_moved, with_identity
 from retinue.adapters.store import Transaction
 from retinue.domain.chat import Trigger
 from retinue.domain.errors import Refused, RetinueError
@@ -199,6 +199,12 @@ def allow(tx: Transaction, identity: str, by: str = OPERATOR) -> None:
 
 def add_owner(tx: Transaction, identity: str) -> None:
     apply(tx, with_identity(editable(tx), "owners", identity), identity)
+
+
+def move_chat(tx: Transaction, channel: str, old: str, new: str) -> None:
+    """Have the routes and schedules of a chat follow it to its new id."""
+    if (changed := with_chat_moved(text := editable(tx), channel, old, new)) != text:
+        apply(tx, changed, channel)
 
 
 def editable(tx: Transaction) -> str:

@@ -1,6 +1,5 @@
 """The Telegram channel."""
 
-import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -15,8 +14,6 @@ from retinue.adapters.channels.telegram.options import Options
 from retinue.adapters.channels.wire import UPLOAD_SECONDS
 from retinue.domain.artifact import MB, Artifact
 from retinue.domain.chat import Address, Attachment, Message
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -115,7 +112,6 @@ async def _following_migration(address: Address, send: Callable[[Address], Await
         if refusal.migrated_to is None:
             raise
         peer = str(refusal.migrated_to)
-    logger.warning("Telegram group %s is now %s. Change its id wherever team.yml names it.", address.peer, peer)
     # The supergroup numbers its messages afresh, so the id has to say which chat it belongs to.
     return f"{peer}:{await send(address.but(peer=peer, reply_to=None))}"
 

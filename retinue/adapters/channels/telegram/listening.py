@@ -5,6 +5,7 @@ import hmac
 import json
 import logging
 from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from telegram import BotCommand, CallbackQuery, Update, User
@@ -34,6 +35,12 @@ _MENU = {
     "deny": "Deny what is waiting for approval",
     "answer": "Answer a question",
 }
+
+
+@dataclass(frozen=True)
+class _Move:
+    old: int
+    new: int
 
 
 class Listener:
@@ -113,18 +120,23 @@ class Listener:
         match event:
             case Trigger():
                 await inlet.receive(event)
+            case _Move(old, new):
+                await inlet.moved(str(old), str(new))
             case (query, press):
                 notice = await inlet.press(press)
                 notice = clip(notice, _MAX_NOTICE if units(notice) == len(notice) else _MAX_NOTICE // 2)
                 # The press has counted even if it is by now too old to answer.
                 await _best_effort("answer a press", self._client.answer_callback_query(query.id, notice))
 
-    def _read(self, raw: Any, me: User) -> Trigger | tuple[CallbackQuery, Press] | None:
+    def _read(self, raw: Any, me: User) -> Trigger | _Move | tuple[CallbackQuery, Press] | None:
         update = Update.de_json(raw, self._client)
         if query := update.callback_query:
             user = query.from_user
             return query, Press(sender=f"{self._name}:{user.id}", sender_name=user.full_name, token=query.data or "")
         message = update.message or update.channel_post
+        # Telegram tells both the group and the supergroup that it has become, in either order.
+        if message and (message.migrate_to_chat_id or message.migrate_from_chat_id):
+            return _Move(message.migrate_from_chat_id or message.chat.id, message.migrate_to_chat_id or message.chat.id)
         return to_trigger(self._name, me, message) if message else None
 
 
