@@ -9,20 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from retinue.adapters.config import Home
+from retinue.adapters.machine import inherited
 from retinue.adapters.secrets import redact
 from retinue.domain.checks import COMMAND_NOT_FOUND, CheckResult
 from retinue.domain.config.actions import argv
 from retinue.domain.subjects import ActionCall
 from retinue.domain.values import clip_middle
 
-INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
 KEPT_BYTES = 1_000_000
 
 
 def environment(home: Home, call: ActionCall) -> dict[str, str]:
     """The action's environment variables. Raises `Blocked` for a missing secret, before anything has started."""
     return {
-        **{name: os.environ[name] for name in INHERITED if name in os.environ},
+        **inherited(),
         **{name: home.secret(name) for name in call.definition.env},
         **{f"RETINUE_ARG_{name.upper()}": value for name, value in call.arguments.items()},
     }

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from retinue.adapters.machine import settle_proxies
 from retinue.cli import backup, config, connect, demo, explain, organisation, processes, repositories, tickets, trials
 from retinue.cli.terminal import say, warn
 from retinue.domain.errors import RetinueError
@@ -45,6 +46,7 @@ def main() -> None:
     # A command's time goes into imports, which leave no garbage. Collecting it would add a quarter.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    settle_proxies()
     try:
         app()
     except RetinueError as error:

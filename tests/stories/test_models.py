@@ -1,7 +1,7 @@
 """Whose fault it is when a model call goes wrong, and who hears of it."""
 
 from retinue.adapters.scripted_model import Call, Refusal, Unfinished
-from tests.installation import agent, by_position, delegate, events, eventually, report, squad, steps
+from tests.installation import agent, by_position, delegate, events, eventually, free_port, report, squad, steps
 
 
 def test_a_leads_call_that_was_cut_off_is_not_run_and_costs_no_attempt(retinue, model):
@@ -91,3 +91,12 @@ def test_doctor_tries_a_real_turn_with_the_real_tools(retinue, model):
 
     model.script = steps("I would call list_files.")
     assert "did not call a tool" in finding()["detail"]
+
+
+def test_a_model_on_loopback_is_reached_past_a_desktops_proxies(fresh, model):
+    closed = f"127.0.0.1:{free_port()}"
+    settings = {"http_proxy": f"http://{closed}/", "all_proxy": f"socks://{closed}/", "no_proxy": "127.0.0.0/8"}
+    fresh.environment |= settings | {name.upper(): value for name, value in settings.items()}
+    model.prompts.clear()
+    fresh.run("doctor")
+    assert model.prompts

@@ -16,8 +16,9 @@ from typing import Any, Self
 from pydantic_ai.workspaces import WorkspaceUnavailableError
 
 from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.machine import CERTIFICATES
 from retinue.adapters.programs import SandboxPrograms, ensure_sandbox
-from retinue.adapters.sandbox.policy import CERTIFICATES, Policy
+from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.runner import FILE_LIMIT
 from retinue.adapters.sandbox.stream import Stream
 from retinue.adapters.sandbox.tether import PYTHON, StillRunning, Tether, acquire

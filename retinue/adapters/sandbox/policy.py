@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.request import getproxies_environment
 
+from retinue.adapters.machine import CERTIFICATES
 from retinue.adapters.programs import SandboxPrograms, agents_folder
 from retinue.adapters.sandbox import toolchains
 from retinue.adapters.sandbox.indexes import package_indexes
@@ -29,16 +30,6 @@ RUNNER = "/run/runner.py"
 USER, UID = "retinue", "1000"
 """The sandbox's user. It is never root, since PostgreSQL and Chromium refuse to run as root."""
 
-CERTIFICATES = (
-    "CARGO_HTTP_CAINFO",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-)
 PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 JAVA_PROXY = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={PROXY_PORT}" for s in ("http", "https"))
 ENVIRONMENT = {

@@ -4,7 +4,6 @@ It runs as an action does, but ends with Retinue, unlike with the SDK's transpor
 """
 
 import asyncio
-import os
 import tempfile
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -19,7 +18,8 @@ from mcp import ClientSession
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from retinue.adapters.action_runner import INHERITED, KEPT_BYTES
+from retinue.adapters.action_runner import KEPT_BYTES
+from retinue.adapters.machine import inherited
 from retinue.adapters.sandbox.tether import Tether
 
 MAX_MESSAGE = 32_000_000
@@ -30,7 +30,7 @@ IN_FOLDER = ("/bin/sh", "-c", 'cd "$1" && shift && exec "$@"', "sh")
 class Command(ClientTransport):
     def __init__(self, run: Sequence[str], folder: Path, secrets: Mapping[str, str]) -> None:
         self._command = [*IN_FOLDER, str(folder), *run]
-        self._env = {name: os.environ[name] for name in INHERITED if name in os.environ} | dict(secrets)
+        self._env = inherited() | dict(secrets)
         self._tether: Tether | None = None
         self.stderr_tail = b""
         """The end of its standard error, which may hold secrets and so goes to no log."""
