@@ -23,7 +23,7 @@ from retinue.operations.intake import schedules
 from retinue.operations.messages import send
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import faults, follow_ups, next_step, reconcile, steps
-from retinue.operations.trials import progress
+from retinue.operations.trials import opening, progress
 from retinue.workflows.interface import ALREADY_STOPPED, Activities
 
 
@@ -94,6 +94,10 @@ class WorkerActivities(Activities):
     @activity.defn
     async def advance_trial(self, trial: str) -> TrialPlan:
         return await blameless(self._runtime.write(progress.advance, trial))
+
+    @activity.defn
+    async def stop_trial(self, trial: str) -> None:
+        await blameless(self._runtime.write(opening.stop, trial))
 
     @activity.defn
     async def do_trial_job(self, job: TrialJob) -> None:

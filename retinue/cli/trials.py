@@ -75,7 +75,7 @@ def trials(
 
     async def one(runtime: "Runtime") -> "TrialView":
         if stop:
-            await runtime.write(opening.stop, id or "", "The operator stopped it.")
+            await runtime.write(opening.stop, id or "")
         return await _follow(runtime, id or "")
 
     if id or stop:

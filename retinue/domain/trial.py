@@ -113,6 +113,8 @@ class Trial(Value):
     tasks: tuple[Task, ...] = ()
     """The proved tasks. From the start of the first entry they are oldest first."""
     skipped: dict[Skip, int] = Field(default_factory=dict)
+    first_failure: str = ""
+    """The output of the first install or test run that failed although it had the real change."""
     order: tuple[str, ...] = ()
     """Every change that was found, by its `fix`, newest first."""
     entries: tuple[Entry, ...] = ()

@@ -1,4 +1,4 @@
-"""Cancelling a Ticket's workflow and stopping the Ticket mean the same, whichever comes first."""
+"""Cancelling a Ticket's or a Trial's workflow and stopping it mean the same, whichever comes first."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -7,19 +7,22 @@ from typing import Any, TypeVar
 
 from temporalio import workflow
 
-from retinue.workflows.calls import call_store
+from retinue.workflows.calls import Activity, call_store
 from retinue.workflows.interface import ALREADY_STOPPED, Activities
 
 Workflow = TypeVar("Workflow")
 Run = Callable[[Workflow, str], Coroutine[Any, Any, str]]
 
 
-def stop_on_cancel(run: Run[Workflow]) -> Run[Workflow]:
+def stop_on_cancel(stop: Activity[str, None], what: str) -> Callable[[Run[Workflow]], Run[Workflow]]:
     """Turn a request to cancel, such as the Temporal UI's button, into a stored stop.
 
     `run` is never interrupted. It reads the stop like any other, so its sandbox, cards and children end first.
     """
+    return lambda run: _shielded(run, stop, f"cancelled in Temporal: stop the {what}")
 
+
+def _shielded(run: Run[Workflow], stop: Activity[str, None], summary: str) -> Run[Workflow]:
     @wraps(run)
     async def shielded(self: Workflow, id: str) -> str:
         running = asyncio.create_task(run(self, id))
@@ -29,7 +32,7 @@ def stop_on_cancel(run: Run[Workflow]) -> Run[Workflow]:
             if running.done() or (reason := workflow.cancellation_reason()) is None:
                 raise
         if reason != ALREADY_STOPPED:
-            await call_store(Activities.stop_ticket, id, "cancelled in Temporal: stop the Ticket")
+            await call_store(stop, id, summary)
         return await running
 
     return shielded

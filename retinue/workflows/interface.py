@@ -90,6 +90,11 @@ class Activities(ABC):
     async def advance_trial(self, trial: str) -> TrialPlan:
         """Open a Trial's next Tickets, and say which jobs are due."""
 
+    @activity.defn
+    @abstractmethod
+    async def stop_trial(self, trial: str) -> None:
+        """Store the operator's request to stop a Trial."""
+
     # The rest.
 
     @activity.defn

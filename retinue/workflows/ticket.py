@@ -31,7 +31,7 @@ class TicketWorkflow(BaseWorkflow):
         self._plan: Plan | None = None
 
     @workflow.run
-    @stop_on_cancel
+    @stop_on_cancel(Activities.stop_ticket, "Ticket")
     async def run(self, id: str) -> str:
         await self._read_ticket()
         while not await self._has_ended():

@@ -7,6 +7,7 @@ from temporalio import workflow
 from retinue.domain.plan import TURN_QUEUE, TrialJob, trial_queue
 from retinue.workflows.base import BaseWorkflow
 from retinue.workflows.calls import FOR_EVER, SILENCE_LIMIT
+from retinue.workflows.cancellation import stop_on_cancel
 from retinue.workflows.interface import Activities
 
 SUMMARIES = {"read": "read the history", "prove": "prove the task of {:.10}", "grade": "grade {}"}
@@ -15,7 +16,8 @@ SUMMARIES = {"read": "read the history", "prove": "prove the task of {:.10}", "g
 @workflow.defn(name="Trial")
 class TrialWorkflow(BaseWorkflow):
     @workflow.run
-    async def run(self, id: str) -> None:
+    @stop_on_cancel(Activities.stop_trial, "Trial")
+    async def run(self, id: str) -> str:
         running: dict[TrialJob, workflow.ActivityHandle[None]] = {}
         while not (plan := await self.read_store(Activities.advance_trial, "read the Trial")).ended:
             workflow.set_current_details(plan.shown)
@@ -27,6 +29,7 @@ class TrialWorkflow(BaseWorkflow):
                 del running[job]
             if not running:
                 self.continue_as_new_if_long()
+        return plan.shown
 
 
 def _start(job: TrialJob) -> workflow.ActivityHandle[None]:

@@ -1,10 +1,17 @@
 """Candidates of known skill get exactly the scores that they should."""
 
+import asyncio
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+import yaml
+from playwright.sync_api import expect
+from temporalio.client import Client
 
+from retinue.adapters.sandbox.tether import PYTHON
 from retinue.adapters.scripted_model import Call
 from tests.installation import (
     add_commit,
@@ -89,7 +96,7 @@ def on(model):
     return f"coder@openai-chat:{model}"
 
 
-def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, telegram, people, project):
+def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, telegram, people, project, enter):
     model.script = by_model(project)
     retinue.run("memory", "add", "double is two times n", "--level", "org")
     before, sent, refs = retinue.call("GET", "/tickets"), len(telegram.sent), git(project, "for-each-ref")
@@ -112,6 +119,16 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     assert "two times n" not in json.dumps([prompt.body for prompt in model.prompts])
     assert (retinue.call("GET", "/tickets"), retinue.json("inbox")) == (before, [])
     assert (len(telegram.sent), git(project, "for-each-ref")) == (sent, refs)
+
+    page = enter(viewport={"width": 390, "height": 800})
+    page.goto("/room/report")
+    page.locator("#trials a").first.click()
+    expect(page.locator(".plot circle")).to_have_count(len(names))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    ticket, changes, transcript = page.locator("#tasks td").first.locator("a").evaluate_all("a => a.map(a => a.href)")
+    for link, words in (ticket, "Add double"), (changes, "return 2 * n"), (transcript, "double.py"):
+        page.goto(link)
+        expect(page.locator("main")).to_contain_text(words)
 
     assert result["command"] == f"retinue replace coder {on('true')}"
     assert retinue.run(*result["command"].split()[1:]).returncode == 0
@@ -155,6 +172,41 @@ def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, pr
     assert sum(prompt.step == 0 and prompt.body["model"] == "true" for prompt in model.prompts) == 2
 
 
+def test_an_outside_agent_is_scored_and_cancelling_in_temporal_stops_the_rest(retinue, model, project, gate):
+    program = (Path(__file__).parents[1] / "standins/acp_agent.py").read_text()
+    preset = {"instructions": "Do it.", "tools": "write", "agent": {"command": [*PYTHON, "-c", program, "work(text)"]}}
+    (retinue.home / "presets" / "outside.yml").write_text(yaml.safe_dump(preset))
+    # A check that could reach an index could print a later release.
+    offline = "import os\nassert os.environ['UV_OFFLINE']"
+    solves = steps(shell(f'echo "{code("double")}" > double.py; echo "{offline}" > conftest.py'), "Added it.")
+    model.script = lambda prompt: solves(prompt) if "Add double" in prompt.said("user")[0] else gate.hold("Hm.")
+    with retinue.log.open("ab") as log:
+        asked = "--repo", project, "--verify", "pytest -q", "--candidate", "outside", "--yes"
+        command = retinue.spawn("trial", *asked, stdout=log, stderr=log)
+    gate.wait()
+    id = retinue.json("trials")[0]["id"]
+    assert 'retinue_tickets{state="running"} 0' in retinue.api.get("/metrics").text
+
+    async def cancel():
+        await (await Client.connect(retinue.server["temporal"])).get_workflow_handle(id).cancel()
+
+    # The browser's driver may hold this thread's event loop.
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, cancel()).result()
+
+    assert command.wait(60) == 0
+    result = retinue.json("trials", id)
+    assert (result["tasks"], result["candidates"][0]["solved"]) == (1, 1)
+    assert "The operator stopped it" in result["findings"][0]
+    assert not any("propose_setup" in prompt.tools for prompt in model.prompts)
+
+
+def test_a_model_that_cannot_be_used_stops_it_before_any_task_is_proved(retinue, project):
+    result = json.loads(trial(retinue, project, "coder@opnai:gpt", more=["--yes", "--json"]).stdout)
+    assert (result["details"], "opnai:gpt cannot be used" in result["findings"][0]) == ([], True)
+    assert "has no tasks" in retinue.run("trial", "--set", result["id"], "--candidate", "coder").stderr
+
+
 def test_it_asks_first_and_stops_at_its_budget_with_no_score_made_of_nothing(retinue, model, project):
     model.script = by_model(project)
     declined = trial(retinue, project, on("true"), more=["--budget", "0.001"], input="n\n")
@@ -177,6 +229,7 @@ def test_a_history_that_gives_no_task_says_what_was_skipped_and_why(retinue, mod
         git(tmp_path, "clone", "--depth=1", f"file://{project}", project := tmp_path / "shallow")
     ran = trial(retinue, project, "coder", more=["--yes", "--prepare", "exit 7" if fault == "install" else "true"])
     assert (ran.returncode, said in ran.stdout, "no score" in ran.stdout, model.prompts) == (1, True, True, [])
+    assert ("exited with 7" in ran.stdout) == (fault == "install")
 
 
 def test_merged_tickets_become_tasks_and_are_counted_in_the_report(retinue, model, github):

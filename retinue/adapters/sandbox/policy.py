@@ -63,6 +63,8 @@ ENVIRONMENT = {
     # Once, into the snapshot, and not again in every view of it.
     "UV_COMPILE_BYTECODE": "1",
 }
+FROM_CACHES = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "PIP_RETRIES": "0"}
+"""Tells package managers that there is no network, so that they use their caches or fail at once."""
 PROJECT_PATH = (WORK / ".venv/bin", WORK / "node_modules/.bin", HOME / ".local/bin", HOME / ".local/share/gem/bin")
 
 
@@ -115,6 +117,7 @@ class Policy:
         names = (*CERTIFICATES, "COREPACK_INTEGRITY_KEYS", "LANG", "LANGUAGE", "TZ")
         carried = {name: value for name, value in os.environ.items() if name in names or name.startswith("LC_")}
         path = os.pathsep.join([*map(str, PROJECT_PATH), programs.search_path()])
+        carried |= FROM_CACHES if self.offline else {}
         return {**ENVIRONMENT, **carried, **toolchains.variables(), **toolchains.browser(), "PATH": path, **self.env}
 
     def _own_mounts(self, memory_mb: int) -> Iterator[object]:

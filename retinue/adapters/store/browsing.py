@@ -27,6 +27,7 @@ from retinue.adapters.store.schema import (
     teams,
     ticket_terms,
     tickets,
+    trials,
     triggers,
 )
 from retinue.adapters.store.terms import terms_with
@@ -190,6 +191,7 @@ class Browsing(Rows):
         """A value that changes whenever something happens that a page may show."""
         newest = [select(func.max(table.c.seq)) for table in (events, effects, triggers, audit)]
         newest += [select(func.max(teams.c.version)), select(func.max(checkpoints.c.seq)).filter_by(ticket=ticket)]
+        newest.append(select(func.sum(func.length(trials.c.data))).where(trials.c.open))
         marker = tuple(self.sql.execute(select(*(each.scalar_subquery() for each in newest))).one())
         return (*marker, *self.sql.execute(_live_in_family, {"ticket": ticket})) if ticket else marker
 

@@ -64,6 +64,7 @@ def holds_work(sql: Connection) -> bool:
     """Whether the database has data that someone would miss. An idle installation also fills some tables."""
     kept = (
         select(schema.tickets),
+        select(schema.trials),
         select(schema.tasks),
         select(schema.memories),
         select(schema.mail).where(schema.mail.c.kind != "heartbeat"),

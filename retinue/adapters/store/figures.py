@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import effects, requests, tickets
+from retinue.adapters.store.tickets import OF_THE_TEAM
 from retinue.domain.request import Request
 from retinue.domain.ticket import OPEN, Ticket
 
@@ -15,12 +16,16 @@ UNSENT = ("pending", "failed", "unknown")
 class Figures(Rows):
     def open_tickets(self) -> dict[str, tuple[int, float]]:
         """For each open state: how many Tickets, and the longest time in seconds that one has been unchanged."""
-        query = select(tickets.c.state, func.count(), func.min(tickets.c.changed_at)).where(tickets.c.state.in_(OPEN))
+        query = select(tickets.c.state, func.count(), func.min(tickets.c.changed_at)).where(
+            tickets.c.state.in_(OPEN), OF_THE_TEAM
+        )
         rows = self.sql.execute(query.group_by(tickets.c.state))
         return dict.fromkeys(OPEN, (0, 0.0)) | {state: (count, self.now - at) for state, count, at in rows}
 
     def waits(self) -> Counter[str | None]:
-        waiting = self._all(Ticket, select(tickets.c.data).where(tickets.c.state.in_(("waiting", "escalated"))))
+        waiting = self._all(
+            Ticket, select(tickets.c.data).where(tickets.c.state.in_(("waiting", "escalated")), OF_THE_TEAM)
+        )
         return Counter(ticket.waiting_on for ticket in waiting)
 
     def unanswered_requests(self) -> Counter[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -49,6 +49,8 @@ class Checks:
     """Whether the checks need `prepare`. If not, they are tried even though it fails on the trusted commit too."""
     files: str | None = None
     """A commit whose files replace the checked one's, once that has been prepared."""
+    ends: Callable[[Run], bool] | None = None
+    """Whether a run makes the rest needless."""
 
     async def run(self, sandbox: Sandbox, env: Mapping[str, str]) -> tuple[Run, ...]:
         runs: list[Run] = []
@@ -62,7 +64,7 @@ class Checks:
             found = await junit.collect(sandbox)
             tests = found and {blank(name, self.secrets): status for name, status in found.items()}
             runs.append(Run(result=result.but(output=output), tests=tests))
-            if result.exit_code == TIMED_OUT:
+            if result.exit_code == TIMED_OUT or (self.ends and self.ends(runs[-1])):
                 break
         return tuple(runs)
 
@@ -113,10 +115,14 @@ async def _in_view(
                 raise before
             await view.prepare()
         except SetupFailed as error:
-            if checks.needs_prepare or not before:
+            if policy.offline and not before:
+                # Not every installer can work from its cache. What the snapshot has installed must do.
+                pass
+            elif checks.needs_prepare or not before:
                 snapshot_builder.forget_failure(project, policy)
                 return Checked(setup=error, failed_before=bool(before))
-            failure = error
+            else:
+                failure = error
         if checks.files and checks.files != project.head:
             await view.follow(project.at(checks.files))
         try:

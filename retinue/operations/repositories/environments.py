@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -111,11 +112,18 @@ class Environment:
         return "\n".join([f"from {', '.join(found.sources)}", *lines]) if lines else ""
 
     async def check(
-        self, commands: tuple[str, ...], commit: str, *, reuse: Reuse = "none", files: str | None = None
+        self,
+        commands: tuple[str, ...],
+        commit: str,
+        *,
+        reuse: Reuse = "none",
+        files: str | None = None,
+        ends: Callable[[Run], bool] | None = None,
     ) -> Checked:
         """Run the commands on a commit, unless their results are known.
 
         With `files`, `commit` is prepared, and the commands then run on the files of that other commit.
+        No command runs after one whose run `ends` them.
         """
         known = await self.known(commands, commit, reuse=reuse, files=files)
         # A check may rely on what an earlier one has built, so only those at the end are skipped.
@@ -123,7 +131,7 @@ class Environment:
         checked = Checked()
         if due or not commands:
             ticket, needs_prepare = self.ticket, bool(self.commands.written_prepare)
-            checks = Checks(due, check_seconds(ticket), self._secrets(), needs_prepare, files)
+            checks = Checks(due, check_seconds(ticket), self._secrets(), needs_prepare, files, ends)
             checked = await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
             earlier = await self.known(due, commit, reuse="any", files=files)
             runs = (run.after(earlier.get(each)) for each, run in zip(due, checked.runs, strict=False))
@@ -220,4 +228,6 @@ def check_seconds(ticket: Ticket | None) -> float:
 
 def check_policy(runtime: Runtime, ticket: Ticket | None) -> Policy:
     name = ticket.check_workspace if ticket else f"doctor-{uuid4().hex[:8]}"
-    return Policy(folder(runtime, name).resolve(), [runtime.home.path], ticket.grants.domains if ticket else ())
+    domains, on_trial = ticket.grants.domains if ticket else (), bool(ticket and ticket.trial)
+    # A candidate reads what its checks print, and writes the code that they run.
+    return Policy(folder(runtime, name).resolve(), [runtime.home.path], domains, offline=on_trial)

@@ -16,5 +16,6 @@ def resume(tx: Transaction) -> None:
     unstarted = tx.wakes.unstarted()
     tickets = (WorkflowRef.ticket(tx.tickets.get(id)) for id in tx.tickets.open_ids() if id not in unstarted)
     threads = map(WorkflowRef.thread, tx.triggers.pending_threads())
-    for wake in (*tickets, *threads, *(effect.performer for effect in tx.effects.pending())):
+    trials = map(WorkflowRef.trial, tx.trials.open_ids())
+    for wake in (*tickets, *threads, *trials, *(effect.performer for effect in tx.effects.pending())):
         tx.wakes.add(wake, "resumed")

@@ -290,7 +290,8 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
     # A reviewer reads text that anyone may have written, so it gets nothing that reaches beyond its Ticket.
     own_work = ticket.reviewing is None
     leads, asked = own_work and org.leads(ticket.position), own_work and ticket.mandate.strength == "explicit"
-    # The team's memory, its documents and the web may all know how a Trial's task was solved.
+    # The team's memory, its documents and the web may all know how a Trial's task was solved. A proposed `prepare`
+    # would run with the network.
     asked = asked and not ticket.trial
     # Alone with the operator, there is nobody to mail or plan with.
     company = asked and len(org.team.positions) > 2
@@ -304,7 +305,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
         ViewDiff: commands,
         ReadAttachment: preset.tools == "none",
         MergeBase: commands and (preset.tools == "write" or leads),
-        ProposeSetup: commands and preset.tools == "write" and not commands.all_written,
+        ProposeSetup: commands and preset.tools == "write" and not (commands.all_written or ticket.trial),
         DeliverFile: ticket.work and any(warning.kind in RELEASABLE for warning in ticket.work.warnings),
         HandBack: own_work and ticket.parent is None and (ticket.chats.origin or ticket.pull),
         Reporting: True,

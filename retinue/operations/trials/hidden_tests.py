@@ -7,6 +7,7 @@ from retinue.adapters.git import GitError
 from retinue.adapters.workspace import Checked
 from retinue.domain import suite_files
 from retinue.domain.errors import Blocked
+from retinue.domain.proof import Run
 from retinue.domain.ticket import Ticket
 from retinue.domain.trial import Skip, Task, Trial
 from retinue.domain.values import clip_middle
@@ -19,22 +20,30 @@ from retinue.operations.runtime import Runtime
 RUNS_BEFORE, RUNS_AFTER = 2, 3
 
 
-async def prove(runtime: Runtime, trial: Trial, task: Task) -> Task | Skip:
-    """The task with what its tests must show, or why it is no task. Repeated runs find the flaky."""
+async def prove(runtime: Runtime, trial: Trial, task: Task) -> tuple[Task | Skip, str]:
+    """The task with what its tests must show, or why it is no task, and the output of what should have passed.
+
+    Repeated runs find the flaky.
+    """
     try:
         environment = await _environment(runtime, trial, task)
     except (Blocked, GitError):
-        return "gone"
+        return "gone", ""
     if not (verify := " && ".join(environment.commands.checks)):
-        return "no check"
+        return "no check", ""
     without = await _with_hidden_tests(environment, task.base, task)
-    before = await environment.check((verify,) * RUNS_BEFORE, without)
+    before = await environment.check((verify,) * RUNS_BEFORE, without, ends=lambda run: run.result.passed)
     if _is_not_set_up(before):
-        return "no install"
-    if all(run.result.passed for run in before.runs):
-        return "passes before"
-    after = await environment.check((verify,) * RUNS_AFTER, task.fix)
-    return "no install" if _is_not_set_up(after) else task.proved_by(before.runs, after.runs, verify)
+        return "no install", _output(before)
+    if before.runs[0].result.passed:
+        return "passes before", ""
+    after = await environment.check((verify,) * RUNS_AFTER, task.fix, ends=_passes_nothing)
+    proved = "no install" if _is_not_set_up(after) else task.proved_by(before.runs, after.runs, verify)
+    return proved, _output(after) if proved in ("no install", "fails after") else ""
+
+
+def _passes_nothing(run: Run) -> bool:
+    return not (run.result.passed or run.having("passed"))
 
 
 def _is_not_set_up(checked: Checked) -> bool:
@@ -55,8 +64,12 @@ async def failure_of(runtime: Runtime, trial: Trial, task: Task, ticket: Ticket)
             raise checked.setup
         if checked.runs and task.is_solved_by(checked.runs[0]):
             return None
-    result = checked.setup.result if checked.setup else checked.results[0]
-    return clip_middle(result.output, 1500) or f"`{result.command}` exits with {result.exit_code}."
+    return _output(checked)
+
+
+def _output(checked: Checked) -> str:
+    result = checked.setup.result if checked.setup else checked.failed or checked.results[0]
+    return f"`{result.command}` exited with {result.exit_code}:\n{clip_middle(result.output, 1500)}".strip()
 
 
 async def _environment(runtime: Runtime, trial: Trial, task: Task) -> Environment:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from retinue.adapters.channels.base import ChannelError, Forge
 from retinue.adapters.git import GitError, Mirror
 from retinue.domain import suite_files
+from retinue.domain.detection import is_manifest
 from retinue.domain.errors import Blocked
 from retinue.domain.ticket import Ticket
 from retinue.domain.trial import Skip, Task, Trial
@@ -63,9 +64,14 @@ def _unfit(files: list[str]) -> Skip | None:
     tests = set(suite_files.tests_among(files))
     if not tests:
         return "no tests"
-    if not any(file not in tests and not _NOT_CODE.search(file) for file in files):
+    if all(file in tests or _is_not_code(file) for file in files):
         return "only tests"
     return "too large" if len(files) > MAX_FILES else None
+
+
+def _is_not_code(file: str) -> bool:
+    """Prose, or the settings of a tool. A change to those alone costs an install, and is no task for a coder."""
+    return bool(_NOT_CODE.search(file) or is_manifest(file) or suite_files.RUNNER_FILE.search(file))
 
 
 async def _request(source: RepositorySource, message: str, parents: list[str]) -> str:

@@ -38,6 +38,10 @@ def drafted(tx: Transaction, wanted: Wanted) -> Trial:
     if wanted.position and not tx.org.position(wanted.position):
         raise Refused("TARGET_NOT_FOUND", f"{wanted.position} is not a position; use an id from team.yml.")
     earlier = tx.trials.get(wanted.set) if wanted.set else None
+    if earlier and not earlier.tasks:
+        raise Refused("TRIAL_INVALID", f"{earlier.id} has no tasks; leave out --set, or name another trial.")
+    if earlier and (wanted.repo or wanted.position):
+        raise Refused("TRIAL_INVALID", "--set brings its own tasks; leave out --repo and --position.")
     only = next(iter(tx.org.team.repositories)) if len(tx.org.team.repositories) == 1 else None
     if not (repository := (earlier and earlier.repository) or wanted.repo or only):
         raise Refused("TRIAL_INVALID", "Name the repository with --repo.")
@@ -49,7 +53,7 @@ def drafted(tx: Transaction, wanted: Wanted) -> Trial:
         candidates=tuple(candidates),
         wanted=len(earlier.tasks) if earlier else wanted.tasks,
         budget=wanted.budget,
-        position=wanted.position,
+        position=earlier.position if earlier else wanted.position,
         created_at=tx.now,
     )
     if not earlier:
@@ -86,7 +90,7 @@ def start(tx: Transaction, trial: Trial) -> Trial:
     return tx.trials.save(trial.but(created_at=tx.now))
 
 
-def stop(tx: Transaction, id: str, reason: str) -> None:
+def stop(tx: Transaction, id: str, reason: str = "The operator stopped it.") -> None:
     """End a Trial early. What every candidate has finished is still scored."""
     if not ((trial := tx.trials.get(id)).ended_at or trial.stopped):
         tx.trials.save(trial.but(stopped=reason))

@@ -139,11 +139,12 @@ def record_history(tx: Transaction, read: Trial) -> None:
         tx.trials.save(read.but(stopped=trial.stopped, ended_at=trial.ended_at))
 
 
-def record_proof(tx: Transaction, id: str, fix: str, proved: Task | Skip) -> None:
-    trial = tx.trials.get(id)
+def record_proof(tx: Transaction, id: str, fix: str, proved: Task | Skip, output: str = "") -> None:
+    if (trial := tx.trials.get(id)).ended_at:
+        return
     if len(rest := tuple(task for task in trial.unproved or () if task.fix != fix)) < len(trial.unproved or ()):
         trial = trial.but(tasks=(*trial.tasks, proved)) if isinstance(proved, Task) else trial.skipping(proved)
-        tx.trials.save(trial.but(unproved=rest))
+        tx.trials.save(trial.but(unproved=rest, first_failure=trial.first_failure or output))
 
 
 def record_grade(tx: Transaction, id: str, ticket: str, failure: str | None, *, void: bool = False) -> None:

@@ -83,8 +83,12 @@ def _findings(language: Language, trial: Trial, found: list[Score]) -> list[str]
         lines.append(phrase(language, "trial skipped", reasons="; ".join(reasons)))
     if not trial.ended_at:
         return lines
+    if trial.stopped and not trial.tasks:
+        return lines
+    if not trial.tasks:
+        return [*lines, *filter(None, [trial.first_failure]), phrase(language, "trial empty")]
     if not found:
-        return [*lines, phrase(language, "trial unfinished" if trial.tasks else "trial empty")]
+        return [*lines, phrase(language, "trial unfinished")]
     if left_out := len(trial.tasks) - len(scores.scored_tasks(trial)):
         lines.append(phrase(language, "trial left out", count=left_out))
     if not (best := scores.leader(found)).solved:

@@ -96,6 +96,8 @@ REFUSALS = {
     "There is no trial {trial:id}; `retinue trials` lists them.": "没有试炼 {trial}，可用 `retinue trials` 查看列表。",
     "{ticket:id} is part of a trial, and takes no messages.": "{ticket} 属于一次试炼，不接收消息。",
     "Name between 1 and {count} candidates, each with --candidate.": "请用 --candidate 给出 1 到 {count} 个候选。",
+    "{trial:id} has no tasks; leave out --set, or name another trial.": "{trial} 没有任务，请去掉 --set 或换一次试炼。",
+    "--set brings its own tasks; leave out --repo and --position.": "--set 自带任务，请去掉 --repo 和 --position。",
     "Name the repository with --repo.": "请用 --repo 指明仓库。",
     "A person holds {position:id}, and a trial asks nobody. Name an agent.": "{position} 由真人担任，而试炼不会询问任何人。请指定智能体。",
     "The preset {preset:id} cannot change files. Name its position, or another.": "预设 {preset} 不能改动文件。请指定它所在的岗位，或换一个预设。",
