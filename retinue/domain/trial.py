@@ -24,6 +24,8 @@ class Task(Value):
     base: str
     fix: str
     request: str
+    passed_over: dict[Skip, int] = Field(default_factory=dict)
+    """The commits that were skipped on the way to it. They count only once it is tried."""
     verify: str = ""
     """The command that runs its tests. It is empty until the task is proved, as are the rest."""
     must_pass: tuple[str, ...] = ()

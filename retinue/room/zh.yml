@@ -437,6 +437,7 @@ Candidate: 候选
 Solved: 已解决
 95% interval: 95% 区间
 Falsely done: 谎报完成
+Why: 原因
 Time: 用时
 Tasks: 任务
 Unsolved: 未解决

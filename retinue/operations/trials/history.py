@@ -31,7 +31,7 @@ Found = tuple[list[Task], Counter[Skip]]
 
 
 async def read(runtime: Runtime, trial: Trial) -> Trial:
-    """The Trial with the changes to try, and the count of those passed over on the way to them."""
+    """The Trial with the changes to try, and the count of those passed over."""
     source = await locate_source(runtime, trial.repository)
     branches = await source.mirror.fetch(source.repository.base)
     limit = TRIES_PER_TASK * trial.wanted + 10
@@ -54,10 +54,14 @@ async def _commits(source: RepositorySource, tip: str, limit: int) -> Found:
         elif reason := _unfit(commit.files):
             skipped[reason] += 1
         elif request := await _request(source, commit.message, commit.parents):
-            tasks.append(Task(base=commit.parents[0], fix=commit.id, request=request))
+            tasks.append(Task(base=commit.parents[0], fix=commit.id, request=request, passed_over=+skipped))
+            skipped.clear()
         else:
             skipped["no message"] += 1
-    return tasks, +skipped
+    if not tasks:
+        return [], +skipped
+    # Those after the last change are reached with it.
+    return [*tasks[:-1], tasks[-1].but(passed_over=dict(skipped + Counter(tasks[-1].passed_over)))], Counter()
 
 
 def _unfit(files: list[str]) -> Skip | None:

@@ -7,7 +7,7 @@ from retinue.domain.config.section import did_you_mean
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Blocked, Refused
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.trial import Candidate, Trial
+from retinue.domain.trial import Candidate, Task, Trial
 from retinue.domain.values import Value
 from retinue.operations.ids import new_id
 from retinue.operations.intake.receive import known_repository
@@ -59,7 +59,7 @@ def drafted(tx: Transaction, wanted: Wanted) -> Trial:
     if not earlier:
         return trial
     # They are proved again: a month on, some may no longer install.
-    tasks = tuple(task.but(verify="", must_pass=(), passing=0, excused=()) for task in earlier.tasks)
+    tasks = tuple(Task(base=task.base, fix=task.fix, request=task.request) for task in earlier.tasks)
     return trial.but(unproved=tasks, order=earlier.order, branch=earlier.branch)
 
 

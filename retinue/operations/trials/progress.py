@@ -143,6 +143,8 @@ def record_proof(tx: Transaction, id: str, fix: str, proved: Task | Skip, output
     if (trial := tx.trials.get(id)).ended_at:
         return
     if len(rest := tuple(task for task in trial.unproved or () if task.fix != fix)) < len(trial.unproved or ()):
+        for reason, count in trial.task(fix).passed_over.items():
+            trial = trial.skipping(reason, count)
         trial = trial.but(tasks=(*trial.tasks, proved)) if isinstance(proved, Task) else trial.skipping(proved)
         tx.trials.save(trial.but(unproved=rest, first_failure=trial.first_failure or output))
 
