@@ -23,8 +23,8 @@ def address(default: str | None = None) -> Form:
     return Form(r"https?://[^\s/]+\S*", "an address that starts with https:// or http://", default)
 
 
-def seconds(default: float) -> Form:
-    return Form(r"(?=.*[1-9])\d*\.?\d+", "a number of seconds above zero", str(default))
+def seconds(default: float | None = None) -> Form:
+    return Form(r"(?=.*[1-9])\d*\.?\d+", "a number of seconds above zero", None if default is None else str(default))
 
 
 def flag() -> Form:

@@ -10,6 +10,7 @@ from retinue.adapters.channels.feishu.content import Me
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.channels.feishu.sdk import GEN_ENDPOINT_URI, application, im
 
+MEMBERS_PER_PAGE = 100
 _AS_WRITTEN = "user_card_content"  # Otherwise a card reads as "please upgrade your client".
 
 
@@ -32,6 +33,8 @@ class Api:
         self.now = client.now
         self.direct_chats: dict[str, str] = {}
         """The chat of each user whom this process has written to. Feishu has no call that tells a bot."""
+        self.pages = 0
+        """How many pages of lists have been asked for."""
 
     async def identify(self) -> Me:
         match await self._client.call(request("GET", "/open-apis/bot/v3/info")):
@@ -73,7 +76,7 @@ class Api:
         return (await self._data(im.GetChatRequest.builder().chat_id(chat).build())).get("chat_mode") == "p2p"
 
     async def members(self, chat: str) -> list[str]:
-        asked = im.GetChatMembersRequest.builder().chat_id(chat).member_id_type("open_id").page_size(100)
+        asked = im.GetChatMembersRequest.builder().chat_id(chat).member_id_type("open_id").page_size(MEMBERS_PER_PAGE)
         return [member["member_id"] async for member in self._items(asked.build()) if member.get("member_id")]
 
     def chat_since(self, chat: str, seconds: float) -> AsyncIterator[Json]:
@@ -128,6 +131,7 @@ class Api:
     async def _items(self, request: Any) -> AsyncIterator[Json]:
         queries, token = request.queries, None
         while True:
+            self.pages += 1
             page = await self._data(request)
             for item in page.get("items") or ():
                 yield item if isinstance(item, dict) else {}

@@ -21,11 +21,12 @@ _GUIDE = """\
 2. Under Add Features, add Bot.
 3. Under Permissions & Scopes, add im:message, im:message.p2p_msg:readonly, im:message.group_at_msg:readonly,
    im:message.group_msg, im:chat:readonly and im:resource.
-4. Under Credentials & Basic Info, copy the App ID and the App Secret, and give them here.
-5. With `retinue up` running, open Events & Callbacks and choose the persistent connection on both tabs.
+4. Under Version Management & Release, publish a version that is available to your team. Until then it has no bot.
+5. Under Credentials & Basic Info, copy the App ID and the App Secret, and give them here.
+6. With `retinue up` running, open Events & Callbacks and choose the persistent connection on both tabs.
    Add the event im.message.receive_v1 and the callback card.action.trigger.
-6. Under Version Management & Release, publish a version that is available to your team.
-7. Add the bot to a group, or write to it directly."""
+7. Publish another version, which turns the event on.
+8. Add the bot to a group, or write to it directly."""
 
 
 class Feishu:

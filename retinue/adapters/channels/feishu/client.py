@@ -22,10 +22,18 @@ _TIMEOUT_SECONDS = 20
 _STALE_TOKEN = {99991661, 99991663, 99991664, 99991665, 99991677}
 _RATE_LIMITED = {99991400, 230020}
 _UNFINISHED = {1, 230049, 1000040343}  # Busy, still being sent, and an internal error.
+_QUOTA_SPENT = 99991403
+_QUOTA_PAUSE_SECONDS = 20 * 60
+_NO_QUOTA = (
+    "Your Feishu organisation has used up this month's API calls, which all of its apps share. "
+    "An administrator can raise the quota, or it is renewed on the 1st."
+)
+_ADD_BOT = "Add Bot under Add Features in the developer console, and publish a new version."
 _SCOPE = "Grant the scope under Permissions & Scopes in the developer console, and publish a new version."
 _FIXES = {
+    11205: _ADD_BOT,
     230002: "Add the bot to the group.",
-    230006: "Add Bot under Add Features in the developer console, and publish a new version.",
+    230006: _ADD_BOT,
     230013: "Make the app available to this person under Version Management & Release.",
     230018: "Let the bot post in the group's settings.",
     230027: _SCOPE,
@@ -63,6 +71,7 @@ class Client:
         self._token, self._token_expires = "", 0.0
         self._signing_in = asyncio.Lock()
         self._clock_lead = 0.0
+        self._paused_until = 0.0
 
     def now(self) -> float:
         """The time by the platform's clock, as its latest answer gave it."""
@@ -102,6 +111,8 @@ class Client:
             return self._token
 
     async def _exchange(self, request: Any, token: str, file: bool) -> _Response:
+        if (pause := self._paused_until - time.monotonic()) > 0:
+            raise TryLater(_NO_QUOTA, pause)
         posts = token and request.http_method != sdk.HttpMethod.GET and not request.files
         unsure = OutcomeUnknown if posts else TryLater
         response = await self._transmit(request, token, unsure)
@@ -113,6 +124,9 @@ class Client:
         code = body["code"] if isinstance(body.get("code"), int) else None
         if response.status == 200 and code == 0:
             return response
+        if code == _QUOTA_SPENT:
+            self._paused_until = time.monotonic() + _QUOTA_PAUSE_SECONDS
+            raise TryLater(_NO_QUOTA, _QUOTA_PAUSE_SECONDS)
         if response.status == 429 or code in _RATE_LIMITED:
             reset = response.headers.get("x-ogw-ratelimit-reset", "")
             raise too_fast("Feishu", max(int(reset), 1) if reset.isdecimal() else 1)

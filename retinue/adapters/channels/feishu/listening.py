@@ -17,6 +17,7 @@ from retinue.adapters.channels.feishu.client import Json
 from retinue.adapters.channels.feishu.connection import Connection, Delivery, connected
 from retinue.adapters.channels.feishu.content import MALFORMED, Said
 from retinue.adapters.channels.feishu.inbound import Reader
+from retinue.adapters.channels.feishu.members import Members
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.channels.feishu.recovery import Recovery, note_direct_chat, switch_on
 from retinue.domain.chat import Press
@@ -26,6 +27,9 @@ logger = logging.getLogger(__name__)
 
 _HEAD_START_SECONDS = 10
 _MAX_NOTICE = 200
+_RETRY_SECONDS = 60
+# An organisation's apps share a monthly quota of calls. Resting so long for each keeps an idle bot under 3,000.
+_RECOVERY_REST_SECONDS, _MEMBERS_REST_SECONDS = 30 * 60, 60 * 60
 
 
 class _Heard(NamedTuple):
@@ -42,6 +46,7 @@ class Listener:
         self._options = options
         self._api = api
         self._reader = Reader(name, api)
+        self._members = Members(api, options.sync_chat)
 
     async def listen(self, inlet: Inlet) -> None:
         await self._api.identify()
@@ -125,6 +130,8 @@ class Listener:
 
     async def _hand_in(self, event: _Event, inlet: Inlet) -> Json:
         """Passes an event to the inlet, and returns the answer for Feishu."""
+        if event:
+            await self._members.read_if_stale(inlet)
         match event:
             case Press():
                 if notice := await inlet.press(event):
@@ -140,26 +147,22 @@ class Listener:
         while True:
             await inlet.alive()
             await asyncio.sleep(self._options.ping_seconds)
-            await self._api.identify()
 
     async def _recover(self, recovery: Recovery, caught_up: asyncio.Event) -> None:
+        retry: float = _RETRY_SECONDS
         while True:
+            before = self._api.pages
             await recovery.catch_up()
             caught_up.set()
-            await asyncio.sleep(self._options.recover_seconds)
+            usual = max(1, self._api.pages - before) * _RECOVERY_REST_SECONDS
+            rest, retry = (min(retry, usual), 2 * retry) if recovery.behind else (usual, _RETRY_SECONDS)
+            await asyncio.sleep(self._options.recover_seconds or rest)
 
     async def _sync_members(self, inlet: Inlet) -> None:
-        if not (chat := self._options.sync_chat):
-            await inlet.members([])
-            return
-        while True:
-            try:
-                members = await self._api.members(chat)
-            except ChannelError as error:
-                logger.warning("Could not list the members of %s, so the last list stands. %s", chat, error)
-            else:
-                await inlet.members(members)
-            await asyncio.sleep(self._options.sync_seconds)
+        await self._members.read(inlet)
+        while self._options.sync_chat:
+            await asyncio.sleep(self._options.sync_seconds or self._members.pages * _MEMBERS_REST_SECONDS)
+            await self._members.read(inlet)
 
 
 async def _together(*jobs: Coroutine[Any, Any, None]) -> None:

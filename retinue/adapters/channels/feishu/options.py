@@ -16,8 +16,8 @@ _FORMS = {
     "chats": Form(r"oc_\w+(,oc_\w+)*", "a list of chat ids, which start with oc_"),
     "syncChat": Form(r"oc_\w+", "one chat id, which starts with oc_"),
     "pingSeconds": seconds(25),
-    "recoverSeconds": seconds(60),
-    "syncSeconds": seconds(300),
+    "recoverSeconds": seconds(),
+    "syncSeconds": seconds(),
 }
 
 
@@ -39,8 +39,8 @@ class Options:
     """Chats in which to recover missed messages, besides those that Feishu lists."""
     sync_chat: str | None
     ping_seconds: float
-    recover_seconds: float
-    sync_seconds: float
+    recover_seconds: float | None
+    sync_seconds: float | None
 
     @classmethod
     def read(cls, channel: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> Self:
@@ -59,6 +59,6 @@ class Options:
             chats=tuple(given.get("chats", "").replace(",", " ").split()),
             sync_chat=given.get("syncChat"),
             ping_seconds=float(given["pingSeconds"]),
-            recover_seconds=float(given["recoverSeconds"]),
-            sync_seconds=float(given["syncSeconds"]),
+            recover_seconds=float(given.get("recoverSeconds", 0)) or None,
+            sync_seconds=float(given.get("syncSeconds", 0)) or None,
         )

@@ -49,6 +49,8 @@ class Recovery:
         self._threads: dict[str, str] = {}
         """Thread ids, by the id of the message that each starts from."""
         self._last_errors: dict[str, str] = {}
+        self.behind = False
+        """Whether the last round left something unread that is worth another try soon."""
 
     def saw(self, id: str) -> None:
         """Marks a message as seen. This only saves work: the store decides what is a duplicate."""
@@ -57,6 +59,7 @@ class Recovery:
             del self._seen[next(iter(self._seen))]
 
     async def catch_up(self) -> None:
+        self.behind = False
         self._cursors = await switch_on(self._inlet, self._api.now())
         await self._find_chats()
         for key in [key for key in self._cursors if key.startswith(("direct:", "group:"))]:
@@ -165,7 +168,8 @@ class Recovery:
             if self._last_errors.get(what) != str(error):
                 logger.warning("Could not look for missed messages in %s. %s", what, error)
             self._last_errors[what] = str(error)
-            if isinstance(error, TryLater) and error.seconds:
-                await asyncio.sleep(error.seconds)
+            if isinstance(error, TryLater):
+                self.behind = True
+                await asyncio.sleep(error.seconds or 0)
         else:
             self._last_errors.pop(what, None)

@@ -75,6 +75,8 @@ PLATFORMS = {
     "Feishu returned part of a list with no token for the next page.": "飞书只返回了部分列表，且没有下一页的标记。",
     "Feishu has stopped answering on the long connection.": "飞书的长连接已无响应。",
     "Feishu refused the long connection ({said}).": "飞书拒绝了长连接（{said}）。",
+    "Your Feishu organisation has used up this month's API calls, which all of its apps share.": "你的飞书组织本月的 API 调用量已用完，该额度由所有应用共用。",
+    "An administrator can raise the quota, or it is renewed on the 1st.": "管理员可以提升额度，否则将在下月 1 日重置。",
     "Feishu closed the long connection.": "飞书关闭了长连接。",
     "Could not open Feishu's long connection ({cause}).": "无法建立飞书长连接（{cause}）。",
     "This channel takes pushed events only with `webhook: true` in retinue.yml.": "只有在 retinue.yml 中设置 `webhook: true`，此渠道才接收推送的事件。",

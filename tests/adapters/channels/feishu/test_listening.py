@@ -4,7 +4,8 @@ import json
 import pytest
 
 from retinue.adapters.channels.base import Rejected, TryLater
-from retinue.domain.chat import Address, Press
+from retinue.adapters.channels.feishu import members
+from retinue.domain.chat import Address, Followed, Press
 from tests.contract.harness import MemoryInlet, listening, message, until
 from tests.standins.feishu import GROUP, USER
 from tests.standins.feishu_fixtures import channel, feishu, hear, opened
@@ -152,6 +153,49 @@ async def test_members_are_handed_in_whole_or_not_at_all(feishu):
         feishu.group(GROUP, USER)
         await until(lambda: inlet.rosters[-1] == {USER}, "the change")
     assert (await hear(feishu)).rosters == [set()]
+
+
+@pytest.mark.parametrize("threads", [0, 20])
+async def test_an_idle_bot_makes_under_3000_calls_a_month_however_many_threads_it_follows(feishu, monkeypatch, threads):
+    feishu.group(GROUP, *(f"ou_{number}" for number in range(250)))
+    inlet, following, rests, sleep = MemoryInlet(), [], [], asyncio.sleep
+    inlet.followed = lambda: sleep(0, following)
+    for number in range(threads):
+        root = feishu.say(f"Job {number}", chat=GROUP, lost=True)
+        following.append(Followed(address=Address(channel="fs", peer=GROUP, topic=root)))
+
+    def noted(seconds):
+        rests.extend([seconds] if seconds > 25 else [])
+        return sleep(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", noted)
+    async with opened(feishu, syncChat=GROUP, webhook="true", pingSeconds="0.01") as channel, listening(channel, inlet):
+        await until(lambda: len(rests) == 2, "both loops to rest")
+    month, recovery = 31 * 24 * 3600, sum(len(feishu.calls(method)) for method in ("chats", "history", "message"))
+    [recovery_rest] = [rest for rest in rests if rest != 3 * 3600]
+    tokens = month / 6480
+    assert month / recovery_rest * recovery + month / (3 * 3600) * len(feishu.calls("members")) + tokens < 3000
+    assert (recovery > threads, len(feishu.calls("bot"))) == (True, 1)
+
+
+async def test_a_message_has_an_old_list_of_members_read_again_first(feishu, monkeypatch):
+    feishu.group(GROUP, "ou_gone")
+    async with opened(feishu, syncChat=GROUP) as channel, listening(channel, inlet := MemoryInlet()):
+        await until(lambda: inlet.rosters, "the members")
+        feishu.group(GROUP, USER)
+        monkeypatch.setattr(members, "_FRESH_SECONDS", 0)
+        feishu.say("I am new")
+        await inlet.hears("I am new")
+        assert inlet.rosters[-1] == {USER}
+
+
+async def test_a_spent_quota_is_named_and_stops_further_calls(feishu, channel):
+    feishu.fail_next("send", 429, code=99991403)
+    for key in "first", "second":
+        with pytest.raises(TryLater, match="this month's API calls") as caught:
+            await channel.send(DIRECT, message(text="hello"), key)
+        assert caught.value.seconds > 600
+    assert len(feishu.calls("send")) == 1
 
 
 async def test_the_consoles_challenge_is_answered_only_with_the_right_token(feishu):
