@@ -177,7 +177,10 @@ class Site:
         return {
             "id": repo.id,
             "full_name": repo.name,
-            "owner": {"login": repo.name.partition("/")[0]},
+            "owner": {
+                "login": (owner := repo.name.partition("/")[0]),
+                "type": "Organization" if owner == "acme" else "User",
+            },
             "default_branch": repo.default_branch,
             "private": repo.private,
             "archived": repo.archived,

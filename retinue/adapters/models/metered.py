@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from retinue.adapters.backoff import BACKOFF_SECONDS
 from retinue.adapters.config import Home
 from retinue.adapters.models.costs import estimated, usage_of
 from retinue.adapters.models.meter import Meter, ModelWait
-from retinue.adapters.models.names import Tier, model_name, open_named
+from retinue.adapters.models.names import DEFAULTS, Tier, model_name, open_named
 from retinue.adapters.models.replies import encodable, storable, unfinished
 from retinue.adapters.models.schemas import portable
 from retinue.adapters.secrets import redact
@@ -39,10 +40,19 @@ FOR_THE_OWNERS = (
 PERMANENT = (*FOR_THE_OWNERS, exceptions.ModelRequestRejectedError)
 LLAMA_CPP_FULL = "exceeds the available context size"
 """llama.cpp's error for a full context, which pydantic-ai takes for an ordinary refusal."""
+NOT_ON_FREE_TIER = re.compile(r"free_tier\w*, limit: 0\b")
+"""Gemini's words for a model that a free key may not use at all. They come as a rate limit."""
 # The SDKs' own retries would be waits that nobody sees.
 SETTINGS = ModelSettings(cache=True, max_retries=0)
 
 Faults = dict[str, exceptions.ModelAPIError]
+
+
+def not_on_free_tier(model: str) -> Blocked:
+    return Blocked(
+        f"Google's free tier has no quota for {model}. Turn on billing for the key, or set models.pro in retinue.yml "
+        f"to a Flash model, such as {DEFAULTS['GOOGLE_API_KEY']['lite']}."
+    )
 
 
 class ContextOverflow(Exception):
@@ -189,6 +199,8 @@ class Metered(WrapperModel):
         """How long to wait after every model has failed. Raises `Blocked` unless waiting may help."""
         transient = [fault for fault in faults.values() if not isinstance(fault, PERMANENT)]
         causes = "\n".join([self._listed(faults), *self._unusable])
+        if all(NOT_ON_FREE_TIER.search(str(fault)) for fault in faults.values()):
+            raise not_on_free_tier(", ".join(faults))
         if all(isinstance(fault, FOR_THE_OWNERS) for fault in faults.values()):
             raise Blocked(f"The model's provider refused: check the key, name and credit. {causes}")
         if not transient:

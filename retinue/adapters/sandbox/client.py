@@ -7,6 +7,8 @@ import itertools
 import json
 import logging
 import os
+import re
+import shlex
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,9 +33,9 @@ START_SECONDS = 60
 KILL_SECONDS = 10
 MAX_REPLY = 2 * FILE_LIMIT
 
+APPARMOR = re.compile("RTM_NEWADDR|[ug]id map|setgroups")
+"""What bubblewrap says where AppArmor restricts user namespaces, as on Ubuntu from 24.04."""
 FIXES = {
-    "RTM_NEWADDR": "let bwrap use user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)",
-    "uid map": "let bwrap use user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)",
     "mount proc": "in a container, unmask /proc (Docker: --security-opt systempaths=unconfined)",
     "namespace": "allow unprivileged user namespaces (sysctl user.max_user_namespaces and AppArmor on a host; "
     "--security-opt seccomp=unconfined in Docker)",
@@ -126,7 +128,7 @@ class Sandbox:
         except BaseException as error:
             await sandbox.close()
             if isinstance(error, WorkspaceUnavailableError | TimeoutError):
-                raise Blocked(_start_error(errors.read_text(errors="replace"))) from None
+                raise Blocked(_start_error(errors.read_text(errors="replace"), programs.bubblewrap)) from None
             raise
         return sandbox
 
@@ -312,6 +314,11 @@ def _result(reply: dict[str, Any] | None) -> Any:
     return reply["result"]
 
 
-def _start_error(said: str) -> str:
+def _start_error(said: str, bubblewrap: Path) -> str:
     fix = next((fix for words, fix in FIXES.items() if words in said), "see what it needs in docs/operating/sandbox.md")
+    if APPARMOR.search(said):
+        profile = f'abi <abi/4.0>, profile retinue-bwrap "{bubblewrap.resolve()}" flags=(unconfined) {{ userns, }}'
+        file = "/etc/apparmor.d/retinue-bwrap"
+        command = f"echo {shlex.quote(profile)} | sudo tee {file} && sudo apparmor_parser -r {file}"
+        return f"AppArmor stops the sandbox. To let this one program use user namespaces, run: {command}"
     return f"The sandbox cannot start ({clip(' '.join(said.split()), 400) or 'it did not answer'}): {fix}."

@@ -204,6 +204,14 @@ async def test_a_reply_that_trickles_is_shown_then_dropped_and_at_last_blocks(ri
     assert (rig.waits[0].long, rig.waits[0].pause) == (True, None)
 
 
+async def test_a_model_that_a_free_key_may_not_use_blocks_at_once_and_names_one_that_it_may(rig):
+    said = "Quota exceeded for metric: example/generate_content_free_tier_requests, limit: 0, model: gemini-3.1-pro"
+    refusal = Raw({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": said}}, 429)
+    with pytest.raises(Blocked, match=r"free tier has no quota.*models\.pro.*flash"):
+        await rig.play("google", refusal).turn()
+    assert len(rig.requests) == 1
+
+
 async def test_a_decider_that_hangs_is_on_the_same_clock(rig, monkeypatch):
     monkeypatch.setattr(metered, "MAX_OUTAGE_SECONDS", 0)
     (rig.home.path / "retinue.yml").write_text("models: {replyMinutes: 0.005}")

@@ -325,16 +325,23 @@ async def test_a_new_sandbox_in_the_same_folder_ends_the_old_one_mid_command(tmp
             await old.exists("begun")
 
 
-async def test_a_machine_without_user_namespaces_is_told_so(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("said", "fix"),
+    [
+        ("No permissions to create new namespace", "allow unprivileged user namespaces"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", 'profile retinue-bwrap ".*/bwrap".*userns,'),
+        ("write /proc/self/setgroups: Permission denied", "sudo apparmor_parser"),
+    ],
+)
+async def test_a_machine_without_user_namespaces_is_told_so(tmp_path, monkeypatch, said, fix):
     bwrap = tmp_path / "bwrap"
     bwrap.write_text(
-        '#!/bin/sh\n[ "$1" = --version ] && echo bubblewrap 0.11.1 && exit\n'
-        "echo 'bwrap: No permissions to create new namespace' >&2; exit 1\n"
+        f"#!/bin/sh\n[ \"$1\" = --version ] && echo bubblewrap 0.11.1 && exit\necho 'bwrap: {said}' >&2; exit 1\n"
     )
     bwrap.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
 
     async with Workspace(tmp_path / "ticket", private=[]) as workspace:
-        with pytest.raises(Blocked, match="allow unprivileged user namespaces"):
+        with pytest.raises(Blocked, match=fix):
             await sh(workspace, f"touch {tmp_path}/ran")
     assert not (tmp_path / "ran").exists()

@@ -15,8 +15,8 @@ from retinue.adapters.channels.wire import require_signature
 _GUIDE = """\
 1. Give Retinue a GitHub account of its own, with the Write role on each repository.
 2. As that account, create a token under Settings > Developer settings > Personal access tokens:
-   a classic one with the repo scope, or a fine-grained one with
-   Contents, Issues and Pull requests: write; Actions and Commit statuses: read.
+   a classic one, with the repo scope. A fine-grained one works only if the account
+   owns the repositories, or is a member of their organisation.
 To use a GitHub App instead, first set appId on the channel in retinue.yml."""
 
 

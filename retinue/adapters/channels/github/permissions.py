@@ -15,6 +15,7 @@ _NEEDED = {
     "checks": ("Checks", "read"),
     "statuses": ("Commit statuses", "read"),
 }
+_CLASSIC = "Where the account is only a collaborator, a fine-grained token cannot write: use a classic one."
 
 
 async def missing(client: GitHubClient, peer: str) -> list[str]:
@@ -41,7 +42,9 @@ async def _of_token(client: GitHubClient, peer: str) -> list[str]:
     try:
         response = await client.request("GET", peer, "")
     except Gone:
-        return [f"{peer} is not visible. Check its name, invite {login} to it, and give the token access to it."]
+        return [
+            f"{peer} is not visible. Check its name, invite {login} to it, and give the token access to it. {_CLASSIC}"
+        ]
     except Forbidden:
         return [f"{peer} refuses the token. Authorise it for single sign-on, or have the organisation approve it."]
     repository = response.json()
@@ -52,6 +55,8 @@ async def _of_token(client: GitHubClient, peer: str) -> list[str]:
     if not may_push:
         found.append(f"{peer} needs Contents: write. Give {login} the Write role in its settings, under Collaborators.")
     if "x-oauth-scopes" not in response.headers:
+        if repository["owner"].get("type") == "User" and repository["owner"]["login"].lower() != login.lower():
+            return [*found, f"{peer} belongs to another account. {_CLASSIC}"]
         return found + await _of_fine_grained(client, peer, repository, may_push)
     scopes = response.headers["x-oauth-scopes"].replace(",", " ").split()
     if "repo" not in scopes and (repository["private"] or "public_repo" not in scopes):
@@ -85,7 +90,8 @@ async def _of_fine_grained(client: GitHubClient, peer: str, repository: Json, ma
         "Commit statuses: read": await unreadable(f"{commit}/status"),
     }
     where = f"{client.options.web_url}/settings/personal-access-tokens"
-    return [f"{peer} needs {name}. Add it to the token at {where}." for name, absent in needs.items() if absent]
+    found = [f"{peer} needs {name}. Add it to the token at {where}." for name, absent in needs.items() if absent]
+    return [f"{found[0]} {_CLASSIC}", *found[1:]] if found else []
 
 
 async def _forbidden(request: Awaitable[object]) -> bool:

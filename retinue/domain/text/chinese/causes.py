@@ -34,6 +34,7 @@ CAUSES = {
     # Models
     "No model key is set: put ANTHROPIC_API_KEY, OPENAI_API_KEY, DEEPSEEK_API_KEY or GOOGLE_API_KEY in {file}, or name a model in RETINUE_MODEL.": "未设置模型密钥：请在 {file} 中写入 ANTHROPIC_API_KEY、OPENAI_API_KEY、DEEPSEEK_API_KEY 或 GOOGLE_API_KEY，或用 RETINUE_MODEL 指定模型。",
     "The model {model} cannot be used ({cause}); fix {file} or its name.": "模型 {model} 无法使用（{cause}），请检查 {file} 或模型名称。",
+    "Google's free tier has no quota for {model}. Turn on billing for the key, or set models.pro in retinue.yml to a Flash model, such as {flash}.": "Google 免费层级没有 {model} 的额度。请为该密钥开通计费，或在 retinue.yml 中把 models.pro 设为 Flash 模型，例如 {flash}。",
     "The model's provider refused: check the key, name and credit. {said}": "模型服务商拒绝了调用，请检查密钥、模型名称和余额。{said}",
     "The model's provider refused the request: fix the cause or change model. {said}": "模型服务商拒绝了该请求，请排除原因或更换模型。{said}",
     "The model's provider asks for a wait of {minutes} minutes; retry then. {said}": "模型服务商要求等待 {minutes} 分钟，请届时重试。{said}",
@@ -89,7 +90,7 @@ CAUSES = {
     "The disk that holds Retinue's home is full: free some space and retry. ({cause})": "Retinue 主目录所在的磁盘已满，请释放空间后重试。（{cause}）",
     "The sandbox needs Linux: run the worker in a Linux virtual machine, a container or WSL 2.": "沙箱需要 Linux，请在 Linux 虚拟机、容器或 WSL 2 中运行 worker。",
     "The sandbox cannot start ({said}): {fix:word}.": "沙箱无法启动（{said}）：{fix}。",
-    "let bwrap use user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0)": "请允许 bwrap 使用用户命名空间（Ubuntu 上：sysctl kernel.apparmor_restrict_unprivileged_userns=0）",
+    "AppArmor stops the sandbox. To let this one program use user namespaces, run: {command}": "AppArmor 阻止了沙箱启动。要只允许这一个程序使用用户命名空间，请运行：{command}",
     "in a container, unmask /proc (Docker: --security-opt systempaths=unconfined)": "在容器中请解除对 /proc 的屏蔽（Docker：--security-opt systempaths=unconfined）",
     "allow unprivileged user namespaces (sysctl user.max_user_namespaces and AppArmor on a host; --security-opt seccomp=unconfined in Docker)": "请允许非特权用户命名空间（主机上检查 sysctl user.max_user_namespaces 和 AppArmor；Docker 中使用 --security-opt seccomp=unconfined）",
     "free some space on the disk that holds Retinue's home": "请释放 Retinue 主目录所在磁盘的空间",

@@ -120,6 +120,8 @@ PLATFORMS = {
     "The App is not installed on {repository}. Add it under Install App in its settings.": "App 未安装到 {repository}，请在其设置的 Install App 中添加。",
     "This event is too old to be taken from a webhook. Polling finds whatever was missed.": "此事件过旧，不能通过 webhook 接收。轮询会补上遗漏的内容。",
     "{repository:id} needs {permission}: {level}. Grant it in the App's Permissions & events, then accept the change.": "{repository} 需要 {permission}: {level}。请在 App 的 Permissions & events 中授予，然后接受变更。",
+    "Where the account is only a collaborator, a fine-grained token cannot write: use a classic one.": "如果该账号只是协作者，细粒度令牌无法写入，请改用经典令牌。",
+    "{repository:id} belongs to another account.": "{repository} 属于另一个账号。",
     "{repository:id} needs {permission}. Add it to the token at {url}.": "{repository} 需要 {permission}，请在 {url} 为令牌添加。",
     "{repository:id} needs Contents: write. Give {login} the Write role in its settings, under Collaborators.": "{repository} 需要 Contents: write，请在其设置的 Collaborators 中授予 {login} Write 角色。",
     "{repository:id} needs write access. Give it to {login} in its settings, under Collaborators.": "{repository} 需要写入权限，请在其设置的协作者中授予 {login}。",

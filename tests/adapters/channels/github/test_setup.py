@@ -138,6 +138,15 @@ async def test_a_classic_token_needs_its_scope_and_its_account_needs_the_write_r
     assert "not visible" in (await channel.missing())[0]
 
 
+async def test_a_collaborators_fine_grained_token_is_told_to_be_a_classic_one(github, start):
+    github.add_repository("someone/app")
+    channel = start(repositories="someone/app")
+    assert await channel.missing() == []
+    github.access.scopes = None
+    [sentence] = await channel.missing()
+    assert ("use a classic one" in sentence, "Add it to the token" in sentence) == (True, False)
+
+
 async def test_a_fine_grained_token_is_tried_without_writing_anything(github, channel):
     github.access.scopes = None
     del github.access.permissions["checks"]
