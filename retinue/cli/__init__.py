@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from retinue.adapters.machine import settle_proxies
-from retinue.cli import backup, config, connect, demo, explain, organisation, processes, repositories, tickets, trials
+from retinue.cli import (
+    backup,
+    config,
+    connect,
+    demo,
+    explain,
+    organisation,
+    processes,
+    repositories,
+    service,
+    tickets,
+    trials,
+)
 from retinue.cli.terminal import say, warn
 from retinue.domain.errors import RetinueError
 
@@ -24,6 +36,7 @@ for commands in processes.app, demo.app, tickets.app, repositories.app, organisa
     app.add_typer(commands)
 app.add_typer(trials.app)
 app.add_typer(backup.app)
+app.add_typer(service.app, name="service")
 app.add_typer(explain.app, name="explain")
 
 

@@ -97,6 +97,14 @@ def room() -> None:
     run(command)
 
 
+@app.command()
+def mcp() -> None:
+    """Serve MCP on standard input and output, so that your own coding agent can hand Retinue a job."""
+    from retinue.endpoints.hand_off import server
+
+    run(lambda runtime: server(runtime, lambda: is_down(runtime)).run_stdio_async())
+
+
 def _require_temporal(runtime: "Runtime") -> None:
     if is_down(runtime):
         raise Blocked(f"Set temporal.address in {runtime.home.settings_file}, or run everything with `retinue up`.")
