@@ -4,15 +4,15 @@ import asyncio
 import secrets
 import socket
 import warnings
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-import uvicorn
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from retinue.adapters.config import Home
+from retinue.adapters.web_server import WebServer
 from retinue.endpoints import guarded, public, refusals
 from retinue.endpoints.guarded import TOKEN_VARIABLE
 from retinue.operations.intake.listeners import listen
@@ -47,8 +47,7 @@ async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[No
     # asyncio turns Nagle's delay off only on sockets that name their protocol; it holds each answer back by 40 ms.
     tcp = socket.fromfd(listener.fileno(), listener.family, listener.type, socket.IPPROTO_TCP)
     app = create_app(runtime)
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
-    server = _Server(config)
+    server = WebServer(app)
     http = asyncio.create_task(server.serve([tcp]))
     # The same after a restart, so the leases of a process that was killed need not run out first.
     channels = asyncio.create_task(listen(runtime, f"{socket.gethostname()}:{listener.getsockname()[1]}"))
@@ -59,10 +58,3 @@ async def serving(runtime: Runtime, listener: socket.socket) -> AsyncIterator[No
         channels.cancel()
         await asyncio.gather(http, channels, return_exceptions=True)
         listener.close()
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Leaves signals to the command, which stops its parts itself, in order."""
-        yield

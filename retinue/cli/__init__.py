@@ -18,6 +18,7 @@ from retinue.cli import (
     processes,
     repositories,
     service,
+    setup,
     tickets,
     trials,
 )
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 for commands in processes.app, demo.app, tickets.app, repositories.app, organisation.app, config.app, connect.app:
     app.add_typer(commands)
+app.add_typer(setup.app)
 app.add_typer(trials.app)
 app.add_typer(backup.app)
 app.add_typer(service.app, name="service")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import sys
 import time
@@ -16,18 +17,23 @@ if TYPE_CHECKING:
     from retinue.operations.runtime import Runtime
 
 app = typer.Typer()
+PLATFORMS = "dingtalk, discord, feishu, gitea, github, slack, telegram, webhook, wecom or whatsapp."
+BaseUrl = Annotated[str | None, typer.Option(help="The platform's origin, if it is not the usual one.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A channel option.")]
+Owner = Annotated[str | None, typer.Option(metavar="USER", help="Make this user an owner, with no code.")]
+Create = Annotated[
+    bool | None, typer.Option("--create/--manual", help="On Feishu and GitHub, whether Retinue creates the app.")
+]
 
 
 @app.command()
 def connect(
-    provider: Annotated[
-        str,
-        typer.Argument(help="dingtalk, discord, feishu, gitea, github, slack, telegram, webhook, wecom or whatsapp."),
-    ],
+    provider: Annotated[str, typer.Argument(help=PLATFORMS)],
     name: Annotated[str | None, typer.Option(help="The channel's name; by default the provider's.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="The platform's origin, if it is not the usual one.")] = None,
-    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A channel option.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="USER", help="Make this user an owner, with no code.")] = None,
+    base_url: BaseUrl = None,
+    settings: Settings = None,
+    owner: Owner = None,
+    create: Create = None,
 ) -> None:
     """Connect a platform, list any missing permissions, and pair an owner."""
     from retinue.operations.team import versions
@@ -38,17 +44,55 @@ def connect(
 
     async def command(runtime: "Runtime") -> None:
         await runtime.write(versions.adopt_own_file)
+        creator = await _create(runtime, name, provider, given, create)
         bot = await _set_up(runtime, name, provider, given)
         if machine := runtime.channel(name).traits.machine:
             await runtime.write(versions.allow, f"{name}:{machine}")
             return say(f"Signed events at {bot} now open Tickets, as {name}:{machine}.")
-        if owner is None and runtime.channel(name).traits.direct_chats:
+        if not (owner or creator) and runtime.channel(name).traits.direct_chats:
             return await _pair(runtime, name, bot)
-        user = owner or _prompt("Your own user name there, to become an owner", "pass --owner")
+        user = owner or creator or _prompt("Your own user name there, to become an owner", "pass --owner")
         await runtime.write(versions.add_owner, f"{name}:{user.removeprefix('@')}")
         return say(f"Connected to {bot}. {name}:{user.removeprefix('@')} is now an owner.")
 
     run(command)
+
+
+async def _create(
+    runtime: "Runtime", name: str, provider: str, given: dict[str, Any], wanted: bool | None
+) -> str | None:
+    """Have the platform create the app, if that is wanted, and return who created it.
+
+    It is saved at once, since the platform gives its secret only this one time.
+    """
+    from retinue.adapters.channels import find_provider
+    from retinue.adapters.channels.base import ChannelError, Creates
+
+    home, kind = runtime.home, find_provider(name, provider)
+    if not isinstance(kind, Creates) or name in home.settings().channels or "appId" in given:
+        if wanted:
+            raise Blocked("--create is for a new channel on Feishu or GitHub. Leave it out, or give another --name.")
+        return None
+    if wanted is None and sys.stdin.isatty():
+        wanted = _prompt("Shall Retinue create the app for you? (yes/no)", "pass --create").lower().startswith("y")
+    if not wanted:
+        return None
+    for option, question in kind.traits.questions.items():
+        if option != "appId":
+            given[option] = given.get(option) or _prompt(question, f"pass --set {option}=…")
+    try:
+        created = await kind.create(name, given, say)
+    except ChannelError as error:
+        raise RetinueError(f"{error} Nothing was saved.") from None
+    given |= created.options
+    variable = given.get(created.secret_option, created.default_variable)
+    if home.environment().get(variable):
+        # Another app's secret is there already.
+        variable = given[created.secret_option] = f"{variable}_{re.sub('[^A-Z0-9]', '_', given['appId'].upper())}"
+    home.set_secret(variable, created.secret)
+    home.set_channel(name, {"provider": provider, **given})
+    say(f"The app is created, and saved as the channel {name}.")
+    return created.owner
 
 
 async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str, Any]) -> str:
@@ -82,7 +126,7 @@ async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str,
     try:
         bot, missing = await channel.identify(), await channel.missing()
     except ChannelError as error:
-        raise RetinueError(f"{error} Nothing was saved.") from None
+        raise RetinueError(f"{error} Nothing was {'changed' if unchanged else 'saved'}.") from None
     finally:
         await channel.close()
     for variable, value in secrets.items():

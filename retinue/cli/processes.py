@@ -22,6 +22,7 @@ def up(port: Port = PORT, host: Host = "127.0.0.1") -> None:
     """Run Temporal, a worker and the API, installing what is missing."""
     from retinue.cli.server import all_in_one, observed
     from retinue.domain.values import OPERATOR
+    from retinue.operations.room.overview import set_up
     from retinue.operations.team.sign_in import offer_link
 
     async def command(runtime: "Runtime") -> None:
@@ -32,7 +33,8 @@ def up(port: Port = PORT, host: Host = "127.0.0.1") -> None:
                 say(f"  Team room    {await runtime.write(offer_link, OPERATOR, minutes=60)}")
             if server.ui:
                 say(f"  Temporal UI  {server.ui}")
-            say('In another terminal: retinue ask "…" --wait')
+            ready = (await runtime.read(set_up))["model"]
+            say('In another terminal: retinue ask "…" --wait' if ready else "In another terminal: retinue setup")
             await _work_until(runtime, died)
             raise Blocked(f"Temporal has stopped; see its log in {runtime.home.path}, and run `retinue up` again.")
 

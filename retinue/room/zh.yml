@@ -138,6 +138,7 @@ Denied, because nobody answered in time: 因无人及时处理而被拒绝
 Set up: 开始设置
 Hide these steps for good?: 不再显示这些步骤吗？
 Hide: 隐藏
+"In a terminal, this command takes you through the first three:": 在终端中运行此命令，即可依次完成前三步：
 Give it a model: 配置模型
 Add a provider's key to {file}. It counts at once.: 把模型服务商的密钥写入 {file}，立即生效。
 Add a repository: 添加仓库

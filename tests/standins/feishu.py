@@ -38,6 +38,7 @@ class FeishuStandIn:
         self.app_id, self.app_secret = self.api.app_id, self.api.app_secret
 
     def __enter__(self) -> Self:
+        self.api.scan = {"client_id": self.app_id, "client_secret": self.app_secret, "user_info": {"open_id": USER}}
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         threading.Thread(target=self.events.server.serve_forever, daemon=True).start()
         threading.Thread(target=self.events.deliver, daemon=True).start()

@@ -61,6 +61,15 @@ class Server(ThreadingHTTPServer):
             body = result if isinstance(result, bytes) else json.dumps({"code": 0, "msg": "ok", **result}).encode()
         return None if fault == "drop" else (200, {}, body)
 
+    def registration(self, form: dict[str, str]) -> dict[str, Any]:
+        """Creating an app by a QR code, which is scanned at once."""
+        link = f"http://127.0.0.1:{self.server_port}/page?user_code=ABCD"
+        return {
+            "init": {"supported_auth_methods": ["client_secret"]},
+            "begin": {"device_code": "device", "verification_uri_complete": link},
+            "poll": self.api.scan,
+        }[form["action"]]
+
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # Tests kill clients on purpose.
             super().handle_error(request, client_address)
@@ -76,6 +85,9 @@ class _Handler(BaseHTTPRequestHandler):
         if len(request) < length:
             return
         url = urlsplit(self.path)
+        if url.path == "/oauth/v1/app/registration":
+            self._send(200, {}, json.dumps(self.server.registration(dict(parse_qsl(request.decode())))).encode())
+            return
         routes = ((re.fullmatch(route, f"{self.command} {url.path}"), name) for route, name in _ROUTES.items())
         match, method = next(((match, name) for match, name in routes if match), (None, ""))
         kind = self.headers.get("Content-Type", "")
@@ -85,12 +97,14 @@ class _Handler(BaseHTTPRequestHandler):
         fields = uploads.form(kind, request) if method == "upload" else json.loads(request or "{}")
         call = Call(method, match.groupdict() | dict(parse_qsl(url.query)) | fields)
         if answer := self.server.answer(call, self.headers.get("Authorization", "").removeprefix("Bearer ")):
-            status, headers, body = answer
-            self.send_response(status)
-            for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
+            self._send(*answer)
+
+    def _send(self, status: int, headers: dict[str, str], body: bytes) -> None:
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
 
     do_GET = do_PATCH = do_POST
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.standins import github_graphql
-from tests.standins.github_access import APP_SLUG, LOGIN, Access
+from tests.standins.github_access import APP_ID, APP_SLUG, LOGIN, Access, private_key
 from tests.standins.github_api import ROUTES, Call, Ok, Within
 from tests.standins.github_model import GIT_ENVIRONMENT, Json, Repository
 from tests.standins.github_site import Delivery, Refusal, Site, user
@@ -139,6 +139,9 @@ class Server(ThreadingHTTPServer):
             if method == "POST":
                 return "create_token", lambda: self.access.issue(fields["repositories"])
             return "get_app", lambda: {"slug": APP_SLUG}
+        if (method, path) == ("POST", "/app-manifests/once/conversions"):
+            made = {"id": int(APP_ID), "pem": private_key(), "html_url": f"{self.site.url}/apps/{APP_SLUG}"}
+            return "convert_manifest", lambda: made | {"owner": user("someone")}
         if path.startswith("/users/"):
             if authorization:  # It is public, but an App's JSON Web Token is refused.
                 self.access.login(authorization)

@@ -172,6 +172,25 @@ class Uploads(Protocol):
         """Sends the file as a message of its own. It makes the same promises as `send`."""
 
 
+class Created(NamedTuple):
+    options: Mapping[str, str]
+    secret: str
+    secret_option: str
+    """The option that names the secret's variable."""
+    default_variable: str
+    owner: str | None
+    """The user who created it, if the platform says."""
+
+
+@runtime_checkable
+class Creates(Protocol):
+    """A channel whose platform lets `retinue connect` create the app, with its permissions."""
+
+    @staticmethod
+    async def create(name: str, options: Mapping[str, Any], tell: Callable[[str], None]) -> Created:
+        """Tells the person what to open, and waits until they have created it. It sets the option `appId`."""
+
+
 class Remote(NamedTuple):
     url: str
     authorization: str

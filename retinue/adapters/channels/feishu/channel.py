@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from retinue.adapters.channels.base import Inlet, Traits
+from retinue.adapters.channels.base import Created, Inlet, Traits
 from retinue.adapters.channels.feishu import rendering
 from retinue.adapters.channels.feishu.options import Options
 from retinue.domain.artifact import MB, Artifact
@@ -36,6 +36,12 @@ class Feishu:
         self._name = name
         self._options = Options.read(name, options, secret)
         self._loaded: Bot | None = None
+
+    @staticmethod
+    async def create(name: str, options: Mapping[str, Any], tell: Callable[[str], None]) -> Created:
+        from retinue.adapters.channels.feishu.creation import create
+
+        return await create(options, tell)
 
     async def identify(self) -> str:
         return f"@{(await (await self._bot()).api.identify()).name}"

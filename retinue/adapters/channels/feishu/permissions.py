@@ -29,6 +29,8 @@ _NEEDS = (
     _Need("send files", ("im:resource", "im:resource:upload")),
 )
 _MEMBERS = _Need("list the members of syncChat", ("im:chat:readonly", "im:chat", "im:chat.members:read"))
+SCOPES = list(dict.fromkeys(need.scopes[0] for need in _NEEDS))
+EVENT, CALLBACK = "im.message.receive_v1", "card.action.trigger"
 
 
 async def missing(api: Api, options: Options) -> list[str]:
@@ -68,8 +70,8 @@ async def _subscriptions(api: Api) -> list[str]:
     except Refusal:
         return []  # Reading them takes a scope that nothing else needs.
     subscribed = {
-        "im.message.receive_v1": (app.get("event") or {}).get("subscribed_events"),
-        "card.action.trigger": (app.get("callback_info") or {}).get("subscribed_callbacks"),
+        EVENT: (app.get("event") or {}).get("subscribed_events"),
+        CALLBACK: (app.get("callback_info") or {}).get("subscribed_callbacks"),
     }
     return [
         f"The app is not subscribed to {name}: add it under Events & Callbacks {_PUBLISH}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from retinue.adapters.channels.base import Inlet, Traits
+from retinue.adapters.channels.base import Created, Inlet, Traits
 from retinue.adapters.channels.forge.channel import ForgeChannel
 from retinue.adapters.channels.forge.options import QUESTIONS
 from retinue.adapters.channels.github import webhooks
@@ -17,7 +17,7 @@ _GUIDE = """\
 2. As that account, create a token under Settings > Developer settings > Personal access tokens:
    a classic one, with the repo scope. A fine-grained one works only if the account
    owns the repositories, or is a member of their organisation.
-To use a GitHub App instead, first set appId on the channel in retinue.yml."""
+To have a GitHub App created instead, add --create."""
 
 
 class GitHub(ForgeChannel):
@@ -28,6 +28,12 @@ class GitHub(ForgeChannel):
     def __init__(self, name: str, options: Mapping[str, Any], secret: Callable[[str], str]) -> None:
         client = GitHubClient(GitHubOptions.read(name, options, secret))
         super().__init__(client, [GitHubRepository(client, peer) for peer in client.options.repositories])
+
+    @staticmethod
+    async def create(name: str, options: Mapping[str, Any], tell: Callable[[str], None]) -> Created:
+        from retinue.adapters.channels.github.creation import create
+
+        return await create(name, options, tell)
 
     async def _take(self, secret: str, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> None:
         require_signature(headers, "X-Hub-Signature-256", secret, body)

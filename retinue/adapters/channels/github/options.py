@@ -55,6 +55,15 @@ class GitHubOptions(Options):
         )
 
 
+def site_of(channel: str, options: Mapping[str, Any]) -> tuple[str, str, str]:
+    """The API's root, the site's, and the one account that owns the channel's repositories."""
+    given = _checked(channel, {**options, "appId": "0"})
+    accounts = {name.partition("/")[0].lower() for name in given["repositories"].replace(",", " ").split()}
+    if len(accounts) > 1:
+        raise Blocked("A new App serves one account's repositories. Name only those, or add --manual.")
+    return *_urls(given["baseUrl"]), accounts.pop()
+
+
 def _checked(channel: str, options: Mapping[str, Any]) -> dict[str, str]:
     given = checked(channel, options, _FORMS)
     if ("tokenEnv" if "appId" in given else "privateKeyEnv") in given:

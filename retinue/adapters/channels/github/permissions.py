@@ -8,7 +8,7 @@ from retinue.adapters.channels.forge.client import Json
 from retinue.adapters.channels.forge.errors import Forbidden, Gone, Unauthorized
 from retinue.adapters.channels.github.client import GitHubClient
 
-_NEEDED = {
+NEEDED = {
     "contents": ("Contents", "write"),
     "issues": ("Issues", "write"),
     "pull_requests": ("Pull requests", "write"),
@@ -32,7 +32,7 @@ async def _of_app(client: GitHubClient, peer: str) -> list[str]:
         return [f"The App is suspended on {peer}. Unsuspend it in the owner's settings, under GitHub Apps."]
     return [
         f"{peer} needs {name}: {level}. Grant it in the App's Permissions & events, then accept the change."
-        for key, (name, level) in _NEEDED.items()
+        for key, (name, level) in NEEDED.items()
         if installation["permissions"].get(key) not in (level, "write", "admin")
     ]
 

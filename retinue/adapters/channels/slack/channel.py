@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 from retinue.adapters.channels.base import Inlet, Rejected, Traits
 from retinue.adapters.channels.options import address, checked, seconds, variable
@@ -40,13 +41,14 @@ MANIFEST = {
         "event_subscriptions": {"bot_events": [f"message.{kind}" for kind in _KINDS]},
     },
 }
+_NEW_APP = f"https://api.slack.com/apps?new_app=1&manifest_json={quote(json.dumps(MANIFEST, separators=(',', ':')))}"
 
 
 class Slack:
     traits: ClassVar[Traits] = Traits(
         direct_chats=True,
         deduplicates=True,
-        guide=f"1. At https://api.slack.com/apps, create an app from this manifest:\n\n{json.dumps(MANIFEST)}\n\n"
+        guide=f"1. Open this link, which creates the app with its scopes and events:\n\n{_NEW_APP}\n\n"
         "2. Under Install App, install it and copy the bot token (xoxb-…).\n"
         "3. Under Basic Information, generate an app-level token (xapp-…) with the scope connections:write.\n\n"
         "Slack intercepts messages that start with a slash. Put a space or the bot's @name before a command.",

@@ -1,0 +1,130 @@
+"""`setup`: a model, a repository, a chat and a first request, by the commands that do each alone."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from retinue.cli import connect, repositories, tickets
+from retinue.cli.terminal import run, say, warn
+from retinue.domain.errors import Blocked, RetinueError
+
+if TYPE_CHECKING:
+    from retinue.adapters.config import Home
+    from retinue.operations.runtime import Runtime
+
+app = typer.Typer()
+SKIP = "none"
+PROVIDERS = ("anthropic", "openai", "deepseek", "google")
+
+
+@app.command()
+def setup(
+    provider: Annotated[str | None, typer.Option(help=f"Whose model key you have: {', '.join(PROVIDERS)}.")] = None,
+    key_file: Annotated[Path | None, typer.Option(metavar="PATH", help="A file that holds the key.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="By default, the provider's usual ones.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="PATH_OR_URL", help=f"A repository, or {SKIP}.")] = None,
+    verify: Annotated[str | None, typer.Option(metavar="CMD", help="Runs its tests; by default it is found.")] = None,
+    chat: Annotated[str | None, typer.Option(metavar="PLATFORM", help=f"A platform to connect, or {SKIP}.")] = None,
+    base_url: connect.BaseUrl = None,
+    settings: connect.Settings = None,
+    owner: connect.Owner = None,
+    create: connect.Create = None,
+    request: Annotated[str | None, typer.Option(metavar="TEXT", help=f"A first request, or {SKIP}.")] = None,
+) -> None:
+    """Set up a model, a repository and a chat, and make a first request. Run it again to change or add any."""
+    from retinue.adapters.config import Home
+    from retinue.operations.admin.doctor import try_sandbox
+    from retinue.operations.room.overview import set_up
+    from retinue.operations.team import versions
+
+    async def look(runtime: "Runtime") -> dict[str, bool]:
+        await runtime.write(versions.adopt_first_file)
+        say(f"The sandbox {await try_sandbox(runtime)}.")
+        return await runtime.read(set_up)
+
+    with _step("The sandbox"):
+        done = run(look)
+    with _step("A model"):
+        _choose_model(Home.locate(), provider, key_file, model, has_one=done["model"])
+    with _step("A repository"):
+        here = "." if Path(".git").exists() and not done["repository"] else SKIP
+        if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH"):
+            repositories.add(repo, verify=verify)
+    with _step("A chat"):
+        if chat := _answer(chat, connect.PLATFORMS.rstrip("."), SKIP, "retinue connect PLATFORM"):
+            connect.connect(chat, base_url=base_url, settings=settings, owner=owner, create=create)
+    with _step("A first request"):
+        if request := _answer(request, "What shall it do", SKIP, 'retinue ask "…" --wait'):
+            tickets.ask(request, wait=True)
+    say("\nSet-up is finished. `retinue up` runs Retinue, and `retinue service install` keeps it running.")
+
+
+@contextmanager
+def _step(title: str) -> Iterator[None]:
+    say(f"\n== {title}")
+    again = "The earlier steps are kept. Run `retinue setup` again to go on."
+    try:
+        yield
+    except RetinueError as error:
+        raise RetinueError(f"{error}\n{again}") from None
+    except (typer.Exit, typer.Abort) as ended:
+        if code := getattr(ended, "exit_code", 130):
+            warn(f"\n{again}")
+            raise typer.Exit(code) from None
+
+
+def _answer(given: str | None, question: str, default: str, later: str) -> str | None:
+    """A flag's value, or else what is typed. None skips the step, as does having no terminal to ask at."""
+    answer = given or (typer.prompt(question, default=default).strip() if sys.stdin.isatty() else SKIP)
+    if answer.lower() != SKIP:
+        return answer
+    say(f"Skipped. For later: {later}")
+    return None
+
+
+def _choose_model(home: "Home", provider: str | None, key_file: Path | None, model: str | None, has_one: bool) -> None:
+    """Try the model with a real turn, and only then save its key and name."""
+    from retinue.adapters.models.names import DEFAULTS, model_name
+    from retinue.operations.admin.model_checks import check_models
+
+    chosen = {"RETINUE_MODEL": model} if model else {}
+    if provider or key_file or not (has_one or model):
+        variable, key = _key(home, provider, key_file)
+        chosen[variable] = key
+    before = dict(os.environ)
+    os.environ.update(chosen)
+    try:
+        in_use = model_name(home, "pro")
+        for variable in chosen.keys() & DEFAULTS.keys():
+            if not (model or in_use.startswith(variable.split("_")[0].lower())):
+                raise Blocked(f"{in_use} is in use. To change that, add --model {DEFAULTS[variable]['pro']}.")
+        say(f"{run(lambda runtime: check_models([home.preset('coder')], runtime))}.")
+    finally:
+        for variable in chosen:
+            del os.environ[variable]
+        os.environ.update(before)
+    for variable, value in chosen.items():
+        home.set_secret(variable, value)
+        if before.get(variable, value) != value:
+            warn(f"This shell's own {variable} overrides the one that was saved. Unset it.")
+
+
+def _key(home: "Home", provider: str | None, file: Path | None) -> tuple[str, str]:
+    from retinue.adapters.config import read_text
+
+    if not (sys.stdin.isatty() or (provider and file)):
+        raise Blocked(f"Give --provider and --key-file, put a key in {home.env_file}, or run this in a terminal.")
+    provider = (provider or typer.prompt(f"Whose key do you have ({', '.join(PROVIDERS)})")).strip().lower()
+    if provider not in PROVIDERS:
+        raise Blocked(
+            f"Choose one of {', '.join(PROVIDERS)}. For any other, put its key in {home.env_file}, and give --model."
+        )
+    key = (read_text(file) if file else typer.prompt("The key", hide_input=True)).strip()
+    if len(key.split()) != 1:
+        raise Blocked("That is not a key. Give the key alone, on one line.")
+    return f"{provider.upper()}_API_KEY", key
