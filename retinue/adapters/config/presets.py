@@ -19,7 +19,7 @@ PACKAGED_ROLES = _PACKAGED / "roles"
 TEMPLATES = ("solo", "small", "dept", "group")
 TEAM_TOOLS = (
     "team_delegate", "team_steer", "ask_person", "run_action", "open_domain", "hand_back", "report",
-    "view_diff", "merge_base", "propose_setup", "deliver_file",
+    "view_diff", "merge_base", "propose_setup", "deliver_file", "send_file",
     "team_memory_save", "team_memory_recall", "team_memory_forget", "team_mail_recv", "team_task_list",
     "team_task_claim", "team_task_complete", "team_mail_send", "team_task_create", "team_task_cancel",
     "team_announce", "team_task_remove", "team_status", "team_run", "team_doctor", "team_setup", "team_doc_list",

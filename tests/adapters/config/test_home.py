@@ -30,7 +30,7 @@ def test_seeding_makes_a_private_home_restores_presets_and_keeps_edits(home):
 
 
 def test_only_the_coder_may_write(home):
-    tools = {id: home.preset(id).tools for id in home.preset_ids()}
+    tools = {preset.id: preset.tools for preset in map(home.preset, home.preset_ids()) if not preset.agent}
     assert tools == {
         "analyst": "read",
         "assistant": "none",
