@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 CERTIFICATES = (
     "CARGO_HTTP_CAINFO",
@@ -13,6 +14,7 @@ CERTIFICATES = (
     "SSL_CERT_DIR",
     "SSL_CERT_FILE",
 )
+_BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _EXEMPT = ("no_proxy", "NO_PROXY")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -24,14 +26,42 @@ def inherited() -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def settle_proxies() -> None:
-    """Exempt loopback from this process's proxies, and spell them as every library reads them.
+def settle() -> None:
+    """Spell this process's certificates and proxies as every library reads them, and exempt loopback from the proxies.
 
     It is done in the environment, which is the one setting that all the SDKs, git and child processes share.
     """
-    if not (proxies := {name: os.environ[name] for name in _PROXIES if os.environ.get(name)}):
+    _share_bundle()
+    _share_proxies()
+
+
+def _share_bundle() -> None:
+    # A path that is out of date would otherwise break the programs that ignored it.
+    given = (os.environ.get(name, "") for name in _BUNDLES)
+    if bundle := next(filter(os.path.isfile, given), None):
+        names = (*_BUNDLES, "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
+        os.environ.update({name: str(Path(bundle).absolute()) for name in names if not os.environ.get(name)})
+
+
+def _share_proxies() -> None:
+    if not any(os.environ.get(name) for name in _PROXIES):
         return
-    # GNOME writes `socks://` for SOCKS 5, and lists ranges such as 127.0.0.0/8, which few libraries match.
-    os.environ.update({name: re.sub("^socks://", "socks5://", url) for name, url in proxies.items()})
+    every = _proxy("all")
+    # aiohttp, Node and the sandbox would speak HTTP to a SOCKS proxy, so only an HTTP one fills these in.
+    http = "" if every.startswith("socks") else every
+    secure = _proxy("https")
+    proxies = {"all": every, "http": _proxy("http") or http, "https": secure or http}
+    for scheme, url in proxies.items():
+        os.environ.update(dict.fromkeys((f"{scheme}_proxy", f"{scheme.upper()}_PROXY"), url) if url else {})
+    if every and not (http or secure):
+        for name in "ws_proxy", "wss_proxy":  # websockets reads these, but not ALL_PROXY.
+            os.environ.setdefault(name, every)
+    # GNOME lists ranges such as 127.0.0.0/8, which few libraries match.
     listed = [host.strip() for name in _EXEMPT for host in os.environ.get(name, "").split(",") if host.strip()]
     os.environ.update(dict.fromkeys(_EXEMPT, "*" if "*" in listed else ",".join(dict.fromkeys([*listed, *_LOOPBACK]))))
+
+
+def _proxy(scheme: str) -> str:
+    """GNOME writes `socks://` for SOCKS 5, and curl's users leave out `http://`."""
+    url = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY", "")
+    return re.sub("^socks://", "socks5://", url) if "://" in url or not url else f"http://{url}"

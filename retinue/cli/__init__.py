@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from retinue.adapters.machine import settle_proxies
+from retinue.adapters import machine
 from retinue.cli import (
     backup,
     config,
@@ -61,7 +61,7 @@ def main() -> None:
     # A command's time goes into imports, which leave no garbage. Collecting it would add a quarter.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    settle_proxies()
+    machine.settle()
     try:
         app()
     except RetinueError as error:
