@@ -90,6 +90,13 @@ async def test_a_usage_limit_blocks_at_once(outside, api, reply):
     assert len(outside.model.requests) == 1
 
 
+async def test_a_model_that_a_free_key_may_not_use_names_one_that_it_may(outside):
+    said = "Quota exceeded for metric: example/generate_content_free_tier_requests, limit: 0. PerDay"
+    in_turn(outside, Raw({"error": {"message": said}}, 429))
+    with pytest.raises(Blocked, match=r"free tier has no quota.*flash"):
+        await outside.turn(**calling("chat"))
+
+
 async def test_a_providers_faults_are_waited_out_where_people_can_see(outside, monkeypatch):
     monkeypatch.setattr(outage, "BACKOFF_SECONDS", (0.01,))
     in_turn(

@@ -18,6 +18,7 @@ from retinue.adapters.executors.acp.outage import Outage
 from retinue.adapters.executors.acp.provider import Provider
 from retinue.adapters.executors.acp.replies import Reply
 from retinue.adapters.models import Meter, RequestRefused
+from retinue.adapters.models.metered import NOT_ON_FREE_TIER, not_on_free_tier
 from retinue.adapters.models.replies import encodable
 from retinue.adapters.secrets import redact
 from retinue.domain.errors import Blocked
@@ -218,6 +219,8 @@ class Proxy:
 
         Return if it is for the agent to handle.
         """
+        if NOT_ON_FREE_TIER.search(words):
+            raise not_on_free_tier(self._provider.model)
         said = self._for_display(words)
         if for_the_owners or FOR_THE_OWNERS.search(words):
             raise Blocked(f"The model's provider refused: check the key, name and credit. {said}")
