@@ -26,7 +26,7 @@ ROUND_SECONDS = 2
 FOLLOW_SECONDS = 14 * 24 * 3600
 MAX_BACKOFF_SECONDS = 60
 RECONNECT_SECONDS = 60
-"""A reconnection within this time of the last answer is not reported as a gap. Platforms end connections routinely."""
+"""Reconnecting at the first try, within this time of the last answer, is no gap. Connections end routinely."""
 
 logger = logging.getLogger(__name__)
 
@@ -176,8 +176,7 @@ async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None
                 await runtime.write(lambda tx, reason: tx.channels.failed(name, reason), cause)
             grace = 0
         backoff = 1 if inlet.heard_at else min(backoff * 2, MAX_BACKOFF_SECONDS)
-        if inlet.heard_at:
-            keeps = channel.traits.keeps_seconds + grace
+        keeps = channel.traits.keeps_seconds + (grace if inlet.heard_at else 0)
         await asyncio.sleep(backoff)
 
 

@@ -1,8 +1,13 @@
 import asyncio
 
 from retinue.adapters.config import Home
+from retinue.domain.signals import WorkflowRef
 from retinue.operations.intake import listeners
+from retinue.operations.messages.outbox import direct_chats
+from retinue.operations.messages.send import deliver
 from retinue.operations.runtime import Runtime
+from retinue.operations.team import versions
+from tests.standins.dingtalk import USER, DingTalkStandIn
 from tests.standins.telegram import TelegramStandIn
 
 
@@ -24,6 +29,34 @@ async def test_reconnecting_never_gives_up(tmp_path, monkeypatch):
 
         assert len(telegram.calls("getUpdates")) > 10
         assert await runtime.read(lambda tx: tx.triggers.pending_threads()) == ["telegram:1001"]
+        await runtime.close()
+
+
+async def test_the_owners_hear_of_even_a_short_outage_on_a_platform_that_keeps_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(listeners, "MAX_BACKOFF_SECONDS", 0.01)
+    runtime, owner = Runtime(home := Home(tmp_path)), f"dingtalk:{USER}"
+
+    async def until(look):
+        async with asyncio.timeout(30):
+            while not await runtime.read(look):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+
+    with DingTalkStandIn() as dingtalk:
+        for variable, value in dingtalk.secrets().items():
+            home.set_secret(variable, value)
+        home.set_channel("dingtalk", dingtalk.options())
+        await runtime.write(versions.add_owner, owner)
+        listener = asyncio.create_task(listeners.listen(runtime, "holder"))
+        await until(lambda tx: tx.channels.health("dingtalk").silent_seconds is not None)
+        dingtalk.down = True
+        await asyncio.to_thread(dingtalk.disconnect)
+        await until(lambda tx: "503" in (tx.channels.health("dingtalk").error or ""))
+        dingtalk.down = False
+        await until(lambda tx: tx.effects.pending())
+        listener.cancel()
+        await asyncio.gather(listener, return_exceptions=True)
+        await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
+        assert ["was not listening to dingtalk" in sent.text for sent in dingtalk.sent] == [True]
         await runtime.close()
 
 
