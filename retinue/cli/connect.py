@@ -6,6 +6,8 @@ import re
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -74,7 +76,8 @@ async def _create(
             raise Blocked("--create is for a new channel on Feishu or GitHub. Leave it out, or give another --name.")
         return None
     if wanted is None and sys.stdin.isatty():
-        wanted = _prompt("Shall Retinue create the app for you? (yes/no)", "pass --create").lower().startswith("y")
+        with _interruptible():
+            wanted = typer.confirm("Shall Retinue create the app for you?", default=True)
     if not wanted:
         return None
     for option, question in kind.traits.questions.items():
@@ -138,11 +141,17 @@ async def _set_up(runtime: "Runtime", name: str, provider: str, given: dict[str,
     return bot
 
 
-def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
-    # The event loop stands still while this waits, so it cannot be the one to hear Ctrl-C.
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """The event loop stands still during a prompt, so it cannot be the one to hear Ctrl-C."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    value: str = typer.prompt(question, hide_input=hidden) if sys.stdin.isatty() else sys.stdin.readline()
+    yield
     signal.signal(signal.SIGINT, handler)
+
+
+def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
+    with _interruptible():
+        value: str = typer.prompt(question, hide_input=hidden) if sys.stdin.isatty() else sys.stdin.readline()
     if not value.strip():
         raise Blocked(f"Not given: {question}; {otherwise}, or run this in a terminal.")
     return value.strip()

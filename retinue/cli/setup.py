@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,10 +55,10 @@ def setup(
     with _step("A repository"):
         here = "." if Path(".git").exists() and not done["repository"] else SKIP
         if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH"):
-            repositories.add(repo, verify=verify)
+            _add_repository(repo, verify)
     with _step("A chat"):
         if chat := _answer(chat, connect.PLATFORMS.rstrip("."), SKIP, "retinue connect PLATFORM"):
-            connect.connect(chat, base_url=base_url, settings=settings, owner=owner, create=create)
+            connect.connect(chat.lower(), base_url=base_url, settings=settings, owner=owner, create=create)
     with _step("A first request"):
         if request := _answer(request, "What shall it do", SKIP, 'retinue ask "…" --wait'):
             tickets.ask(request, wait=True)
@@ -72,7 +73,7 @@ def _step(title: str) -> Iterator[None]:
         yield
     except RetinueError as error:
         raise RetinueError(f"{error}\n{again}") from None
-    except (typer.Exit, typer.Abort) as ended:
+    except (typer.Exit, typer.Abort, KeyboardInterrupt) as ended:
         if code := getattr(ended, "exit_code", 130):
             warn(f"\n{again}")
             raise typer.Exit(code) from None
@@ -81,10 +82,21 @@ def _step(title: str) -> Iterator[None]:
 def _answer(given: str | None, question: str, default: str, later: str) -> str | None:
     """A flag's value, or else what is typed. None skips the step, as does having no terminal to ask at."""
     answer = given or (typer.prompt(question, default=default).strip() if sys.stdin.isatty() else SKIP)
-    if answer.lower() != SKIP:
+    if answer.lower() not in (SKIP, "", "n", "no", "skip"):
         return answer
     say(f"Skipped. For later: {later}")
     return None
+
+
+def _add_repository(source: str, verify: str | None) -> None:
+    """A repository whose tests cannot run is added all the same, so it does not end the set-up."""
+    try:
+        repositories.add(source, verify=verify)
+    except typer.Exit as ended:
+        if ended.exit_code > 1:
+            raise
+        if ended.exit_code:
+            warn(f"It is added, but its tests did not run. For later: retinue repo add {quote(source)} --verify CMD")
 
 
 def _choose_model(home: "Home", provider: str | None, key_file: Path | None, model: str | None, has_one: bool) -> None:
@@ -104,6 +116,9 @@ def _choose_model(home: "Home", provider: str | None, key_file: Path | None, mod
             if not (model or in_use.startswith(variable.split("_")[0].lower())):
                 raise Blocked(f"{in_use} is in use. To change that, add --model {DEFAULTS[variable]['pro']}.")
         say(f"{run(lambda runtime: check_models([home.preset('coder')], runtime))}.")
+    except RetinueError as error:
+        hint = "Nothing was saved." if chosen else "To give another key, add --provider NAME."
+        raise RetinueError(f"{error}\n{hint}") from None
     finally:
         for variable in chosen:
             del os.environ[variable]

@@ -138,15 +138,15 @@ Denied, because nobody answered in time: 因无人及时处理而被拒绝
 Set up: 开始设置
 Hide these steps for good?: 不再显示这些步骤吗？
 Hide: 隐藏
-"In a terminal, this command takes you through the first three:": 在终端中运行此命令，即可依次完成前三步：
+"In a terminal, this command takes you through the same steps:": 在终端中运行此命令，即可依次完成这些步骤：
 Give it a model: 配置模型
 Add a provider's key to {file}. It counts at once.: 把模型服务商的密钥写入 {file}，立即生效。
 Add a repository: 添加仓库
-Name it under Configuration, with the command that checks it. You can already ask questions.: 在“配置”中写上仓库及其检查命令。现在已经可以提问了。
+This finds its tests and runs them. You can also name it under Configuration, and can already ask questions.: 此命令会找到并运行仓库的测试。也可以在“配置”中写上仓库。现在已经可以提问了。
 Connect a chat or GitHub: 连接聊天工具或 GitHub
 Then your team can mention Retinue, and approve from cards.: 之后团队成员就能 @ Retinue，并在卡片上审批。
-Grow the team: 扩充团队
-Start from a template with a lead, a coder and a reviewer.: 从包含负责人、程序员和评审的模板开始。
+Make a first request: 提出第一个请求
+Write it under Ask below, in your chat, or in a terminal.: 可以写在下方的输入框、聊天工具或终端里。
 Completed in 24 hours: "24 小时内完成"
 Failed in 24 hours: "24 小时内失败"
 Under way: 正在进行

@@ -71,6 +71,12 @@ def test_at_a_terminal_it_asks_and_the_end_of_input_names_the_next_step(keyless)
     assert not (keyless.home / ".env").exists()
 
 
+def test_a_repository_whose_tests_cannot_run_does_not_end_it(fresh, repository):
+    done = fresh.run("setup", "--repo", repository, "--verify", "no-such-program", "--request", "no")
+    assert (done.returncode, "its tests did not run" in done.stderr) == (0, True), done.stderr
+    assert "For later: retinue ask" in done.stdout
+
+
 def test_an_expired_qr_code_saves_nothing(fresh):
     with FeishuStandIn() as feishu:
         feishu.api.scan = {"error": "expired_token"}

@@ -36,9 +36,12 @@ def set_up(tx: Transaction) -> dict[str, bool]:
         model = bool(model_name(tx.home, "pro"))
     except RetinueError:
         model = False
-    team = tx.org.team
-    channel = bool(tx.home.settings().channels)
-    return {"model": model, "repository": bool(team.repositories), "channel": channel, "team": len(team.positions) > 2}
+    return {
+        "model": model,
+        "repository": bool(tx.org.team.repositories),
+        "channel": bool(tx.home.settings().channels),
+        "request": bool(tx.tickets.recent(1)),
+    }
 
 
 def steps_to_show(tx: Transaction, caller: Caller) -> dict[str, bool]:
