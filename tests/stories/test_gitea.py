@@ -52,7 +52,11 @@ def edit(old, new):
     return Call("edit_file", {"path": FILE, "old_text": old, "new_text": new})
 
 
-def test_from_a_mention_to_the_merge_with_a_kill_between_every_step(retinue, model, gitea):
+@pytest.mark.parametrize(
+    "kills", [False, pytest.param(True, marks=pytest.mark.long)], ids=["calm", "killed at each step"]
+)
+def test_from_a_mention_to_the_merge(retinue, model, gitea, kills):
+    kill, start, restart = (retinue.kill, retinue.start, retinue.restart) if kills else [lambda: None] * 3
     source = gitea.source
     gitea.push("main", {FILE: source.replace(COUNTS, BROKEN), ".gitea/pull_request_template.md": TEMPLATE}, "Tidy up")
     model.script = steps(
@@ -69,38 +73,38 @@ def test_from_a_mention_to_the_merge_with_a_kill_between_every_step(retinue, mod
 
     issue = gitea.open_issue("frequencies is off", "hey, could you please look at why it always gives 1?", mention=True)
     id = ticket_in(gitea.wait_for("On it", issue))
-    retinue.restart()
+    restart()
 
     pull = gitea.wait_for_pull(timeout=120)
-    retinue.kill()
+    kill()
 
     asked = gitea.review_comment(pull.number, "Reword the docstring too", path=FILE, line=line_of(source, COUNTS))
-    retinue.start()
+    start()
     gitea.wait_for("Passed on", pull.number)
-    retinue.restart()
+    restart()
 
     head = gitea.wait_for_push(pull.number, after=pull.head, timeout=120)
-    retinue.kill()
+    kill()
 
     gitea.push("main", {FILE: source.replace(COUNTS, "        d[item] = 1  # tally\n")}, "Explain the loop")
-    retinue.start()
+    start()
     retinue.until(id, lambda ticket: any(event["kind"] == "conflict" for event in ticket["timeline"]))
-    retinue.restart()
+    restart()
 
     head = gitea.wait_for_push(pull.number, after=head, timeout=120)
-    retinue.kill()
+    kill()
 
     gitea.fail_checks(pull.number, "changelog", "NEWS.md has no entry")
-    retinue.start()
+    start()
     retinue.until(id, lambda ticket: any(event["kind"] == "feedback" for event in ticket["timeline"]))
-    retinue.restart()
+    restart()
 
     gitea.wait_for_push(pull.number, after=head, timeout=120)
     gitea.wait_for("wanted an entry", pull.number)
-    retinue.kill()
+    kill()
 
     gitea.merge(pull.number)
-    retinue.start()
+    start()
 
     gitea.wait_for("Merged:", issue, timeout=120)
     retinue.ended(id)

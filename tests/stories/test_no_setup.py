@@ -140,7 +140,13 @@ def fix_again_from_the_snapshot(retinue, app):
     return second
 
 
-@pytest.mark.parametrize(("files", "install", "check"), ORDINARY.values(), ids=ORDINARY)
+@pytest.mark.parametrize(
+    ("files", "install", "check"),
+    [
+        pytest.param(*project, id=name, marks=[pytest.mark.long] * (name in ("go", "poetry", "pnpm", "yarn")))
+        for name, project in ORDINARY.items()
+    ],
+)
 def test_an_ordinary_project_needs_no_configuration(equipped, model, tmp_path, files, install, check):
     app = make_repository(tmp_path / "app", files)
 
@@ -148,6 +154,7 @@ def test_an_ordinary_project_needs_no_configuration(equipped, model, tmp_path, f
     fix_again_from_the_snapshot(equipped, app)
 
 
+@pytest.mark.long
 def test_a_maven_project_needs_no_configuration_and_downloads_only_once(equipped, mirror, model, tmp_path):
     artifacts = {name: f"maven-{name}-plugin" for name in ("resources", "compiler", "surefire")}
     pinned = {

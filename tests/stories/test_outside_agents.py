@@ -18,7 +18,7 @@ def call(prompt, tool, **arguments):
     return Call(next(name for name in prompt.tools if name.endswith(tool)), arguments)
 
 
-@pytest.mark.parametrize("name", ["dsh", "opencode"])
+@pytest.mark.parametrize("name", ["dsh", pytest.param("opencode", marks=pytest.mark.long)])
 def test_a_real_agent_completes_a_checked_ticket_across_a_kill_and_a_question(retinue, model, repository, gate, name):
     (retinue.home / "presets" / f"{name}.yml").write_text(f"instructions: Mend it.\ntools: write\nagent: {name}\n")
     retinue.configure(
