@@ -9,7 +9,7 @@ from retinue.adapters.channels.base import Channel, EditsByKey, OutcomeUnknown, 
 from retinue.adapters.channels.splitting import split
 from retinue.adapters.store import Outage, Transaction
 from retinue.adapters.store.tickets import Superseded
-from retinue.domain.chat import ROOM, Address, Message
+from retinue.domain.chat import Address, Message
 from retinue.domain.effect import Effect
 from retinue.domain.errors import RetinueError
 from retinue.domain.signals import WorkflowRef
@@ -124,9 +124,7 @@ async def _attempt(
 
 
 def _shows_status(tx: Transaction, effect: Effect, address: Address) -> bool:
-    shown = status.acknowledgement(tx, tx.tickets.get(tx.tickets.get(effect.ticket or "").root))
-    here = shown and shown.state == "sent" and shown.address and shown.address.thread == address.thread
-    return bool(here) and address.channel != ROOM
+    return status.is_shown(tx, tx.tickets.get(tx.tickets.get(effect.ticket or "").root), address)
 
 
 async def _leave_to_listener(runtime: Runtime, effect: Effect) -> Effect:

@@ -15,7 +15,9 @@ from retinue.adapters.channels.base import Channel, ChannelError, Rejected, TryL
 from retinue.adapters.store import Outage, Transaction
 from retinue.domain.chat import Address, Button, Message
 from retinue.domain.text import cards
+from retinue.domain.ticket import Ticket
 from retinue.operations.messages import status
+from retinue.operations.messages.status import ABANDONED
 from retinue.operations.runtime import Runtime
 
 ROUND_SECONDS = 0.5
@@ -23,7 +25,6 @@ LOOKS_PER_ROUND = 20
 EDITS_A_SECOND = 0.8
 """Over all of a channel's chats. Slack allows a workspace 50 a minute."""
 SLOWEST_SECONDS = 60
-ABANDONED = "abandoned"
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ class StatusEditor:
 
     @property
     def _cursors(self) -> str:
-        return f":status:{self._name}"
+        return status.cursors(self._name)
 
     async def _look(self, root: str, watched: Watched) -> None:
         watched.look_at = time.monotonic() + self._gap / 2
@@ -126,12 +127,25 @@ class StatusEditor:
                 continue
             message, phases = sent.message, None
             if current and key == current.key:
-                now = status.of(tx, root)
-                message = message.but(blocks=(*message.blocks, *now.blocks))
+                message, now = self._with_status(tx, root, sent.address, message)
                 if not root.resting:
-                    message, phases, working = self._stoppable(tx, id, message), now.phases, now.working
+                    phases, working = now.phases, now.working
             edits.append(Edit(key, sent.address, sent.sent[-1], message, phases))
         return edits, working
+
+    def _with_status(
+        self, tx: Transaction, root: Ticket, address: Address, opening: Message
+    ) -> tuple[Message, status.Status]:
+        """The message with as many parts as the platform takes, since an edit cannot be split."""
+        # Work from a direct chat may go on in its pull request, which others read.
+        discreet = bool(root.private_to) and not address.direct
+        for most in range(status.MAX_PARTS, 0, -1):
+            now = status.of(tx, root, most, discreet=discreet)
+            message = opening.but(blocks=(*opening.blocks, *now.blocks))
+            message = message if root.resting else self._stoppable(tx, root.id, message)
+            if self._channel.fits(message):
+                break
+        return message, now
 
     def _stoppable(self, tx: Transaction, id: str, message: Message) -> Message:
         if self._channel.traits.buttons:
