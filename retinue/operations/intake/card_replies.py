@@ -5,7 +5,7 @@ from retinue.domain.assessment import Decision
 from retinue.domain.chat import Trigger
 from retinue.domain.inputs import Input
 from retinue.domain.plain_words import asks, may_be_an_answer, plain_answer, says_stop
-from retinue.domain.request import Request
+from retinue.domain.request import Answer, Request
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
@@ -27,8 +27,7 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
         return None
     # A transcript may be misheard, so it makes no choice.
     if (request.form.kind == "question" or not trigger.spoken) and (given := plain_answer(request, trigger.text)):
-        note = human_tasks.with_files(tx, given.note, trigger.attachments).strip()
-        answers.choose(tx, request.id, trigger.sender, given.but(note=note))
+        _choose(tx, trigger, request, given)
         return Decision("answer", request.id)
     if request.form.kind not in ("task", "decision"):
         return None
@@ -46,6 +45,17 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
     return Decision(
         "follow-up" if request.ticket else "ignore", f"the words do not plainly answer {request.id}", request.ticket
     )
+
+
+def _choose(tx: Transaction, trigger: Trigger, request: Request, given: Answer) -> None:
+    """Settle the card. Files that come with a retry go to whoever tries again; any others are named in the note."""
+    if given.choice == "retry" and request.ticket and trigger.attachments:
+        answers.choose(tx, request.id, trigger.sender, given)
+        entry = Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
+        tx.inputs.add(request.ticket, entry.but(address=trigger.address))
+    else:
+        note = human_tasks.with_files(tx, given.note, trigger.attachments).strip()
+        answers.choose(tx, request.id, trigger.sender, given.but(note=note))
 
 
 def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Request | None:

@@ -80,7 +80,7 @@ def reply(
     require_kept(tx, files)
     goes, files = destination(tx, tx.tickets.get(id), by), trigger.attachments if trigger else files
     if asks_for_status(text) and not files:
-        return Replied(goes.ticket, "\n".join(block.text for block in status.of(tx, goes.ticket).blocks), taken=False)
+        return Replied(goes.ticket, _status(tx, goes.ticket), taken=False)
     if seen is not None and seen != goes.settles:
         raise Refused("STALE_REVISION", tx.phrase("waits anew"))
     if goes.use == "wake" and goes.ticket.ended and says_stop(text):
@@ -105,6 +105,10 @@ def reply_to_card(tx: Transaction, id: str, by: str, text: str) -> None:
     """Take words that were typed on a card with no choice made. They settle it only as a reply to its Ticket would."""
     require_text(text)
     request = answers.answerable(tx, id, by)
+    if request.form.kind in ("question", "decision") and request.ticket and asks_for_status(text):
+        ticket = tx.tickets.get(request.ticket)
+        asked = among(by, ticket.requesters)
+        raise Refused("STATUS_ONLY", _status(tx, tx.tickets.get(ticket.root) if asked else ticket, discreet=not asked))
     given = _decision_in(request, text) if request.form.kind == "decision" else plain_answer(request, text)
     if given:
         answers.choose(tx, id, by, given)
@@ -121,6 +125,10 @@ def ask_back(tx: Transaction, id: str, by: str, text: str) -> None:
     if not (request.form.kind == "task" and request.ticket and among(by, request.responders)):
         raise Refused("ANSWER_INVALID", tx.phrase("not understood", choices=_choices(tx, request)))
     human_tasks.ask_back(tx, tx.tickets.get(request.ticket), Input(kind="message", sender=by, text=text))
+
+
+def _status(tx: Transaction, ticket: Ticket, *, discreet: bool = False) -> str:
+    return "\n".join(block.text for block in status.of(tx, ticket, discreet=discreet).blocks)
 
 
 def _decision_in(request: Request, text: str) -> Answer | None:

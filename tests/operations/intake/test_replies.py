@@ -2,6 +2,7 @@
 
 import pytest
 
+from retinue.domain.chat import Address, Attachment
 from retinue.domain.errors import Blocked, Refused
 from retinue.domain.usage import OverBudget
 from retinue.operations.intake import replies
@@ -71,3 +72,22 @@ def test_an_answer_that_comes_second_does_not_become_an_instruction(desk):
     desk.do(replies.reply, id, OWNER, "Teal", None, seen)
     with pytest.raises(Refused, match="has changed since you began"):
         desk.do(replies.reply, id, OWNER, "Plum", None, seen)
+
+
+def test_a_file_that_comes_with_a_retry_in_a_chat_reaches_the_agent(desk):
+    id, request = meeting(desk, Blocked("No data"))
+    desk.do(lambda tx: tx.posts.add(Address(channel="telegram", peer="1", direct=True), "card", id, request))
+    file = Attachment(name="data.csv", media_type="text/csv", handle="h")
+
+    desk.hear("try again", replies_to="card", attachments=(file,))
+
+    assert choice(desk, request) == "retry"
+    assert [entry.attachments for entry in desk.do(lambda tx: tx.inputs.unread(id, "note")).values()][-1:] == [(file,)]
+
+
+def test_a_question_about_the_cost_typed_on_a_card_is_not_its_answer(desk):
+    desk.turn(desk.hear("Paint it"), (AskPerson, {"question": "Colour?"}))
+    for words in "How much has this cost?", "花了多少钱了":
+        with pytest.raises(Refused, match=r"(?s)needs an answer.*tokens"):
+            desk.do(replies.reply_to_card, desk.inbox[0].id, OWNER, words)
+    assert len(desk.inbox) == 1
