@@ -145,7 +145,8 @@ class Trigger(Value):
 
     @property
     def words(self) -> str:
-        return self.text.strip() or ", ".join(file.name for file in self.attachments) or "Do what the quoted text asks."
+        """The text, or else the files' names. Empty if the message only quotes another."""
+        return self.text.strip() or ", ".join(file.name for file in self.attachments)
 
 
 class Press(Value):

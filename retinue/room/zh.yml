@@ -37,7 +37,7 @@ Open the Ticket: 打开工单
 Ask a question, or describe a change. It becomes a Ticket, and the checked result comes back here.: 提一个问题，或描述一项改动。它会成为工单，经过检查的结果会回到这里。
 Costs: 费用
 "{count} days": "{count} 天"
-"{count} tokens": "{count} tokens"
+"{count} tokens": "{count} 个 token"
 These models have no price, so the chart shows tokens.: 这些模型没有价格，图中显示的是 token 数。
 Costs by day: 每日费用
 "{first} to {last} (UTC)": "{first} 至 {last}（UTC）"

@@ -187,7 +187,7 @@ def test_an_undeliverable_result_shows_on_its_ticket_and_reaches_the_owners(reti
     telegram.block(people.requester)
     gate.opened.set()
     assert id in telegram.wait_for("could not be delivered", chat=people.owner).text
-    assert eventually(lambda: retinue.show(id)["undelivered"])[0].startswith(f"telegram:{people.requester}")
+    assert eventually(lambda: retinue.show(id)["undelivered"])[0].startswith(f"It was for telegram:{people.requester}")
 
 
 def test_retinue_speaks_chinese_when_told_to(retinue, telegram, people):

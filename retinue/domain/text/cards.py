@@ -115,12 +115,13 @@ def outcome(voice: Voice, request: Request) -> str:
     return voice.phrase("expired approval" if denied else request.state)
 
 
-def action_shown(call: ActionCall) -> list[Block]:
+def action_shown(language: Language, call: ActionCall) -> list[Block]:
     """The blocks that show everything an approval covers. JSON shows where each value starts and ends."""
     shown: dict[str, object] = {"run": argv(call.definition, call.arguments), "arguments": call.arguments}
     if call.commit:
         shown["commit"] = call.commit
-    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items() if value)
+    labelled = {phrase(language, f"label {key}"): value for key, value in shown.items() if value}
+    lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in labelled.items())
     return [*([text(call.definition.description)] if call.definition.description else []), code("\n".join(lines))]
 
 

@@ -177,7 +177,12 @@ PHRASES: dict[str, tuple[str, str]] = {
         "The base branch was force-pushed or replaced, so the work was moved onto {subjects} as it is now.",
         "基础分支已被强制推送或更换，工作已移到最新的 {subjects} 上。",
     ),
-    "cost": ("{ticket} · {tokens:,} tokens · {price}", "{ticket} · {tokens:,} tokens · {price}"),
+    "cost": ("{ticket} · {tokens:,} tokens · {price}", "{ticket} · {tokens:,} 个 token · {price}"),
+    "tokens": ("{tokens:,} tokens", "{tokens:,} 个 token"),
+    "label run": ("run", "命令"),
+    "label arguments": ("arguments", "参数"),
+    "label commit": ("commit", "提交"),
+    "do as quoted": ("Do what the quoted text asks.", "按引用的内容去做。"),
     "unpriced": ("price unknown", "价格未知"),
     "stopped by": ("Stopped by {who}. {reason}", "{who} 停止了这项工作。{reason}"),
     "stopping": ("Stopping {ticket}.", "正在停止 {ticket}。"),
@@ -497,7 +502,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     "owners only": ("Only owners may do this; ask an owner.", "仅所有者可用，请联系所有者。"),
     "spent": (
         "Total from {first} to {last} (UTC): {usd}, {tokens} tokens",
-        "{first} 至 {last}（UTC）合计：{usd}，{tokens} tokens",
+        "{first} 至 {last}（UTC）合计：{usd}，{tokens} 个 token",
     ),
     "blank task": ("The title is empty; say what is to be done.", "标题为空，请写明要做什么。"),
     "far deadline": (

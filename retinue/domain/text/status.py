@@ -52,4 +52,4 @@ def so_far(language: Language, elapsed: timedelta, usage: Usage) -> str:
     hours, minutes = divmod(int(elapsed.total_seconds() // 60), 60)
     time = phrase(language, "hours" if hours else "minutes" if minutes else "moments", hours=hours, minutes=minutes)
     dollars = f"${usage.usd:.2f}" if usage.usd >= 0.01 else "< $0.01" if usage.usd else ""
-    return " · ".join(filter(None, [time, f"{usage.tokens:,} tokens", dollars]))
+    return " · ".join(filter(None, [time, phrase(language, "tokens", tokens=usage.tokens), dollars]))

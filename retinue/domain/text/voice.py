@@ -75,6 +75,9 @@ class Voice:
         name = self._name(identity)
         return identity if name in (identity, self._account(identity)) else f"{name} ({identity})"
 
+    def platform(self, channel: str) -> str:
+        return self.directory.platform(channel) if self.directory else channel
+
     def _name(self, identity: str) -> str:
         if not self._is_person(identity):
             return identity
@@ -89,8 +92,7 @@ class Voice:
 
     def _account(self, identity: str) -> str:
         channel, _, user = identity.partition(":")
-        platform = self.directory.platform(channel) if self.directory else channel
-        return phrase(self.language, "account", platform=platform, user=clip(user, 64))
+        return phrase(self.language, "account", platform=self.platform(channel), user=clip(user, 64))
 
     def _unclear(self, name: str, identity: str) -> bool:
         org, directory = self.org, self.directory

@@ -48,7 +48,9 @@ def _ask_what_ran(tx: Transaction, ticket: Ticket, why: Block, moved: bool) -> i
             # Its old card, or an answer that a channel delivers again, must allow nothing here.
             settle(tx, request, state="withdrawn")
         tx.waits.remove(ticket.id, request.id)
-        shown = cards.action_shown(request.action) if request.action else (cards.code(request.subject.label),)
+        shown = (
+            cards.action_shown(tx.language, request.action) if request.action else (cards.code(request.subject.label),)
+        )
         responders = [*request.responders, *tx.org.owners]
         subject = UnknownOutcome(name=clip(request.subject.label, 100))
         open_request(tx, ticket, subject, responders, *shown, why, call=wait.call)

@@ -30,11 +30,12 @@ NAMED_REPOSITORY = re.compile(r"(?:^|\s)repo[:：]( ?)(\S+)", re.IGNORECASE)
 
 def requested(tx: Transaction, trigger: Trigger, rule: str, background: str = "") -> Decision:
     """Open a Ticket for work that an admitted sender asked for."""
-    require_text(trigger.words)
+    task = trigger.words or tx.phrase("do as quoted")
+    require_text(task)
     review = next((each for each in pull_requests.reviews_on(tx, trigger) if each.reviewed), None)
     known = [prompts.quotation(trigger), prompts.earlier_review(review) if review else "", background]
     known.append(prompts.SPOKEN if trigger.spoken else "")
-    brief = Brief(task=trigger.words, background="\n\n".join(filter(None, known)))
+    brief = Brief(task=task, background="\n\n".join(filter(None, known)))
     ticket = _from_channel(tx, trigger, brief, mandate(tx, trigger, rule, brief, *routed(tx, trigger)))
     if not (trigger.repository or _bound_repository(tx, trigger)):
         # With a space it may be prose, as in "in this repo: fix the tests".

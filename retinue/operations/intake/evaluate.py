@@ -208,7 +208,7 @@ def _follow_up_one(
         return Decision("ignore", "the words call off work that has ended")
     # The comments of one review arrive together, and one acknowledgement does for them all.
     acknowledge = trigger.addressed or not tx.inputs.unread(ticket.id, "message")
-    text = "\n\n".join(filter(None, [trigger.words, prompts.quotation(trigger)]))
+    text = "\n\n".join(filter(None, [trigger.words or tx.phrase("do as quoted"), prompts.quotation(trigger)]))
     follow_up(tx, ticket.id, trigger.sender, text, trigger)
     words = [tx.phrase("noted", ticket=ticket.id)]
     for request in unanswered_requests(tx, ticket):

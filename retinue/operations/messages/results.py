@@ -131,7 +131,7 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     logger.warning("A message to %s was not delivered: %s", where, reason)
     if effect.replaces or effect.alarm or not effect.ticket:
         return effect
-    log(tx, tx.tickets.get(effect.ticket), "undelivered", f"{where}: {reason}", by=RETINUE)
+    log(tx, tx.tickets.get(effect.ticket), "undelivered", _undelivered(tx, effect.address, reason), by=RETINUE)
     if _card_is_out(tx, effect):
         return effect
     where = tx.name_of(where) if effect.address and effect.address.private_to else where
@@ -144,6 +144,14 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     for address in direct_chats(tx.org.owners):
         post(tx, effect.performer, address, alarm, ticket=effect.ticket, alarm=True)
     return effect
+
+
+def _undelivered(tx: Transaction, address: Address | None, reason: str) -> str:
+    if address is None:
+        return reason
+    if address.private_to:
+        return f"It was for {address.thread}. {reason}"
+    return f"It was for a conversation on {tx.voice.platform(address.channel)}. {reason}"
 
 
 def _link_instead(tx: Transaction, effect: Effect, file: Artifact) -> Effect:

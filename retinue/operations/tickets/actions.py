@@ -16,7 +16,7 @@ from retinue.operations.tickets.requests import open_request, settle
 
 def ask_approval(tx: Transaction, ticket: Ticket, action: ActionCall, call: str | None) -> None:
     approvers = action.definition.approvers or tx.org.owners
-    open_request(tx, ticket, action, approvers, *cards.action_shown(action), call=call)
+    open_request(tx, ticket, action, approvers, *cards.action_shown(tx.language, action), call=call)
 
 
 def approved(tx: Transaction, ticket: Ticket) -> Wait | None:
@@ -33,7 +33,7 @@ def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bo
         return False
     if started(tx, wait):
         tx.waits.remove(ticket.id, wait.request.id)
-        body = (*cards.action_shown(action), cards.text(tx.phrase("unknown")))
+        body = (*cards.action_shown(tx.language, action), cards.text(tx.phrase("unknown")))
         responders = [*wait.request.responders, *tx.org.owners]
         open_request(tx, ticket, UnknownOutcome(name=action.name), responders, *body, call=wait.call)
         return False

@@ -7,6 +7,7 @@ import pytest
 from retinue.domain.errors import Blocked, Refused
 from retinue.operations.admin import views
 from retinue.operations.intake import receive
+from retinue.operations.messages import results
 from retinue.operations.tickets import follow_ups, steps
 from retinue.operations.tools import catalog
 from tests.operations.conftest import POLICY
@@ -109,3 +110,16 @@ def test_a_mistake_in_a_command_is_told_without_a_pattern_or_a_librarys_words(de
         "Type it as: /remember LEVEL CONTENT"
     )
     assert answer(desk, "/replace 设计 two words").startswith("occupant: This is not in the right form.")
+
+
+def test_an_approval_a_quoted_request_and_an_undelivered_message_are_in_chinese(desk):
+    id = desk.hear("", user=2, quoted="发布")
+    desk.turn(id, (catalog.RunAction, {"name": "deploy", "arguments": {"target": "a"}}))
+    assert desk.ticket(id).title == "按引用的内容去做。"
+    assert '命令: ["true"]\n参数: {"target": "a"}' in desk.said(1)
+
+    card = next(effect for effect in desk.do(lambda tx: tx.effects.pending()) if effect.request)
+    for address in card.address, card.address.but(peer="-5", direct=False):
+        card = desk.do(results.give_up, card.but(state="failed", address=address, error="403"))
+    notes = [desk.do(lambda tx, note: tx.voice.say(note), note) for note in desk.do(views.show, id).undelivered]
+    assert [note.lower() for note in notes] == ["收件人是 甲。403", "发往 telegram 上的一个会话。403"]

@@ -78,4 +78,4 @@ async def test_a_refusal_that_overtakes_the_answer_to_its_send_is_told_of_and_no
     [effect] = post.desk.do(lambda tx: tx.effects.pending("whatsapp"))
     await ChannelInlet(post.runtime, "whatsapp").confirm(f"{effect.key}:0", "wamid.0", Rejected("No such number."))
     await post.write_back()
-    assert (post.shown, post.alarms, post.undelivered) == ([], 1, [f"{CHAT.thread}: No such number."])
+    assert (post.shown, post.alarms, post.undelivered) == ([], 1, [f"It was for {CHAT.thread}. No such number."])

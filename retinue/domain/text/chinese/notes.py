@@ -28,6 +28,8 @@ NOTES = {
     "written in the Ticket's box": "在工单的输入框中写下",
     # Timelines
     "{request:id}, for {people}\n{card}": "{request}，请 {people} 处理\n{card}",
+    "It was for {who:name}. {reason:words}": "收件人是 {who}。{reason}",
+    "It was for a conversation on {platform}. {reason:words}": "发往 {platform} 上的一个会话。{reason}",
     "told {people}": "已通知 {people}",
     "{action:id}, allowed by {who:name}": "{action}，由 {who} 批准",
     "Trying again in {seconds} s.": "{seconds} 秒后重试。",
