@@ -61,7 +61,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             # The workflows keep no global state and may import no I/O, so a sandbox for each run would buy nothing.
             workflow_runner=UnsandboxedWorkflowRunner(),
             # Each takes about 0.3 MB, and most only wait for a person. One that is dropped is replayed when it wakes.
-            max_cached_workflows=300,
+            max_cached_workflows=150,
             # How long a Ticket waits for the worker that had it, which may be dead.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         ),
