@@ -57,7 +57,7 @@ def setup(
         if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH"):
             _add_repository(repo, verify)
     with _step("A chat"):
-        if chat := _answer(chat, connect.PLATFORMS.rstrip("."), SKIP, "retinue connect PLATFORM"):
+        if chat := _answer(chat, f"Which platform: {connect.PLATFORMS.rstrip('.')}", SKIP, "retinue connect PLATFORM"):
             connect.connect(chat.lower(), base_url=base_url, settings=settings, owner=owner, create=create)
     with _step("A first request"):
         if request := _answer(request, "What shall it do", SKIP, 'retinue ask "…" --wait'):

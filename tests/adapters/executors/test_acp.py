@@ -6,12 +6,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from acp import schema
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
 from retinue.adapters.config import Home, Preset
 from retinue.adapters.config.agents import Agent
 from retinue.adapters.config.presets import read_preset
 from retinue.adapters.executors import acp, builtin
+from retinue.adapters.executors.acp.connection import Connection
 from retinue.adapters.executors.acp.provider import Provider
 from retinue.adapters.executors.acp.trial import try_agent
 from retinue.adapters.executors.base import Reading, TeamTool, Turn
@@ -22,6 +24,28 @@ from retinue.adapters.workspace import Workspace
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.report import Report
 from retinue.domain.usage import OverBudget
+
+PUBLISHED = {
+    "initialize": schema.InitializeRequest,
+    "session/new": schema.NewSessionRequest,
+    "session/load": schema.LoadSessionRequest,
+    "session/resume": schema.ResumeSessionRequest,
+    "session/prompt": schema.PromptRequest,
+    "session/cancel": schema.CancelNotification,
+}
+
+
+@pytest.fixture(autouse=True)
+def published_shapes(monkeypatch):
+    """Every message to an agent is checked against the protocol's own SDK."""
+    sent, send = [], Connection._send
+    monkeypatch.setattr(Connection, "_send", lambda self, **message: (sent.append(message), send(self, **message)))
+    yield
+    for message in sent:
+        if "method" in message:
+            PUBLISHED[message["method"]].model_validate(message["params"], extra="forbid")
+        elif "result" in message:
+            schema.RequestPermissionResponse.model_validate(message["result"], extra="forbid")
 
 
 class Crash(Exception):
