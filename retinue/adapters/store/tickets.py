@@ -123,6 +123,9 @@ class Tickets(Rows):
         query = query.where(_open) if only_open else query
         return self._all(Ticket, query.where(tickets.c.thread == thread) if thread else query)
 
+    def has_any(self) -> bool:
+        return self.sql.scalar(select(tickets.c.id).where(OF_THE_TEAM).limit(1)) is not None
+
     def latest(self, thread: str, sender: str | None = None) -> Ticket | None:
         query = _data.where(tickets.c.thread == thread).order_by(*_newest_first)
         return self._first(Ticket, query.where(tickets.c.sender == sender) if sender else query)

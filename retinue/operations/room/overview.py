@@ -40,7 +40,7 @@ def set_up(tx: Transaction) -> dict[str, bool]:
         "model": model,
         "repository": bool(tx.org.team.repositories),
         "channel": bool(tx.home.settings().channels),
-        "request": bool(tx.tickets.recent(1)),
+        "request": tx.tickets.has_any(),
     }
 
 
