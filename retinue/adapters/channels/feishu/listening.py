@@ -20,6 +20,7 @@ from retinue.adapters.channels.feishu.inbound import Reader
 from retinue.adapters.channels.feishu.members import Members
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.channels.feishu.recovery import Recovery, note_direct_chat, switch_on
+from retinue.adapters.channels.wire import keep_alive
 from retinue.domain.chat import Press
 from retinue.domain.values import clip
 
@@ -54,7 +55,9 @@ class Listener:
         recovery = Recovery(self._options, self._api, self._reader, inlet)
         if self._options.webhook:
             await _together(
-                self._keep_alive(inlet), self._recover(recovery, asyncio.Event()), self._sync_members(inlet)
+                keep_alive(inlet, self._options.ping_seconds),
+                self._recover(recovery, asyncio.Event()),
+                self._sync_members(inlet),
             )
         else:
             await self._stay_connected(inlet, recovery)
@@ -142,11 +145,6 @@ class Listener:
                 if trigger := await self._reader.trigger(said, direct):
                     await inlet.receive(trigger)
         return {}
-
-    async def _keep_alive(self, inlet: Inlet) -> None:
-        while True:
-            await inlet.alive()
-            await asyncio.sleep(self._options.ping_seconds)
 
     async def _recover(self, recovery: Recovery, caught_up: asyncio.Event) -> None:
         retry: float = _RETRY_SECONDS
