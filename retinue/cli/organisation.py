@@ -19,6 +19,8 @@ app.add_typer(doc, name="doc", help="Read and write the team's documents.")
 As = Annotated[str | None, typer.Option("--as", metavar="POSITION", help="Act within that position's scope.")]
 Node = Annotated[str | None, typer.Option(metavar="NODE", help="The team that it belongs to.")]
 All = Annotated[bool, typer.Option("--all")]
+NULL = object()
+"""An argument that is to be null. One that is None is left out."""
 
 
 def _do(name: str, position: str | None, json: bool, /, **arguments: Any) -> None:
@@ -29,7 +31,7 @@ def _do(name: str, position: str | None, json: bool, /, **arguments: Any) -> Non
 
     async def command(runtime: "Runtime") -> Outcome:
         await runtime.write(versions.adopt_first_file)
-        given = {key: value for key, value in arguments.items() if value is not None}
+        given = {key: None if value is NULL else value for key, value in arguments.items() if value is not None}
         outcome = await operator.as_operator(runtime, operator.ALL[f"team_{name}"].parse(given), position)
         return outcome if json else await runtime.read(lambda tx: as_text(tx.voice.speaking("en"), outcome))
 
@@ -113,13 +115,21 @@ def add_task(
 def edit_task(
     id: str,
     title: str | None = None,
-    deadline: Annotated[str | None, typer.Option(help="As in 2030-01-31T17:00; UTC unless it says.")] = None,
-    after: Annotated[list[str] | None, typer.Option(help="A task that it depends on. They replace the rest.")] = None,
+    deadline: Annotated[str | None, typer.Option(help="As in 2030-01-31T17:00, UTC unless it says; or none.")] = None,
+    after: Annotated[
+        list[str] | None, typer.Option(help="A task that it depends on, or none. They replace the rest.")
+    ] = None,
     position: As = None,
     json: Json = False,
 ) -> None:
     """Change a task's title, deadline or dependencies."""
-    _do("task_edit", position, json, task_id=id, title=title, deadline_at=deadline, deps=after)
+    deps = after and [each for each in after if not _means_none(each)]
+    due = NULL if deadline is not None and _means_none(deadline) else deadline
+    _do("task_edit", position, json, task_id=id, title=title, deadline_at=due, deps=deps)
+
+
+def _means_none(word: str) -> bool:
+    return word.strip().lower() in ("none", "")
 
 
 def _add_mark(command: str, act: str) -> None:

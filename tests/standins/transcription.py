@@ -36,10 +36,10 @@ class _Handler(BaseHTTPRequestHandler):
         form = {part.get_param("name", header="content-disposition"): part for part in body.iter_parts()}
         data = form["file"].get_payload(decode=True)
         self.server.calls.append((form["model"].get_payload(), self.headers["Authorization"], data))
-        known = form["file"].get_filename().endswith(FORMATS) and data.startswith(b"OggS")
+        known = form["file"].get_filename().endswith(FORMATS) and data.startswith((b"OggS", b"RIFF"))
         if known and self.path == "/v1/audio/transcriptions":
             usage = {"type": "tokens", "input_tokens": 14, "output_tokens": 6, "total_tokens": 20}
-            status, answer = 200, {"text": data[4:].decode(), "usage": usage}
+            status, answer = 200, {"text": data[4:].decode() if data.startswith(b"OggS") else "", "usage": usage}
         else:
             status, answer = 400, {"error": {"message": "Invalid file format.", "type": "invalid_request_error"}}
         self.send_response(status)

@@ -70,6 +70,11 @@ def test_six_flows_and_a_swap_on_twenty_eight_positions(retinue, model, telegram
     assert any("Its report:\nFinished by hand." in "".join(prompt.said("user")) for prompt in model.prompts)
     assert git(repository, "show", f"{ticket['branch']}:ledger.txt") == "half done"
     [task] = retinue.json("task", "list", "--as", "qa-1")
+    later = retinue.json("task", "add", "qa-1", "Later", "--deadline", "2031-01-31T17:00", "--after", task["id"])
+    assert (later["deps"], later["deadlineAt"][:4]) == ([task["id"]], "2031")
+    later = retinue.json("task", "edit", later["id"], "--deadline", "none", "--after", "none")
+    assert (later["title"], later["deps"], later["deadlineAt"]) == ("Later", [], None)
+    retinue.call("POST", "/org/team_task_remove", taskId=later["id"])
     assert retinue.json("task", "done", task["id"], "--as", "qa-1")["status"] == "done"
     assert retinue.json("memory", "list", "ledger", "--as", "ios-1") == []
     assert {"handover", "delegation", "mail", "memory", "settle"} <= set(

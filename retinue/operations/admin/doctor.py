@@ -12,6 +12,7 @@ from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.config import Home, Preset, read_team, read_text
 from retinue.adapters.executors.acp.trial import try_agent
 from retinue.adapters.git.trees import remove_tree
+from retinue.adapters.models.voice import try_voice
 from retinue.adapters.temporal.client import NotRunning
 from retinue.adapters.workspace import Checks, Workspace, verify
 from retinue.domain.config.actions import Action
@@ -42,6 +43,7 @@ async def doctor(runtime: Runtime) -> list[Finding]:
         "store": _store,
         "temporal": _temporal,
         "model": partial(check_models, presets),
+        **({"voice": lambda runtime: try_voice(runtime.home)} if runtime.home.settings().models.voice else {}),
         "sandbox": try_sandbox,
         "agents": _agents,
         **{f"channel {name}": partial(_channel, name) for name in runtime.home.settings().channels},
