@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from retinue.domain.forge import LineComments
-from retinue.domain.values import Value
+from retinue.domain.values import Language, Value
 
 ROOM = "room"
 """The channel that is the team room's chat box. Its peers are identities, from whichever channel."""
@@ -180,6 +180,8 @@ class Message(Value):
     """Identities whom it is for. A channel with no direct chats mentions those that are its own."""
     review: LineComments | None = None
     """With this, a forge posts the message as one review of the pull request, and never has it split."""
+    language: Language = "en"
+    """The language of any words that a channel adds, such as a footer."""
 
 
 class Proposal(Value):

@@ -52,7 +52,7 @@ class ToolCall(_Subject):
 
     purpose: Literal["tool"] = "tool"
     shown: str
-    """The tool and its arguments, exactly as the approver sees them."""
+    """The tool and its arguments, as the approver sees them but with English labels. It is also the grant's key."""
 
     @property
     def label(self) -> str:

@@ -14,9 +14,10 @@ from starlette.exceptions import HTTPException
 from retinue.adapters.config.shapes import in_words
 from retinue.adapters.store import Outage
 from retinue.domain.errors import Refused, RetinueError
+from retinue.domain.text.phrases import phrase
 from retinue.domain.values import Language
 from retinue.operations.team import sign_in
-from retinue.room.rendering import render
+from retinue.room.rendering import language_of, render
 from retinue.room.statuses import status_of
 from retinue.room.visit import ROOT, Field, Visiting, cookie_name, go_to
 
@@ -40,10 +41,10 @@ async def guard(request: Request, proceed: Callable[[Request], Awaitable[Respons
     host, (bound, _) = request.headers.get("host", "").lower(), request.scope["server"]
     name = (host.rpartition(":")[0] if host.rpartition(":")[2].isdigit() else host).strip("[]")
     if not name or name not in (*LOOPBACK, bound, public.hostname):
-        return PlainTextResponse("This is not the room's address. To use it, set `room.url` in retinue.yml.", 403)
+        return _forbidden(request, "wrong host")
     origin = request.headers.get("origin")
     if request.method == "POST" and origin and origin not in (f"http://{host}", f"{public.scheme}://{public.netloc}"):
-        return PlainTextResponse("Another site may not write to the room.", 403)
+        return _forbidden(request, "wrong origin")
     response = await proceed(request)
     # A served file has a stricter policy of its own.
     for header, value in (
@@ -51,6 +52,11 @@ async def guard(request: Request, proceed: Callable[[Request], Awaitable[Respons
     ).items():
         response.headers.setdefault(header, value)
     return response
+
+
+def _forbidden(request: Request, key: str) -> Response:
+    """Plain text, since a page would load its styles from the address that is being refused."""
+    return PlainTextResponse(phrase(language_of(request, "en"), key), 403)
 
 
 @router.get("/enter")

@@ -179,6 +179,7 @@ def test_nobody_gets_in_without_a_link_or_writes_from_another_workspace(retinue)
         asking = {"key": "1", "text": "Forged"}
 
         assert stranger.get("", headers={"host": "a.example"}).status_code == 403
+        assert "团队空间的地址" in stranger.get("", headers={"host": "a.example", "accept-language": "zh-CN"}).text
         assert stranger.post("chat", data=asking).status_code == 403
         other_port = {"origin": "http://127.0.0.1:8233"}
         assert stranger.post("chat", data=asking | {"proof": proof}, headers=other_port).status_code == 403

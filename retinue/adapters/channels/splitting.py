@@ -20,10 +20,10 @@ def split(message: Message, fits: Callable[[Message], bool]) -> list[Message]:
     """Cut between blocks where possible, else at the end of a paragraph, line or word. Buttons go on the last part."""
     if fits(message):
         return [message]
-    parts = _pack(message.blocks, lambda blocks: fits(Message(blocks=blocks)))
+    parts = _pack(message.blocks, lambda blocks: fits(Message(blocks=blocks, language=message.language)))
     # Some platforms allow less text beside buttons.
     *parts[-1:], last = _pack(parts[-1], lambda blocks: fits(message.but(blocks=blocks)))
-    return [*(Message(blocks=blocks) for blocks in parts), message.but(blocks=last)]
+    return [*(Message(blocks=blocks, language=message.language) for blocks in parts), message.but(blocks=last)]
 
 
 def _pack(blocks: Blocks, fits: Callable[[Blocks], bool]) -> list[Blocks]:

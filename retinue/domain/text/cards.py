@@ -23,6 +23,7 @@ from retinue.domain.work import Delivery
 AGAIN = "again"
 RULE = Block(kind="markdown", text="___")
 """Ends Retinue's own lines on a forge, so that a model's first line cannot pass for more of the proof."""
+TOOL_LABEL = re.compile(r"^(?:server|at|tool|arguments)(?=: )", re.MULTILINE)
 CODE_OR_LINK = re.compile(
     r"(?P<code>```.*?```|`[^`\n]*`)|!?\[(?P<label>[^]\[`\n]{1,200})\]\([^)\s]{0,2000}\)|https?://[^\s`<>)]+", re.DOTALL
 )
@@ -123,6 +124,11 @@ def action_shown(language: Language, call: ActionCall) -> list[Block]:
     labelled = {phrase(language, f"label {key}"): value for key, value in shown.items() if value}
     lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in labelled.items())
     return [*([text(call.definition.description)] if call.definition.description else []), code("\n".join(lines))]
+
+
+def tool_call_shown(language: Language, shown: str) -> Block:
+    """A tool call with its labels translated. Its values are JSON, so none of them can start a line."""
+    return code(TOOL_LABEL.sub(lambda found: phrase(language, f"label {found[0]}"), shown))
 
 
 def result(voice: Voice, ticket: Ticket, usage: Usage, to: Address) -> Message:

@@ -68,6 +68,7 @@ def description(voice: Voice, ticket: Ticket, usage: Usage) -> Message:
     described = ticket.described
     later = "\n".join([voice.phrase("later commits"), *(f"• {subject}" for subject in described.later)])
     return Message(
+        language=voice.language,
         blocks=(
             *map(cards.text, cards.proved(voice, ticket)),
             cards.RULE,
@@ -76,5 +77,5 @@ def description(voice: Voice, ticket: Ticket, usage: Usage) -> Message:
             *cards.other_deliveries(voice.language, described.linked),
             *cards.check_logs(ticket),
             cards.cost(voice.language, ticket, usage),
-        )
+        ),
     )

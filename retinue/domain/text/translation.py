@@ -159,6 +159,8 @@ class Translator:
                 return self._known(value, depth, _words(), _sentences())
             case "words":
                 return value and self.words(value, depth)
+            case "list":
+                return ("；" if self.language == "zh" else "; ").join(self.words(v, depth) for v in value.split("; "))
         return value
 
     def _filled(self, entry: Entry, shown: Mapping[str, str]) -> str:

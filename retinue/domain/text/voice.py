@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from retinue.domain.audit import PRIVATE
+from retinue.domain.chat import Address
 from retinue.domain.names import IDENTITY, Directory, folded
 from retinue.domain.org import Org
 from retinue.domain.text.phrases import PHRASES, phrase
@@ -77,6 +78,14 @@ class Voice:
 
     def platform(self, channel: str) -> str:
         return self.directory.platform(channel) if self.directory else channel
+
+    def place(self, address: Address) -> str:
+        """A conversation in words: a person's name, an issue as its forge writes it, or else only the platform."""
+        if address.direct:
+            return self.name_of(address.private_to or address.peer)
+        if "/" in address.peer and (address.topic or "").isdecimal():
+            return f"{address.peer}#{address.topic}"
+        return phrase(self.language, "a group", platform=self.platform(address.channel))
 
     def _name(self, identity: str) -> str:
         if not self._is_person(identity):

@@ -105,7 +105,7 @@ def run_despite_pause(tx: Transaction, trigger: Trigger) -> bool:
     try:
         _offer_room(tx, trigger)
     except Refused as refusal:
-        message = Message(blocks=(cards.text(str(refusal)),))
+        message = Message(blocks=(cards.text(tx.voice.say(str(refusal))),))
         post(tx, WorkflowRef.thread(trigger.address.thread), trigger.address, message, despite_pause=True)
     return True
 

@@ -36,7 +36,7 @@ def post(
         b.but(text=b.text.replace(str(tx.home.path), "$RETINUE_HOME")) if b.kind == "text" else b
         for b in message.blocks
     )
-    message = message.but(blocks=tuple(blocks))
+    message = message.but(blocks=tuple(blocks), language=tx.language)
     tx.effects.add(
         Effect(
             key=key or new_id("e", 16),

@@ -134,7 +134,7 @@ def give_up(tx: Transaction, effect: Effect) -> Effect:
     log(tx, tx.tickets.get(effect.ticket), "undelivered", _undelivered(tx, effect.address, reason), by=RETINUE)
     if _card_is_out(tx, effect):
         return effect
-    where = tx.name_of(where) if effect.address and effect.address.private_to else where
+    where = tx.voice.place(effect.address) if effect.address else ""
     alarm = Message(
         blocks=(
             cards.text(tx.phrase("undeliverable", address=where, ticket=effect.ticket)),

@@ -23,7 +23,7 @@ def use(tx: Transaction, id: str, call: str | None, shown: str) -> bool:
         return True
     subject = ToolCall(shown=shown)
     if not any((wait.call, wait.request.subject) == (call, subject) for wait in tx.waits.of(id)):
-        open_request(tx, ticket, subject, tx.org.owners, cards.code(shown), call=call)
+        open_request(tx, ticket, subject, tx.org.owners, cards.tool_call_shown(tx.language, shown), call=call)
     return False
 
 

@@ -14,6 +14,8 @@ SAYS = {
     **dict.fromkeys(("Fault", "shaped"), (1, 2)),
     **dict.fromkeys(("log", "request_stop", "audit"), (3,)),
     "Invalid": (0, 1),
+    "Form": (1,),
+    "credential": (2,),
     "Problem": ("message", "fix"),
     "Report": ("summary",),
     **dict.fromkeys(("say", "word"), (0,)),

@@ -73,6 +73,14 @@ def test_each_sentence_is_told_from_all_the_others():
             "Its report:\nRemove it.",
             "t-1（coder，A, b）的回执：已完成。结果：有改动。\n通过：make\n改动的文件：a\n报告：\nRemove it.",
         ),
+        (
+            "Correct the arguments and ask again: size is missing; target must be one of a, b.",
+            "请修正参数后重新发起：缺少 size；target 必须是以下之一：a, b。",
+        ),
+        (
+            "T holds no usable credential. Copy all of it from the app's basic settings.",
+            "T 中没有可用的凭据，请从这里完整复制：应用的基本设置。",
+        ),
         ("ops rejected the task.", "ops 退回了任务。"),
         ("ops rejected the task. Remove it.", "ops 退回了任务。Remove it."),
         (

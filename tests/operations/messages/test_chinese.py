@@ -8,7 +8,7 @@ from retinue.domain.errors import Blocked, Refused
 from retinue.operations.admin import views
 from retinue.operations.intake import receive
 from retinue.operations.messages import results
-from retinue.operations.tickets import follow_ups, steps
+from retinue.operations.tickets import follow_ups, steps, tool_approvals
 from retinue.operations.tools import catalog
 from tests.operations.conftest import POLICY
 
@@ -123,3 +123,22 @@ def test_an_approval_a_quoted_request_and_an_undelivered_message_are_in_chinese(
         card = desk.do(results.give_up, card.but(state="failed", address=address, error="403"))
     notes = [desk.do(lambda tx, note: tx.voice.say(note), note) for note in desk.do(views.show, id).undelivered]
     assert [note.lower() for note in notes] == ["收件人是 甲。403", "发往 telegram 上的一个会话。403"]
+
+
+def test_a_tool_calls_card_is_in_chinese_and_its_grant_is_not(desk):
+    id = desk.hear("记下来")
+    shown = 'server: "notes"\ntool: "add"\narguments: {"text": "x\\ntool: y"}'
+    assert not desk.do(tool_approvals.use, id, "call", shown)
+    assert '服务器: "notes"\n工具: "add"\n参数: {"text": "x\\ntool: y"}' in desk.said()
+    assert desk.inbox[0].subject.shown == shown
+
+
+def test_the_alarm_names_a_conversation_in_words(desk):
+    desk.hear("改标题", chat=-5)
+    [effect] = desk.do(lambda tx: tx.effects.pending())
+    for peer, topic, words in ("-5", "77", "telegram 上的一个群"), ("acme/app", "12", "acme/app#12"):
+        address = effect.address.but(peer=peer, topic=topic)
+        effect = desk.do(results.give_up, effect.but(state="failed", address=address, error="403"))
+        assert f"发往 {words} 的消息未能送达" in desk.said().lower()
+    assert "-5" not in desk.said().replace(effect.ticket, "")
+    assert effect.message.language == "zh"

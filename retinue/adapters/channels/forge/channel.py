@@ -16,11 +16,15 @@ from retinue.adapters.channels.forge.repository import Repository
 from retinue.adapters.channels.forge.visible import visible
 from retinue.domain.chat import Address, Attachment, Message, Proposal, PullRequest
 from retinue.domain.forge import Author
+from retinue.domain.values import Language
 
 _MESSAGE_ID = re.compile(r"comment:(?P<comment>\d+)|inline:(?P<thread>\d+):(?P<inline>\d+)")
 
 
 class ForgeChannel(ABC):
+    _language: Language = "en"
+    """That of the latest comment, for the upload that follows it."""
+
     def __init__(self, client: Client, repositories: Iterable[Repository]) -> None:
         self._client = client
         self._options = client.options
@@ -53,7 +57,7 @@ class ForgeChannel(ABC):
         repository, number = self._conversation(address)
         if message.review:
             return f"review:{(await reviewing.post(repository, number, message, message.review, key, in_doubt))['id']}"
-        marker = rendering.marker(key)
+        marker, self._language = rendering.marker(key), message.language
         body = await self._body(message, marker)
         answered = _MESSAGE_ID.fullmatch(address.reply_to or "")
         thread = address.review_thread or (answered["thread"] if answered else None)
@@ -73,6 +77,7 @@ class ForgeChannel(ABC):
         if not is_ours(await self._client.account(), comment):
             raise Rejected(f"Retinue did not write {message_id} in {repository.peer}, and edits only its own comments.")
         marker = rendering.marker_of(comment["body"]) or rendering.marker(message_id)
+        message = message.but(language=rendering.language_of(comment["body"]))
         await repository.edit_comment(id, await self._body(message, marker), inline=inline)
 
     async def fetch(self, attachment: Attachment) -> bytes:

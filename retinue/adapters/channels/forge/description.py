@@ -11,7 +11,7 @@ from retinue.domain.chat import Message
 
 _PARSER = Parser(html=True)
 _BOX = re.compile(r"\[([ xX])\] (.+)")
-_FOOTER = re.compile(rf"{re.escape(rendering.DISCLOSURE)}(?:<!-- ticked ([0-9a-f ]+) -->)?")
+_FOOTER = re.compile(rf"(?:{rendering.DISCLOSURE.pattern})(?:<!-- ticked ([0-9a-f ]+) -->)?")
 _CODE_OR_COMMENT = re.compile(r"(?P<code>(?P<fence>`++|~{3,}+).*?(?P=fence))|<!--.{0,2000}?-->", re.DOTALL)
 
 

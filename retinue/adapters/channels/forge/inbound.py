@@ -229,7 +229,7 @@ def heading(conversation: Json) -> str:
 def said(raw: Json, limit: int, did: str = "wrote") -> str:
     """A post's author and visible text."""
     try:
-        text = clip_middle(visible((raw.get("body") or "").replace(rendering.DISCLOSURE, "")), limit)
+        text = clip_middle(visible(rendering.DISCLOSURE.sub("", raw.get("body") or "")), limit)
     except RecursionError:
         text = "[unreadable]"
     return f"{(raw.get('user') or _GHOST)['login']} {did}:\n{text}".rstrip()

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from typing import get_args
 from urllib.parse import quote
 
 from retinue.adapters.channels.dialect import units
@@ -9,10 +10,12 @@ from retinue.adapters.channels.forge.markdown import Parser, Writer, fenced
 from retinue.adapters.channels.forge.options import LOGIN
 from retinue.domain.chat import Block, Message
 from retinue.domain.forge import LineComment
-from retinue.domain.values import clip, clip_middle
+from retinue.domain.text.phrases import phrase
+from retinue.domain.values import Language, clip, clip_middle
 
 MAX_BODY = 65_536
-DISCLOSURE = "<sub>Automated by Retinue</sub>"
+DISCLOSURES: dict[Language, str] = {each: f"<sub>{phrase(each, 'automated')}</sub>" for each in get_args(Language)}
+DISCLOSURE = re.compile("|".join(map(re.escape, DISCLOSURES.values())))
 
 _MAX_TITLE = 256
 _MARKER = re.compile(r"<!-- retinue:[0-9a-f]{32} -->")
@@ -59,15 +62,19 @@ def marker_of(body: object) -> str | None:
     return found[0] if found else None
 
 
+def language_of(body: str) -> Language:
+    """The language of something that Retinue wrote, by its footer."""
+    return next((language for language, footer in DISCLOSURES.items() if body.rstrip().endswith(footer)), "en")
+
+
 def body(channel: str, message: Message, marker: str, closes: int | None = None) -> str:
     logins = [who.removeprefix(f"{channel}:") for who in message.notify if who.startswith(f"{channel}:")]
     mentions = " ".join(f"@{login}" for login in dict.fromkeys(logins) if re.fullmatch(LOGIN, login))
-    return "\n\n".join(
-        filter(None, [marker, mentions, _blocks(message), f"Closes #{closes}" if closes else "", DISCLOSURE])
-    )
+    closing = f"Closes #{closes}" if closes else ""  # The forge reads this, and knows only English.
+    return "\n\n".join(filter(None, [marker, mentions, _blocks(message), closing, DISCLOSURES[message.language]]))
 
 
-def on_line(comment: LineComment, marker: str, applicable: bool) -> str:
+def on_line(comment: LineComment, marker: str, applicable: bool, language: Language = "en") -> str:
     """A review's comment. Its suggestion is a block that can be applied where that is `applicable`.
 
     A suggestion that is too long is left out: a part of it would be wrong.
@@ -76,33 +83,34 @@ def on_line(comment: LineComment, marker: str, applicable: bool) -> str:
         comment = comment.but(suggestion=None)
     words, ending = [Block(kind="markdown", text=comment.text)], ""
     if not applicable:
-        ending = _blocks(Message(blocks=tuple(suggested(comment))))
+        ending = _blocks(Message(blocks=tuple(suggested(comment, language))))
         if not ending and is_range(comment):
-            words.insert(0, Block(kind="text", text=f"On {_lines(comment)}:"))
+            words.insert(0, Block(kind="text", text=phrase(language, "on lines", lines=_lines(comment, language))))
     elif comment.suggestion is not None:
         code = _encodable(comment.suggestion).removesuffix("\n")
         ending = fenced(code, "suggestion") if comment.suggestion else "```suggestion\n```"
     message = shortened("", Message(blocks=tuple(words)), reserved=units(ending))
-    return "\n\n".join(filter(None, [marker, _blocks(message), ending, DISCLOSURE]))
+    return "\n\n".join(filter(None, [marker, _blocks(message), ending, DISCLOSURES[language]]))
 
 
 def is_range(comment: LineComment) -> bool:
     return 0 < (comment.start_line or 0) < comment.line
 
 
-def _lines(comment: LineComment) -> str:
-    return f"lines {comment.start_line}-{comment.line}" if is_range(comment) else f"line {comment.line}"
+def _lines(comment: LineComment, language: Language) -> str:
+    return phrase(language, "lines" if is_range(comment) else "line", first=comment.start_line, last=comment.line)
 
 
-def suggested(comment: LineComment) -> list[Block]:
+def suggested(comment: LineComment, language: Language) -> list[Block]:
     """A comment's suggestion for reading, where it cannot be applied."""
     if comment.suggestion is None:
         return []
-    lines = _lines(comment)
+    lines = _lines(comment, language)
     if not comment.suggestion.strip():
-        return [Block(kind="text", text=f"Suggestion: {'blank' if comment.suggestion else 'delete'} {lines}.")]
+        key = "suggestion to blank" if comment.suggestion else "suggestion to delete"
+        return [Block(kind="text", text=phrase(language, key, lines=lines))]
     code = Block(kind="code", text=comment.suggestion.removesuffix("\n"))
-    return [Block(kind="text", text=f"Suggestion for {lines}:"), code]
+    return [Block(kind="text", text=phrase(language, "suggestion", lines=lines)), code]
 
 
 def fits(channel: str, message: Message, reserved: int = 0) -> bool:

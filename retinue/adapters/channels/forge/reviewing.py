@@ -11,6 +11,7 @@ from retinue.adapters.channels.forge.inbound import with_marker
 from retinue.adapters.channels.forge.repository import Repository
 from retinue.domain.chat import Block, Message
 from retinue.domain.forge import LineComment, LineComments
+from retinue.domain.text.phrases import phrase
 
 
 async def post(
@@ -22,8 +23,9 @@ async def post(
         return rendering.body(channel, rendering.shortened(channel, message), marker)
 
     def comments() -> list[tuple[LineComment, str]]:
+        applicable = repository.applies_suggestions
         return [
-            (each, rendering.on_line(each, rendering.marker(f"{key} on {index}"), repository.applies_suggestions))
+            (each, rendering.on_line(each, rendering.marker(f"{key} on {index}"), applicable, message.language))
             for index, each in enumerate(review.comments)
         ]
 
@@ -45,6 +47,7 @@ async def post(
 def _with_comments(message: Message, review: LineComments) -> Message:
     blocks = list(message.blocks)
     for comment in review.comments:
-        blocks.append(Block(kind="title", text=f"{comment.place} at {review.commit[:10]}"))
-        blocks += [Block(kind="markdown", text=comment.text), *rendering.suggested(comment)]
+        where = phrase(message.language, "at commit", place=comment.place, commit=review.commit[:10])
+        blocks.append(Block(kind="title", text=where))
+        blocks += [Block(kind="markdown", text=comment.text), *rendering.suggested(comment, message.language)]
     return message.but(blocks=tuple(blocks))

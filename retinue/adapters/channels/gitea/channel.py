@@ -48,7 +48,7 @@ class Gitea(ForgeChannel):
     async def upload(self, address: Address, file: Artifact, data: bytes, key: str, *, in_doubt: bool = False) -> str:
         """Posts a comment and attaches the file to it. Any earlier try may have ended in between, so it looks first."""
         repository, _ = self._conversation(address)
-        named = Message(blocks=(Block(kind="text", text=file.label),))
+        named = Message(blocks=(Block(kind="text", text=file.label),), language=self._language)
         id = await self.send(address.outside_review_thread.but(reply_to=None), named, key, in_doubt=True)
         peer, comment = repository.peer, f"/issues/comments/{id.removeprefix('comment:')}"
         if not await self._client.list(peer, f"{comment}/assets"):

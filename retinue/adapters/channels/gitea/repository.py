@@ -18,6 +18,7 @@ from retinue.adapters.channels.gitea import permissions
 from retinue.adapters.channels.gitea.client import GiteaClient
 from retinue.adapters.channels.gitea.reviews import Reviews
 from retinue.domain.forge import LineComment
+from retinue.domain.text.phrases import phrase
 
 _DRAFT = re.compile(r"\A(?:(?:WIP:|\[WIP\])\s*)+", re.IGNORECASE)
 _DUPLICATE = rendering.marker("a duplicate pull request")
@@ -84,9 +85,8 @@ class GiteaRepository(Repository):
         for other in await self.pulls_from(branch, ended=False):
             same = (other["head"]["ref"], other["base"]["ref"]) == (branch, base) and not is_fork(other)
             if same and other["number"] < opened["number"]:
-                await self._patch_pull(
-                    opened, state="closed", body=f"{_DUPLICATE}\n\nA duplicate of #{other['number']}."
-                )
+                words = phrase(rendering.language_of(body), "duplicate", number=other["number"])
+                await self._patch_pull(opened, state="closed", body=f"{_DUPLICATE}\n\n{words}")
                 return other
         return opened
 

@@ -13,6 +13,7 @@ from retinue.adapters.channels.forge.errors import MALFORMED, Gone, Invalid
 from retinue.adapters.channels.forge.inbound import is_ours
 from retinue.adapters.channels.gitea.client import GiteaClient
 from retinue.domain.forge import LineComment
+from retinue.domain.text.phrases import phrase
 
 _STATES = {"APPROVED": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
 
@@ -64,7 +65,8 @@ class Reviews:
         first = await self.comment(number, thread)
         with self._client.reading("an inline comment"):
             marker = rendering.marker_of(body) or ""
-            lead = f"{marker}\n\nIn reply to [this thread]({quote(first['html_url'], safe=':/#%')}):"
+            words = phrase(rendering.language_of(body), "in reply", url=quote(first["html_url"], safe=":/#%"))
+            lead = f"{marker}\n\n{words}"
             place = {
                 "path": first["path"],
                 "new_position": first["position"],

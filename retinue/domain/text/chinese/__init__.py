@@ -6,6 +6,7 @@ A placeholder in a key stands for any text, which is kept as it is, unless it sa
 - `{x:line}` is text on one line.
 - `{x:name}` is an identity, which is shown by name.
 - `{x:words}` is translated in turn if it is known.
+- `{x:list}` is several of those, between semicolons.
 - `{x:word}` must be known. This keeps a short sentence from matching someone else's words.
 """
 

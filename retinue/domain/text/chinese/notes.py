@@ -42,6 +42,8 @@ NOTES = {
     "Do not repeat this failure: {failure:words}": "不要重复这次失败：{failure}",
     "{action:id} ran and exited with {code}:\n{output}": "{action} 已执行，退出码为 {code}：\n{output}",
     "{action:id} did not run. {cause:words}": "{action} 没有执行。{cause}",
+    "{action:id} did not run: it has changed since it was approved. Ask again.": "{action} 没有执行：它在获批后已被修改，请重新发起。",
+    "{program} could not start in {folder}: {cause}.": "{program} 无法在 {folder} 中启动：{cause}。",
     # The audit
     "to the team room": "进入团队空间",
     "created {task:id} for {position}": "为 {position} 创建了 {task}",

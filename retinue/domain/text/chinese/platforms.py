@@ -22,6 +22,7 @@ PLATFORMS = {
     "Check the network and any proxy.": "请检查网络和代理。",
     "Check the network and the channel's baseUrl.": "请检查网络和该渠道的 baseUrl。",
     "Check the channel's baseUrl.": "请检查该渠道的 baseUrl。",
+    "{platform:id} {sign:word}. Check the channel's baseUrl.": "{platform} {sign}。请检查该渠道的 baseUrl。",
     "Check the channel's baseUrl and any proxy.": "请检查该渠道的 baseUrl 和代理。",
     "Check the channel's baseUrl and any proxy in between.": "请检查该渠道的 baseUrl 和中间的代理。",
     "{cause:words} Check the channel's baseUrl and any proxy in between.": "{cause}请检查该渠道的 baseUrl 和中间的代理。",
@@ -54,6 +55,7 @@ PLATFORMS = {
     "The robot cannot send. Grant qyapi_robot_sendmsg under the app's Permissions.": "机器人无法发送消息，请在应用的权限管理中开通 qyapi_robot_sendmsg。",
     "Cards have no buttons. Grant Card.Instance.Write under the app's Permissions.": "卡片没有按钮，请在应用的权限管理中开通 Card.Instance.Write。",
     "Grant it under the app's Permissions.": "请在应用的权限管理中开通。",
+    "Its page on uploading media explains the code.": "错误码的含义见其上传媒体文件的文档。",
     "Check clientId and {secret} against the app's Credentials and Basic Info.": "请对照应用的“凭证与基础信息”检查 clientId 和 {secret}。",
     "The robot must be published, in the group, and visible to the person.": "机器人必须已发布、已加入该群，且对此人可见。",
     # Discord
@@ -119,6 +121,7 @@ PLATFORMS = {
     "It was deleted, or these credentials cannot see it, or baseUrl is wrong.": "它已被删除，或这些凭据无权查看，或 baseUrl 有误。",
     "Gitea took the reply, but did not give its id.": "Gitea 收下了回复，但没有返回 id。",
     "GitHub gave no token for {repository}.": "GitHub 没有给出 {repository} 的令牌。",
+    "{name:id} holds no RSA key. Generate one in the App's settings.": "{name} 中没有 RSA 密钥，请在 App 的设置中生成。",
     "The App is not installed on {repository}. Add it under Install App in its settings.": "App 未安装到 {repository}，请在其设置的 Install App 中添加。",
     "This event is too old to be taken from a webhook. Polling finds whatever was missed.": "此事件过旧，不能通过 webhook 接收。轮询会补上遗漏的内容。",
     "{repository:id} needs {permission}: {level}. Grant it in the App's Permissions & events, then accept the change.": "{repository} 需要 {permission}: {level}。请在 App 的 Permissions & events 中授予，然后接受变更。",

@@ -153,7 +153,7 @@ PROBLEMS = {
     # Actions
     "This cannot name an argument.": "这不能用作参数名称。",
     "Use letters, digits and _, starting with a letter.": "请使用字母、数字和 _，并以字母开头。",
-    "The default {fault}.": "默认值不符合要求：{fault}。",
+    "The default {fault:words}.": "默认值不符合要求：{fault}。",
     "Change the default, or widen what the argument accepts.": "请修改默认值，或放宽参数的取值范围。",
     "Two arguments differ only in case, so they share one RETINUE_ARG_ variable.": "两个参数只有大小写不同，会共用同一个 RETINUE_ARG_ 变量。",
     "Rename one.": "请重命名其中之一。",

@@ -127,3 +127,14 @@ async def test_a_long_discussion_keeps_the_description_the_latest_and_the_failur
     assert len(page) < 30_100
     shown = [part in page for part in ("Adds it.", "Number 0.", "11 earlier posts", "Number 19.", "1 test failed")]
     assert shown == [True, False, True, True, True]
+
+
+async def test_the_channels_own_words_are_in_the_messages_language(github, channel, pull):
+    lines = LineComments(commit="0" * 40, comments=(LineComment(path="app.py", line=2, text="删", suggestion=""),))
+    await channel.send(at(pull.number), message(markdown="两点").but(review=lines, language="zh"), "key")
+    [posted] = github.reviews()
+    assert ("建议：删除第 2 行。" in posted.body, posted.body.endswith("由 Retinue 自动生成</sub>")) == (True, True)
+
+    id = await channel.send(at(pull.number), message(text="收到").but(language="zh"), "status")
+    await channel.edit(at(pull.number), id, message(text="工作中"))
+    assert github.comments()[-1].body.endswith("工作中\n\n<sub>由 Retinue 自动生成</sub>")
