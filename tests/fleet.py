@@ -60,7 +60,8 @@ class Fleet:
 
     def launch(self, worker, *arguments):
         with worker.log.open("ab") as log:
-            worker.process = worker.spawn("worker", *arguments, stdout=log, stderr=log)
+            # A frozen process is sent SIGHUP when its group is orphaned, as when the shell that ran the tests exits.
+            worker.process = worker.spawn("worker", *arguments, stdout=log, stderr=log, start_new_session=True)
 
     def _alive(self, worker):
         assert worker.process.poll() is None, worker.log.read_text()
