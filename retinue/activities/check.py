@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from retinue.activities.supervision import interrupt_if_stopped, run_step
+from retinue.activities.supervision import Interrupted, nothing, run_step
 from retinue.adapters.store import Transaction
 from retinue.domain.plan import Plan
 from retinue.domain.ticket import Ticket
@@ -11,7 +11,7 @@ from retinue.operations.repositories.commits import catch_up, load_commits
 from retinue.operations.repositories.delivery import deliver, delivers
 from retinue.operations.repositories.proofs import Examined, examine
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import pull_requests, reviewers, steps
+from retinue.operations.tickets import pull_requests, pushes, reviewers, steps
 from retinue.operations.tickets.steps import Ending
 
 
@@ -32,13 +32,17 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
             if work.undelivered:
                 reviewer = await runtime.read(reviewers.needed_before_delivery, ticket, work.head)
             if not reviewer:
-                checked = await deliver(runtime, checked, commits, partial(runtime.read, _fence, ticket))
+                checked = await deliver(runtime, checked, commits, partial(_fence, runtime, ticket))
         bundle = await commits.bundle()
 
     def ending(tx: Transaction, ticket: Ticket) -> None:
         if commits:
             ticket = steps.keep_work(tx, ticket.id, commits.work, bundle)
-        if (pull := checked.pull) and pull.state != "open":
+        pull = checked.pull
+        if pushes.is_stopped(tx, ticket):
+            opened = pull if pull and pull.state == "open" else ticket.pull
+            tx.tickets.save(ticket.but(pull=opened, described=checked.described))
+        elif pull and pull.state != "open":
             pull_requests.stop_on_merge_or_close(tx, ticket, pull, by=pull.address.channel)
         elif reviewer:
             reviewers.open_review(tx, ticket.but(evidence=found.evidence), reviewer)
@@ -46,9 +50,10 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
             ticket = ticket.but(evidence=found.evidence, setup=checked.setup, pull=pull, described=checked.described)
             steps.checked(tx, ticket, found.fault, found.for_a_person)
 
-    return ending
+    return steps.EvenIfStopped(ending)
 
 
-def _fence(tx: Transaction, ticket: Ticket) -> None:
+async def _fence(runtime: Runtime, began: Ticket, commit: str) -> None:
     """Stop a worker that was frozen and has been replaced, or one whose Ticket has just been stopped."""
-    interrupt_if_stopped(tx, steps.current(tx, ticket).id)
+    if not await runtime.write(lambda tx: pushes.begin(tx, steps.current(tx, began), commit)):
+        raise Interrupted(nothing)

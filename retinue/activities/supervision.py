@@ -14,9 +14,10 @@ from retinue.adapters.models import Meter, Metered, Tier
 from retinue.adapters.store import Outage, Transaction
 from retinue.adapters.workspace.commands import showing_output
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import BLAMELESS, Plan, Step
+from retinue.domain.plan import BLAMELESS, OVERTAKEN, Plan, Step, activity_key
 from retinue.domain.report import PermanentFailure
 from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import Begun
 from retinue.domain.usage import OverBudget
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import budgets, steps
@@ -110,6 +111,14 @@ async def _each_second(call: Callable[[], Awaitable[None]]) -> NoReturn:
         await call()
 
 
+def claim(tx: Transaction, id: str) -> None:
+    """Make this activity the Ticket's present step. Each step's first write begins with it."""
+    info = activity.info()
+    step = Begun(activity=activity_key(info.workflow_run_id, info.activity_id), scheduled_at=info.scheduled_time)
+    if not steps.claim(tx, id, step):
+        raise ApplicationError("A later step has begun.", type=OVERTAKEN)
+
+
 async def run_step(
     runtime: Runtime,
     id: str,
@@ -119,7 +128,12 @@ async def run_step(
     stoppable: bool = True,
 ) -> Plan:
     """Run a step if the store says that it is still due. Temporal also retries a step whose reply was lost."""
-    plan, ticket = await runtime.write(lambda tx: (advance(tx, id), tx.tickets.get(id)))
+
+    def begin(tx: Transaction) -> tuple[Plan, Ticket]:
+        claim(tx, id)
+        return advance(tx, id), tx.tickets.get(id)
+
+    plan, ticket = await runtime.write(begin)
     if plan.step != step:
         return plan
     live = LiveText(id)

@@ -15,7 +15,7 @@ from retinue.activities.handed_over import HandOver
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.live import LiveText
-from retinue.activities.supervision import Interrupted, interrupt_if_stopped, meter, supervise
+from retinue.activities.supervision import Interrupted, claim, interrupt_if_stopped, meter, supervise
 from retinue.activities.turn_repository import TurnRepository
 from retinue.activities.worker_state import WorkerState
 from retinue.adapters.config import Preset
@@ -32,6 +32,7 @@ from retinue.domain.plan import Plan
 from retinue.domain.report import Report
 from retinue.domain.scope import Caller
 from retinue.domain.text import prompts
+from retinue.domain.ticket import Ticket
 from retinue.domain.usage import OverBudget
 from retinue.operations.acts import Act, Arguments, RemoteAct, as_json
 from retinue.operations.organisation.briefing import brief_on_organisation
@@ -48,7 +49,12 @@ from retinue.operations.tools import catalog
 
 async def turn(runtime: Runtime, worker: WorkerState, id: str) -> Plan:
     token = uuid4().hex
-    ticket = await runtime.write(steps.begin_turn, id, token, worker.id)
+
+    def begin(tx: Transaction) -> Ticket | None:
+        claim(tx, id)
+        return steps.begin_turn(tx, id, token, worker.id)
+
+    ticket = await runtime.write(begin)
     if ticket is None:
         return await runtime.write(advance, id)
     running = RunningTurn(Lease(runtime, ticket, token), worker)

@@ -21,6 +21,8 @@ UNCLAIMED = "Unclaimed"
 """The failure type of a step that no worker took."""
 BLAMELESS = "Blameless"
 """The failure type of a step that was cut off by an outage or by a worker's shutdown."""
+OVERTAKEN = "Overtaken"
+"""The failure type of a step that found a later one begun, as happens to a worker that was frozen."""
 
 
 def label_queue(label: str | None) -> str:
@@ -34,6 +36,10 @@ def worker_queue(worker: str) -> str:
 def trial_queue(queue: str) -> str:
     """The queue beside this one for a Trial's steps. It has its own capacity, so real work never waits behind them."""
     return f"{queue}+trials"
+
+
+def activity_key(workflow_run: str | None, activity: str) -> str:
+    return f"{workflow_run}/{activity}"
 
 
 class Pending(Value):
@@ -101,6 +107,8 @@ class Crash(Value):
     step: Step | Literal["next step"]
     reason: str
     type: str | None
+    activity: str | None = None
+    """Which run of the step it was, as `activity_key` names it."""
 
 
 class Due(Value):

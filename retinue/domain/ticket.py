@@ -15,6 +15,7 @@ from retinue.domain.setup import Setup
 from retinue.domain.ticket_parts import (
     AgentChecks,
     Attempt,
+    Begun,
     Chats,
     Described,
     Grants,
@@ -66,6 +67,7 @@ class Ticket(Value):
     """Where the attempt stands, and so where it goes on after a wait."""
     waiting_on: WaitingOn | None = None
     attempt: Attempt = Attempt()
+    begun: Begun | None = None
     rounds: Rounds = Rounds()
     report: LastReport = LastReport()
     evidence: Evidence = Evidence()

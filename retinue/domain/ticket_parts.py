@@ -1,5 +1,7 @@
 """The parts of a Ticket: small groups of fields that change together."""
 
+from datetime import datetime
+
 from pydantic import Field
 
 from retinue.domain.chat import Address
@@ -143,6 +145,15 @@ class Placement(Value):
     """The end of the workspace's name. It is new each time that a workspace is abandoned."""
     pinned: bool = False
     """Whether some files are missing from the store. Then the Ticket stays with this worker while the worker lives."""
+
+
+class Begun(Value):
+    """The latest step that a worker has begun."""
+
+    activity: str | None
+    """Its key, until its crash has been counted."""
+    scheduled_at: datetime
+    """By Temporal's clock, which puts the steps of all workers in one order."""
 
 
 class Replies(Value):

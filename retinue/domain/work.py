@@ -24,6 +24,8 @@ class Work(Value):
     """The commit that the next delivery builds on, if that is not the last one or the start."""
     published: str | None = None
     """The last commit that reached the repository."""
+    pushing: str | None = None
+    """The commit whose push has begun. It is stored first, so that neither a stop nor a crash can hide a push."""
     unreported: bool = False
     """Whether no result has mentioned the published commit yet."""
     landed: bool = False

@@ -14,7 +14,7 @@ from typing import Literal
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
-from retinue.domain.plan import QUEUE, Crash, Next, Plan, Status, Step
+from retinue.domain.plan import QUEUE, Crash, Next, Plan, Status, Step, activity_key
 from retinue.workflows import display
 from retinue.workflows.base import BaseWorkflow
 from retinue.workflows.calls import ONCE, SILENCE_LIMIT, Activity, call_store, cause_of, type_of
@@ -200,4 +200,5 @@ class TicketWorkflow(BaseWorkflow):
             await self._follow(plan)
 
     def _crash(self, step: Step | Literal["next step"], error: BaseException) -> Crash:
-        return Crash(ticket=self.id, step=step, reason=str(cause_of(error))[:500], type=type_of(error))
+        key = activity_key(workflow.info().run_id, error.activity_id) if isinstance(error, ActivityError) else None
+        return Crash(ticket=self.id, step=step, reason=str(cause_of(error))[:500], type=type_of(error), activity=key)

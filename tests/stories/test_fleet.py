@@ -6,7 +6,7 @@ import pytest
 
 from retinue.adapters.scripted_model import Call
 from tests.fleet import Fleet
-from tests.installation import agent, events, eventually, git, shell, squad, steps, write
+from tests.installation import agent, events, eventually, git, report, shell, squad, steps, write
 
 ASK = Call("ask_person", {"question": "Go on?"})
 
@@ -129,3 +129,23 @@ def test_a_frozen_worker_is_replaced_from_the_last_step_and_changes_nothing_when
     assert "12" in model.prompts[-1].said("tool")[2]
     assert (ticket["attempt"], ticket["files"]) == (0, ["calc.py", "one", "two"])
     assert [prompt.step for prompt in model.prompts] == [0, 1, 2, 2, 3, 4]
+
+
+@pytest.mark.long
+def test_a_turn_that_was_handed_to_a_frozen_worker_is_no_crash_and_never_begins(fleet, model, repository):
+    command = "touch ../began; until [ -e /attachments/go ]; do sleep 0.1; done; echo over"
+    model.script = steps(ASK, shell(command), report("answered", "Finished."))
+    id = fleet.front.ask(repo=str(repository))
+    question, frozen = fleet.front.request(id, "question"), fleet.holder(id)
+
+    frozen.process.send_signal(signal.SIGSTOP)
+    fleet.front.answer(question, "Yes")
+    [began] = eventually(lambda: list(fleet.folder.glob(f"worker*/workspaces/*{id}*/box/began")))
+    crashes = fleet.read(lambda tx: tx.tickets.get(id).attempt.crashes)
+    frozen.process.send_signal(signal.SIGCONT)
+    eventually(lambda: not workspaces(frozen, id) and fleet._alive(frozen), "the frozen worker to catch up")
+    (began.parents[1] / "attachments/go").touch()
+
+    ticket = fleet.front.ended(id)
+    assert (crashes, len(events(ticket, "started"))) == (0, 2)
+    assert "over" in model.prompts[-1].said("tool")[-1]

@@ -316,3 +316,25 @@ def test_a_stranger_is_admitted_on_the_spot_by_an_owner_who_is_only_on_github(re
     github.wait_for("You have been admitted", number)
     github.comment(number, "now please", mention=True, user="newcomer")
     github.wait_for("Answered: now please", number)
+
+
+@pytest.mark.parametrize("moment", ["list_pulls", "push", "create_pull"])
+def test_no_push_begins_after_a_stop_and_one_before_it_is_named(retinue, model, github, moment):
+    model.script = steps(FIX, "Fixed.")
+    stopped = []
+
+    def stop(operation):
+        if operation == moment and model.prompts and not stopped:
+            stopped.append(retinue.call("POST", f"/tickets/{id}/stop"))
+
+    github.watch(stop)
+    id = retinue.ask()
+
+    ticket = retinue.ended(id, "cancelled")
+    pushed = github.repository().git("branch", "--list", "retinue/*", "--format=%(refname:short)")
+    if moment == "list_pulls":
+        assert (pushed, ticket["branch"]) == ("", None)
+    else:
+        assert pushed in ("", ticket["branch"])
+        assert f"branch {ticket['branch']}" in ticket["result"]
+    assert moment == "create_pull" or not github.pulls

@@ -91,6 +91,11 @@ class Tickets(Rows):
             raise Superseded(ticket.id)
         return saved
 
+    def amend(self, ticket: Ticket) -> None:
+        """Save a Ticket under the revision that it has, so that the step under way is not superseded."""
+        if not self._set(tickets, {"id": ticket.id, "revision": ticket.revision}, **self._columns(ticket)):
+            raise Superseded(ticket.id)
+
     def _columns(self, ticket: Ticket) -> dict[str, object]:
         return {
             "pull_thread": ticket.pull.address.thread if ticket.pull else None,

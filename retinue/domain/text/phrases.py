@@ -198,6 +198,14 @@ PHRASES: dict[str, tuple[str, str]] = {
     "do as quoted": ("Do what the quoted text asks.", "按引用的内容去做。"),
     "unpriced": ("price unknown", "价格未知"),
     "stopped by": ("Stopped by {who}. {reason}", "{who} 停止了这项工作。{reason}"),
+    "pushed before the stop": (
+        "Commit {commit} had already been pushed to the branch {branch}.",
+        "提交 {commit} 此前已推送到分支 {branch}。",
+    ),
+    "pushing at the stop": (
+        "A push had already begun, so the branch {branch} may have commit {commit}.",
+        "推送此前已经开始，分支 {branch} 上可能已有提交 {commit}。",
+    ),
     "stopping": ("Stopping {ticket}.", "正在停止 {ticket}。"),
     "waits for": ("{ticket} is waiting for {people}.", "{ticket} 正在等待 {people}。"),
     "waits for you": ("{ticket} is waiting for you.", "{ticket} 正在等你处理。"),

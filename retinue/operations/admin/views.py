@@ -165,7 +165,8 @@ def tickets(tx: Transaction, limit: int, only_open: bool = False) -> list[Ticket
 
 
 def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
-    branch = ticket.branch if ticket.work and ticket.work.published else None
+    stopped_pushing = ticket.ended and ticket.work and ticket.work.pushing
+    branch = ticket.branch if ticket.work and (ticket.work.published or stopped_pushing) else None
     return TicketView(
         id=ticket.id,
         title=ticket.title,

@@ -159,7 +159,7 @@ class Commits:
         start = work.start
         if not await self.mirror.descends(commit, start):
             [start, *_] = await self.mirror.log("%H", "-1", "--merges", "--first-parent", commit) or [work.public]
-        work = work.but(unreported=work.unreported or commit != work.published)
+        work = work.but(unreported=work.unreported or commit != work.published, pushing=None)
         self.work = work.but(head=commit, published=commit, onto=None, start=start, conflicts=(), landed=False)
 
 

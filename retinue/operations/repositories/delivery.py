@@ -34,10 +34,12 @@ def delivers(tx: Transaction, ticket: Ticket) -> bool:
     return not ticket.trial and (parent is None or parent.repository != ticket.repository)
 
 
-async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Callable[[], Awaitable[None]]) -> Ticket:
+async def deliver(
+    runtime: Runtime, ticket: Ticket, commits: Commits, fence: Callable[[str], Awaitable[None]]
+) -> Ticket:
     """Push the branch and propose it, and return the Ticket as that leaves it, unsaved.
 
-    `fence` raises if this worker may no longer push.
+    `fence` raises if the commit may no longer be pushed. A stop after that keeps only the pull request back.
     """
     source, work = commits.source, commits.work
     if source.forge is None and (known := ticket.pull or ticket.started_on):
@@ -52,12 +54,12 @@ async def deliver(runtime: Runtime, ticket: Ticket, commits: Commits, fence: Cal
     message = await message_for(ticket, commits, convention)
     stamp = await conventions.stamp_for(runtime, ticket, source, convention)
     commit = await commits.already_pushed() or await commits.squash(message, stamp)
-    await fence()
+    await fence(commit)
     await _push(commits, commit)
     await commits.delivered(commit)
     waived = {commit: by} if (by := ticket.setup.waived.get(work.head)) else ticket.setup.waived
     pushed = ticket.but(work=commits.work, setup=ticket.setup.but(waived=waived))
-    if source.forge is None:
+    if source.forge is None or await runtime.read(lambda tx: bool(tx.inputs.unread(ticket.id, "stop"))):
         return pushed
     wording = descriptions.of_the_whole(ticket.report.wording, ticket.described, adds_commit=commit != work.published)
     described = await _described(pushed, wording.description, commits, trusted)

@@ -14,7 +14,7 @@ from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import unheld
 from retinue.operations.repositories.branches import deliveries
 from retinue.operations.repositories.reviews import with_reviews
-from retinue.operations.tickets import human_tasks, pull_requests, retries, settled_requests, task_queues
+from retinue.operations.tickets import human_tasks, pull_requests, pushes, retries, settled_requests, task_queues
 from retinue.operations.tickets.lifecycle import move, next_in_queue, note, stop_children
 from retinue.operations.tickets.requests import expire_if_due, withdraw
 
@@ -159,4 +159,5 @@ def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
         return "wait for children" if ticket.waiting_on == "children" else move(tx, ticket, Paused("children"))
     if stop.pull:
         return pull_requests.conclude(tx, ticket, stop.pull, stop.sender)
-    return move(tx, ticket, Stopped(tx.phrase("stopped by", who=stop.sender, reason=stop.text)), stop.sender)
+    words = [tx.phrase("stopped by", who=stop.sender, reason=stop.text), *pushes.before_the_stop(tx, ticket)]
+    return move(tx, ticket, Stopped("\n".join(words)), stop.sender)

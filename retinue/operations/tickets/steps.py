@@ -1,16 +1,18 @@
 """How a Ticket's long steps begin and end. Each ending is one transaction, which also plans the next step."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.deciders import is_agent
 from retinue.domain.errors import Blocked
-from retinue.domain.plan import BLAMELESS, UNCLAIMED, Crash, Plan
+from retinue.domain.plan import BLAMELESS, OVERTAKEN, UNCLAIMED, Crash, Plan
 from retinue.domain.report import PermanentFailure, Report
 from retinue.domain.subjects import Blocker, TheWork
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
+from retinue.domain.ticket_parts import Begun
 from retinue.domain.transitions import Failed, GaveUp, PassedUp, Paused, Reported, Requeued, Started
 from retinue.domain.usage import OverBudget
 from retinue.domain.values import RETINUE, clip_middle
@@ -31,6 +33,28 @@ MAY_BE_THE_AGENTS = (None, "WorkspaceUnavailableError")
 
 Ending = Callable[[Transaction, Ticket], object]
 Obstacle = Blocked | OverBudget | PermanentFailure
+
+
+@dataclass(frozen=True)
+class EvenIfStopped:
+    """An ending that is stored in spite of a stop, since it records what has happened outside."""
+
+    ending: Ending
+
+    def __call__(self, tx: Transaction, ticket: Ticket) -> object:
+        return self.ending(tx, ticket)
+
+
+def claim(tx: Transaction, id: str, step: Begun) -> bool:
+    """Record that a step begins, which fences out earlier ones. False if a later one has begun already.
+
+    Temporal hands steps to a frozen worker too. It begins them when it wakes, long after they went to another.
+    """
+    ticket = tx.tickets.get(id)
+    if ticket.begun and ticket.begun.scheduled_at > step.scheduled_at:
+        return False
+    tx.tickets.save(ticket.but(begun=step))
+    return True
 
 
 def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | None:
@@ -116,7 +140,7 @@ def conclude(tx: Transaction, began: Ticket, ending: Ending, lease: str | None =
     ticket = current(tx, began, lease)
     if ticket.attempt.crashes:
         ticket = tx.tickets.save(ticket.with_attempt(crashes=0))
-    if not tx.inputs.unread(ticket.id, "stop"):
+    if isinstance(ending, EvenIfStopped) or not tx.inputs.unread(ticket.id, "stop"):
         ending(tx, ticket)
     return advance(tx, ticket.id)
 
@@ -127,9 +151,19 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
     Too many fail the attempt, or block the Ticket if the fault is Retinue's. Either way its slot is freed.
     """
     ticket = tx.tickets.get(crash.ticket)
+    unclaimed = crash.type == UNCLAIMED
+    if crash.type is None and crash.activity:
+        # Silence counts once, and only against a step that began. A frozen worker may also repeat this very call.
+        if ticket.begun and ticket.begun.activity == crash.activity:
+            ticket = tx.tickets.save(ticket.but(begun=ticket.begun.but(activity=None)))
+        else:
+            unclaimed = True
     if ticket.ended or crash.type == BLAMELESS or tx.inputs.unread(ticket.id, "stop"):
         pass
-    elif crash.type == UNCLAIMED:
+    elif crash.type == OVERTAKEN:
+        # The workflow hears only of its latest step, so it is Temporal's clock that has gone back.
+        tx.tickets.save(ticket.but(begun=None))
+    elif unclaimed:
         task_queues.block_if_no_worker(tx, ticket)
     elif ticket.attempt.crashes + 1 < MAX_CRASHES:
         tx.tickets.save(ticket.with_attempt(crashes=ticket.attempt.crashes + 1))
@@ -139,7 +173,7 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
         withdraw(tx, ticket)
         reason = f"The {crash.step} kept crashing: {crash.reason}"
         move(tx, ticket.with_attempt(crashes=0), PassedUp() if ticket.stage == "decide" else Failed(reason), RETINUE)
-    return advance(tx, ticket.id, anywhere=crash.type == UNCLAIMED)
+    return advance(tx, ticket.id, anywhere=unclaimed)
 
 
 def own_fault(crash: Crash) -> Blocked:

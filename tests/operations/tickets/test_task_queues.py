@@ -1,6 +1,9 @@
 """Where steps run, and what a pause, a move or a late action does to them."""
 
-from retinue.domain.plan import TURN_QUEUE, UNCLAIMED, Crash, worker_queue
+from datetime import UTC, datetime
+
+from retinue.domain.plan import OVERTAKEN, TURN_QUEUE, UNCLAIMED, Crash, worker_queue
+from retinue.domain.ticket_parts import Begun
 from retinue.domain.values import OPERATOR
 from retinue.operations.intake import answers
 from retinue.operations.tickets import actions, pause, steps, task_queues, tool_approvals
@@ -24,6 +27,25 @@ def test_a_ticket_whose_files_are_not_stored_waits_for_its_busy_worker(desk):
     assert desk.do(steps.crashed, busy).queue.name == worker_queue("worker")
     desk.do(steps.begin_turn, id, "second", "other")
     assert "files lost" in [event.kind for event in desk.do(lambda tx: tx.events.of_tree(id))]
+
+
+def test_a_worker_that_wakes_takes_no_step_back_and_its_freeze_is_one_crash(desk):
+    def claim(number):
+        return desk.do(
+            steps.claim, id, Begun(activity=f"run/{number}", scheduled_at=datetime.fromtimestamp(number, UTC))
+        )
+
+    def crash(number, type=None):
+        desk.do(steps.crashed, Crash(ticket=id, step="turn", reason="", type=type, activity=f"run/{number}"))
+        return desk.ticket(id).attempt.crashes
+
+    desk.look(id := desk.hear("Work"))
+    assert claim(1)
+    # It froze in the first step, and was handed the second. When it wakes, it also repeats what its workflow did.
+    assert [crash(1), crash(2), claim(3), claim(2), crash(1)] == [1, 1, True, False, 1]
+
+    # Only after Temporal's clock has gone back does the workflow hear of such a refusal.
+    assert [claim(0), crash(0, OVERTAKEN), claim(0)] == [False, 1, True]
 
 
 def test_a_pause_holds_a_turn_that_was_cut_off(desk):
