@@ -68,6 +68,10 @@ class Cursors(Rows):
     def of(self, channel: str) -> dict[str, str]:
         return {row.key: row.value for row in self.sql.execute(select(cursors).where(cursors.c.channel == channel))}
 
+    def get(self, channel: str, key: str) -> str | None:
+        value: str | None = self._value(cursors.c.value, channel=channel, key=key)
+        return value
+
     def put(self, channel: str, key: str, value: str | None) -> None:
         if value is None:
             self._delete(cursors, channel=channel, key=key)

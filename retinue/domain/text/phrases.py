@@ -494,6 +494,12 @@ PHRASES: dict[str, tuple[str, str]] = {
     "card setup": ("Change team.yml?", "修改 team.yml 吗？"),
     "month budget": ("This month {position} has used {detail}.", "{position} 本月已用 {detail}。"),
     # The door, and commands
+    "many strangers": (
+        "More than {count} strangers have written within an hour, the latest {latest}. For the rest of the hour you "
+        "get no card for them: admit them in the team room, or from `retinue inbox`.",
+        "一小时内已有超过 {count} 位陌生人来信，最近一位是 {latest}。这一小时内不再逐一发送卡片："
+        "请在团队空间的“待你处理”中，或用 `retinue inbox` 为他们开通。",
+    ),
     "stranger": (
         "I only take requests from this team. Ask an owner to admit you: {people}.",
         "我只接受本团队的请求。请联系所有者为你开通：{people}。",

@@ -7,7 +7,7 @@ from retinue.domain.assessment import Decision
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.plan import Due
-from retinue.domain.values import OPERATOR
+from retinue.domain.values import OPERATOR, RETINUE
 from retinue.operations.intake import accept
 from retinue.operations.intake.receive import TERMINAL
 from retinue.operations.organisation.heartbeat import beat
@@ -28,9 +28,24 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     # It speaks with the authority of whoever may edit team.yml.
     id = f"schedule:{name}:{at:%Y-%m-%dT%H:%M:%SZ}"
     trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=schedule.text, at=at)
-    if tx.triggers.add(trigger):
-        brief, post = Brief(task=schedule.text), schedule.post
-        report_to = Address(channel=post.channel, peer=post.peer_id, topic=post.topic) if post else None
-        granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
-        ticket = accept.open_root(tx, accept.new_root(tx, granted, brief, tx.org.owners).with_chats(latest=report_to))
-        tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)
+    if not tx.triggers.add(trigger):
+        return
+    if decision := _skipped(tx, name, at):
+        tx.triggers.decide(id, decision, tx.teams.version())
+        return
+    brief, post = Brief(task=schedule.text), schedule.post
+    report_to = Address(channel=post.channel, peer=post.peer_id, topic=post.topic) if post else None
+    granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
+    ticket = accept.open_root(tx, accept.new_root(tx, granted, brief, tx.org.owners).with_chats(latest=report_to))
+    tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)
+    tx.cursors.put(RETINUE, f"schedule:{name}", ticket.id)
+
+
+def _skipped(tx: Transaction, name: str, at: datetime) -> Decision | None:
+    """Skip a due time that the last run stands for. A blocked run or an outage would otherwise pile up Tickets."""
+    last = tx.tickets.find(tx.cursors.get(RETINUE, f"schedule:{name}") or "")
+    if last and not last.resting:
+        return Decision("ignore", "the schedule's last run is still open", last.id)
+    if last and last.created_at >= at:
+        return Decision("ignore", "the schedule has run since this was due", last.id)
+    return None
