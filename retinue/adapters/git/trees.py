@@ -1,19 +1,21 @@
 """Folders whose content came from an agent."""
 
 import os
-import shutil
-import stat
+import subprocess
 from pathlib import Path
 
 
 def seal(folder: Path) -> None:
     """Make a tree read-only, and drop each symbolic link that does not lead to something inside it."""
     root = folder.resolve()
-    paths = [Path(parent, name) for parent, folders, files in os.walk(root) for name in folders + files]
+    paths = [root]
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            paths.extend(path.iterdir())
     for link in [path for path in paths if path.is_symlink() and not _leads_into(path, root)]:
         link.unlink()
         paths.remove(link)
-    for path in [*paths, root]:
+    for path in paths:
         if not path.is_symlink():
             path.chmod(path.stat().st_mode & ~0o222)
 
@@ -26,12 +28,19 @@ def _leads_into(link: Path, root: Path) -> bool:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a tree if it is there, read-only folders included, following no link."""
-    if not folder.exists():
-        return
-    folder.chmod(stat.S_IRWXU)
-    for parent, folders, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in folders):
-            if not path.is_symlink():
-                path.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder)
+    """Remove a tree if it is there, read-only folders included, following no link.
+
+    It is left to `rm`, since Python's own walks fail on a tree that is deeper than its stack or its longest path.
+    """
+    folder = folder.absolute()
+    if os.path.lexists(folder) and _failure("rm", "-rf", folder):
+        _failure("chmod", "-R", "u+rwx", folder)
+        if said := _failure("rm", "-rf", folder):
+            raise OSError(f"{folder} could not be removed: {said[-200:]}")
+
+
+def _failure(*command: str | Path) -> str:
+    done = subprocess.run(
+        command, env={"PATH": os.defpath + os.pathsep + os.environ.get("PATH", "")}, capture_output=True, check=False
+    )
+    return (done.stderr.decode(errors="replace").strip() or "no reason was given") if done.returncode else ""

@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
@@ -40,7 +39,9 @@ def watch(lifeline: int, lock: int, scratch: str, command: list[str]) -> None:
             while True:
                 os.wait()
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        # Not `shutil.rmtree`, which fails on a very deep tree.
+        remove = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+        subprocess.run(["/bin/sh", "-c", remove, scratch], stderr=subprocess.DEVNULL, check=False)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -36,6 +37,23 @@ async def branch_off(mirror: Mirror, base: str, files: dict) -> str:
 def bundle_of(folder: Path, base: str) -> bytes:
     git(folder, "bundle", "create", ".git/bundle", "HEAD", f"^{base}")
     return (folder / ".git/bundle").read_bytes()
+
+
+def test_a_tree_of_any_depth_is_removed_and_no_link_is_followed(tmp_path, source):
+    (top := tmp_path / "deep").mkdir()
+    (top / "link").symlink_to(source)
+    at = os.open(top, os.O_DIRECTORY)
+    for _ in range(1100):
+        os.mkdir("deeper", dir_fd=at)
+        at, above = os.open("deeper", os.O_DIRECTORY, dir_fd=at), at
+        os.fchmod(above, 0o500)
+        os.close(above)
+    os.close(at)
+
+    remove_tree(top)
+
+    assert not top.exists()
+    assert (source / "a.txt").exists()
 
 
 async def test_many_tickets_can_fetch_at_once_and_old_tips_stay(source, mirror):
