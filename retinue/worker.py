@@ -23,7 +23,7 @@ from retinue.domain.plan import QUEUE, TRIAL_STEPS_PER_WORKER, label_queue, tria
 from retinue.operations.repositories.commits import folder
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import task_queues
-from retinue.operations.tickets.reconcile import reconcile
+from retinue.operations.tickets.reconcile import reconcile_at_start
 from retinue.workflows.reconcile import ReconcileWorkflow
 from retinue.workflows.scheduled import ScheduledWorkflow
 from retinue.workflows.thread import ThreadWorkflow
@@ -70,8 +70,7 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
             for queue, capacity in _sandboxed_queues(state).items()
         ),
     ]
-    # First, so that no worker is handed a run that an older release began.
-    await reconcile(runtime)
+    await reconcile_at_start(runtime)
     async with AsyncExitStack() as stack:
         for each in workers:
             await stack.enter_async_context(each)

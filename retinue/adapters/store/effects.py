@@ -42,6 +42,10 @@ class Effects(Rows):
         there = [effects.c.thread.startswith(f"{channel}:", autoescape=True)] if channel else []
         return self._all(Effect, _data.where(effects.c.state == "pending", *there))
 
+    def performers(self) -> list[str]:
+        """The workflows that have something left to send."""
+        return list(self.sql.scalars(select(effects.c.workflow).where(effects.c.state == "pending").distinct()))
+
     def cards(self, request: str) -> list[Effect]:
         found = self._all(Effect, _data.where(effects.c.request == request))
         return [effect for effect in found if effect.address and not effect.replaces]

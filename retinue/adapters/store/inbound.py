@@ -206,9 +206,14 @@ class Wakes(Rows):
         self.to_signal.pop(workflow, None)
         self._delete(wakes, workflow=workflow)
 
-    def unread(self, seconds: float) -> list[WorkflowRef]:
-        """The workflows with a wake-up at least `seconds` old that they have not read."""
-        return self._listed(_wakes.where(wakes.c.at <= self.now - seconds))
+    def unread(self, before: float, grace: float, limit: int) -> list[WorkflowRef]:
+        """The oldest wake-ups from before a time that nobody has read. A new child's waits `grace` seconds longer."""
+        due = wakes.c.starter.is_(None) | (wakes.c.at <= before - grace)
+        return self._listed(_wakes.where(wakes.c.at <= before, due).limit(limit))
+
+    def among(self, workflows: Collection[str]) -> set[str]:
+        """Those of the workflows that have a wake-up."""
+        return set(self.sql.scalars(select(wakes.c.workflow).where(wakes.c.workflow.in_(workflows))))
 
     def unstarted(self) -> set[str]:
         return {wake.workflow for wake in self._listed(_wakes.where(wakes.c.starter.is_not(None)))}

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from retinue.adapters.store.inboxes import Inboxes
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import requests, waits
+from retinue.adapters.store.schema import inboxes, requests, waits
 from retinue.domain.errors import Refused
 from retinue.domain.request import Request, Wait
 from retinue.domain.subjects import Purpose
@@ -45,8 +45,12 @@ class Requests(Rows):
     def open(self) -> list[Request]:
         return self._all(Request, _data.where(requests.c.state == "open").order_by(requests.c.seq))
 
-    def open_without_ticket(self) -> list[Request]:
-        return self._all(Request, _data.where(requests.c.state == "open", requests.c.ticket.is_(None)))
+    def overdue_without_ticket(self, limit: int) -> list[Request]:
+        """The open Requests past their deadline that no Ticket's timer will expire."""
+        # Written so that the walk is along the Requests without a Ticket, and not along all that are open.
+        unowned = requests.c.ticket.is_(None), requests.c.state + "" == "open"
+        overdue = exists().where(inboxes.c.request == requests.c.seq, inboxes.c.at <= self.now)
+        return self._all(Request, _data.where(*unowned, overdue).limit(limit))
 
     def latest(self, purpose: Purpose, shared_key: str) -> Request | None:
         latest = self._all(Request, _data.where(requests.c.shared_key == shared_key).order_by(requests.c.seq.desc()))

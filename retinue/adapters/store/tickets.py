@@ -1,9 +1,10 @@
 """Tickets, their slots and their timelines."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, tuple_
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
@@ -11,7 +12,7 @@ from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
 from retinue.domain.live import Live
 from retinue.domain.memory import terms
-from retinue.domain.ticket import OPEN, Ticket
+from retinue.domain.ticket import OPEN, State, Ticket
 from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 
@@ -46,6 +47,14 @@ _queued = (
 def _on(channel: str) -> ColumnElement[bool]:
     threads = tickets.c.thread, tickets.c.pull_thread
     return or_(*(column.startswith(f"{channel}:", autoescape=True) for column in threads))
+
+
+class Place(NamedTuple):
+    """Where a Ticket stands in a walk of the open ones."""
+
+    state: State
+    created_at: float
+    id: str
 
 
 class Superseded(Exception):
@@ -148,10 +157,17 @@ class Tickets(Rows):
     def open_at(self, position: str) -> list[Ticket]:
         return self._all(Ticket, _data.where(_open, tickets.c.position == position).order_by(*_oldest_first))
 
-    def open_or_changed_since(self, when: float) -> list[Ticket]:
-        return self._all(
-            Ticket, _data.where(OF_THE_TEAM, _open | (tickets.c.changed_at > when)).order_by(*_oldest_first)
+    def open_or_changed_since(self, when: float, each: int) -> tuple[list[Ticket], dict[str, int]]:
+        """The oldest of the team's Tickets that are open or have changed, `each` for a position, and its full count."""
+        position = tickets.c.position
+        number = func.row_number().over(partition_by=position, order_by=_oldest_first).label("number")
+        total = func.count().over(partition_by=position).label("total")
+        ranked = (
+            select(tickets.c.id, number, total).where(OF_THE_TEAM, _open | (tickets.c.changed_at > when)).subquery()
         )
+        query = select(tickets.c.data, position, ranked.c.total).join(ranked, ranked.c.id == tickets.c.id)
+        rows = self.sql.execute(query.where(ranked.c.number <= each).order_by(*_oldest_first)).all()
+        return [Ticket.model_validate_json(row.data) for row in rows], {row.position: row.total for row in rows}
 
     def completed_at(self, position: str, limit: int) -> list[Ticket]:
         query = _data.where(tickets.c.state == "completed", tickets.c.position == position)
@@ -168,6 +184,20 @@ class Tickets(Rows):
 
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
+
+    def open_among(self, ids: Collection[str]) -> list[str]:
+        found = self.sql.execute(select(tickets.c.id, tickets.c.state).where(tickets.c.id.in_(ids)))
+        return [id for id, state in found if state in OPEN]
+
+    def open_after(self, place: Place | None, limit: int) -> list[Place]:
+        """The next open Tickets, in an order that an index has, so that the cost does not depend on how many are."""
+        found: list[Place] = []
+        for state in OPEN[OPEN.index(place.state) :] if place else OPEN:
+            query = select(tickets.c.state, *_oldest_first).where(tickets.c.state == state).order_by(*_oldest_first)
+            if place and state == place.state:
+                query = query.where(tuple_(*_oldest_first) > (place.created_at, place.id))
+            found += (Place(*row) for row in self.sql.execute(query.limit(limit - len(found))))
+        return found
 
     def load(self) -> dict[str, int]:
         """The number of open Tickets at each position."""

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 RPC_TIMEOUT = timedelta(seconds=5)
 SIGNALS_AT_ONCE = 20
+RUNNING = "ExecutionStatus = 'Running'"
+QUOTABLE = re.compile(r"[\w:@#/.+=-]+")
 
 # The SDK reports a failed connection as text only. The first sign that is found in it gives the fix.
 FIXES = {
@@ -133,12 +135,19 @@ class Temporal:
             said = f"{error.status.name.replace('_', ' ').lower()}: {error.message}"
             raise self._connection_error(client.service_client.config.target_host, said) from None
 
-    async def running(self) -> set[str]:
+    async def count_running(self) -> int:
+        return (await (await self.client()).count_workflows(RUNNING)).count
+
+    async def running(self, among: Collection[str] | None = None) -> set[str]:
         """The ids of the running workflows, after ending each Ticket's and Thread's run that an older release began."""
         from temporalio.service import RPCError
 
         client, ids = await self.client(), set()
-        async for run in client.list_workflows("ExecutionStatus = 'Running'"):
+        # A Thread's id comes from a platform. One that a query cannot quote counts as not running, and is signalled.
+        named = ", ".join(f"'{id}'" for id in among or () if QUOTABLE.fullmatch(id))
+        if among is not None and not named:
+            return set()
+        async for run in client.list_workflows(f"WorkflowId IN ({named}) AND {RUNNING}" if named else RUNNING):
             if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
                 ids.add(run.id)
                 continue
@@ -147,6 +156,12 @@ class Temporal:
                 handle = client.get_workflow_handle(run.id, run_id=run.run_id)
                 await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
         return ids
+
+    async def cut_short(self, since: datetime, limit: int) -> set[str]:
+        """The ids of the Tickets whose run has closed since then in any way but by completing."""
+        closed = "ExecutionStatus IN ('Terminated', 'TimedOut', 'Failed', 'Canceled')"
+        query = f"WorkflowType = 'Ticket' AND {closed} AND CloseTime > '{since.isoformat()}'"
+        return {run.id async for run in (await self.client()).list_workflows(query, limit=limit)}
 
     async def register_search_attributes(self) -> None:
         from retinue.adapters.temporal.search_attributes import register

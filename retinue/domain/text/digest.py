@@ -39,12 +39,12 @@ def digest(report: str) -> Digest:
     )
 
 
-def fold(children: Sequence[Digest]) -> Digest:
-    """Combine a level's digests into one. Children after the first twenty are only counted."""
+def fold(children: Sequence[Digest], others: int = 0) -> Digest:
+    """Combine a level's digests into one. Children after the first twenty are only counted, with the `others`."""
     taken = children[:MAX_FOLDED]
     numbered = "; ".join(f"{number}. {' '.join(each.conclusion.split())}" for number, each in enumerate(taken, 1))
     # The cut falls before the count, which would otherwise always be the part that is lost.
-    rest = f" (+{len(children) - len(taken)} more)" if len(children) > len(taken) else ""
+    rest = f" (+{more} more)" if (more := len(children) - len(taken) + others) else ""
     values = defaultdict[str, list[str]](list)
     for child in taken:
         for metric in child.metrics:

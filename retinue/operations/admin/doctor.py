@@ -94,7 +94,7 @@ async def _store(runtime: Runtime) -> str:
 
 async def _temporal(runtime: Runtime) -> str:
     try:
-        return f"{len(await runtime.temporal.running())} workflow(s) running"
+        return f"{await runtime.temporal.count_running()} workflow(s) running"
     except NotRunning:
         return "embedded; it starts with `retinue up`"
 

@@ -1,13 +1,13 @@
 """The heartbeat: each lead gets one summary of the levels below, made with no model. With no change, none is sent."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.deciders import is_agent
 from retinue.domain.scope import Caller, scopes
-from retinue.domain.text.digest import Digest, Metric, digest, fold
+from retinue.domain.text.digest import MAX_FOLDED, Digest, Metric, digest, fold
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
 from retinue.operations.messages import letters
@@ -22,7 +22,12 @@ def beat(tx: Transaction) -> None:
     if last := tx.cursors.of(RETINUE).get("heartbeat"):
         since = datetime.fromisoformat(last)
     below: dict[str, list[Digest]] = defaultdict(list)
-    for ticket in tx.tickets.open_or_changed_since(since.timestamp()):
+    tickets, totals = tx.tickets.open_or_changed_since(since.timestamp(), MAX_FOLDED)
+    unread = Counter[str | None]()
+    for position, total in totals.items():
+        if total > MAX_FOLDED and org.position(position):
+            unread[org.lead_above(position)] += total - MAX_FOLDED
+    for ticket in tickets:
         if org.position(ticket.position) and (lead := org.lead_above(ticket.position)):
             below[lead].append(_of_ticket(tx, ticket, lead))
     _raise_overdue(tx, since)
@@ -30,7 +35,7 @@ def beat(tx: Transaction) -> None:
 
     leads = {above for lead in below for above in (lead, *org.superiors(lead))}
     for lead in sorted(leads, key=lambda id: (-org.depth(org.node_of(id)), id)):
-        folded = fold(below[lead])
+        folded = fold(below[lead], unread[lead])
         _tell(tx, lead, folded)
         if above := org.lead_above(lead):
             below[above].append(folded.but(conclusion=f"{lead}: {folded.conclusion}"))

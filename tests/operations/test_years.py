@@ -1,0 +1,121 @@
+"""What piles up with time or in a crowd: due times, strangers and open Tickets."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import yaml
+
+from retinue.adapters.config import Home
+from retinue.domain.plan import Due
+from retinue.operations.intake import answers, receive, schedules, strangers
+from retinue.operations.runtime import Runtime
+from retinue.operations.tickets import reconcile
+from retinue.operations.tickets.requests import expire_if_due
+from tests.installation import agent, squad
+from tests.servers import TemporalServer
+
+
+def test_a_blocked_run_or_an_outage_gives_a_schedule_one_ticket(desk):
+    desk.configure(schedules={"news": {"cron": "@every 1h", "position": "coder", "text": "Report"}})
+
+    def due(hours):
+        desk.do(schedules.fall_due, Due(schedule="news", at=datetime.now(UTC) + timedelta(hours=hours)))
+        return [ticket.id for ticket in desk.do(lambda tx: tx.tickets.recent(10))]
+
+    [first] = due(-24)
+    desk.turn(first, says="Nothing new.", state="answered")
+    assert due(-23) == due(-22) == [first]
+
+    second, _ = due(1)
+    desk.turn(second, says="No key.", state="blocked")
+    assert due(2) == due(3) == [second, first]
+    [(_, skipped, _)] = desk.do(lambda tx: tx.triggers.decisions(1, None))
+    assert (skipped.kind, skipped.ticket) == ("ignore", second)
+
+
+def test_a_colleague_who_writes_after_a_flood_of_strangers_is_answered_and_the_owners_hear(desk, monkeypatch):
+    for user in range(100, 125):
+        desk.hear("Hello", user=user)
+        desk.hear("Hello?", user=user)
+
+    assert desk.said(124).count("Ask an owner") == 1
+    assert desk.said(1).count("They wrote") == 20
+    assert desk.said(1).count("More than 20 strangers") == 1
+    desk.do(answers.answer, desk.inbox[-1].id, "telegram:1", "allow")
+    assert desk.do(lambda tx: tx.org.admits("telegram:124"))
+
+    monkeypatch.setattr(strangers, "HOUR", timedelta(0))
+    desk.hear("I am new here", user=200)
+    assert "I am new here" in desk.said(1)
+
+    def overdue(tx):
+        return [expire_if_due(tx, request).id for request in tx.requests.overdue_without_ticket(50)]
+
+    oldest = desk.inbox[0]
+    desk.do(lambda tx: tx.requests.swap(oldest.but(expires_at=tx.now), was="open"))
+    assert (desk.do(overdue), desk.do(overdue)) == ([oldest.id], [])
+
+
+def test_the_heartbeat_counts_the_tickets_that_it_does_not_read(desk):
+    desk.configure(**squad(agent("one"), agent("two")))
+    for number in range(30):
+        desk.do(receive.ask, receive.Ask(text=f"Job {number}", to="one" if number else "two"))
+
+    desk.do(schedules.fall_due, Due(schedule=None, at=datetime.now(UTC)))
+
+    assert [len(part) for part in desk.do(lambda tx: tx.tickets.open_or_changed_since(0, 20))] == [21, 2]
+    body = desk.do(lambda tx: tx.mail.last_heartbeat("lead")).body
+    assert body.startswith("1. two queued: Job 0; 2. one queued: Job 1;")
+    assert "(+10 more)" in body
+
+
+@pytest.fixture
+async def workerless(tmp_path):
+    """A Runtime on a Temporal of its own. With no worker, whatever is started stays running."""
+    with TemporalServer(tmp_path / "temporal") as server:
+        home = Home(tmp_path)
+        home.settings_file.write_text(yaml.safe_dump({"temporal": {"address": server.address}}))
+        runtime = Runtime(home)
+        yield runtime
+        await runtime.close()
+
+
+async def test_the_reconciler_looks_up_one_batch_unless_workflows_are_missing(workerless, monkeypatch):
+    runtime, asked = workerless, []
+    monkeypatch.setattr(reconcile, "BATCH", 3)
+    client, running = await runtime.temporal.client(), runtime.temporal.running
+
+    async def noting(among):
+        asked.extend(among)
+        return await running(among)
+
+    async def reconciled(count, wanted):
+        """Make rounds, and play the workflows that read their wake-ups. Returns the ids that were looked up."""
+        asked.clear()
+        for _ in range(count):
+            await reconcile.reconcile(runtime)
+        await runtime.write(lambda tx: [tx.wakes.clear(id) for id in ids])
+        await until_running(wanted)
+        return list(asked)
+
+    async def until_running(wanted):
+        async with asyncio.timeout(60):
+            while await running(ids) != set(wanted):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+
+    monkeypatch.setattr(runtime.temporal, "running", noting)
+    # These have no workflow and no wake-up, as when Temporal has lost its database.
+    with runtime.store.write() as tx:
+        ids = [receive.ask(tx, receive.Ask(text=f"Job {number}")).id for number in range(10)]
+        for id in ids:
+            tx.wakes.clear(id)
+    await reconciled(1, ids)
+
+    assert len(await reconciled(1, ids)) == 3
+    assert set(await reconciled(4, ids)) == set(ids)
+
+    for id in ids[::3]:
+        await client.get_workflow_handle(id).terminate()
+    await until_running(set(ids) - set(ids[::3]))
+    await reconciled(1, ids)
