@@ -38,6 +38,26 @@ def connect(
     create: Create = None,
 ) -> None:
     """Connect a platform, list any missing permissions, and pair an owner."""
+    from retinue.adapters.config import Home
+    from retinue.cli.undo import Undo
+
+    undo = Undo(Home.locate())
+    try:
+        add_channel(provider, name, base_url, settings, owner, create)
+    except BaseException:
+        if undo.possible:
+            undo.perform()
+        raise
+
+
+def add_channel(
+    provider: str,
+    name: str | None,
+    base_url: str | None,
+    settings: list[str] | None,
+    owner: str | None,
+    create: bool | None,
+) -> None:
     from retinue.operations.team import versions
 
     given: dict[str, Any] = {key: value for key, _, value in (item.partition("=") for item in settings or ())}

@@ -1,12 +1,11 @@
 """`setup`: a model, a repository, a chat and a first request, by the commands that do each alone."""
 
 import os
+import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -39,6 +38,7 @@ def setup(
 ) -> None:
     """Set up a model, a repository and a chat, and make a first request. Run it again to change or add any."""
     from retinue.adapters.config import Home
+    from retinue.cli.undo import Undo
     from retinue.operations.admin.doctor import try_sandbox
     from retinue.operations.room.overview import set_up
     from retinue.operations.team import versions
@@ -48,35 +48,66 @@ def setup(
         say(f"The sandbox {await try_sandbox(runtime)}.")
         return await runtime.read(set_up)
 
-    with _step("The sandbox"):
+    home = Home.locate()
+    undo = Undo(home)
+    chosen: dict[str, str] = {}
+    try:
+        _begin("The sandbox")
         done = run(look)
-    with _step("A model"):
-        _choose_model(Home.locate(), provider, key_file, model, has_one=done["model"])
-    with _step("A repository"):
+        _begin("A model")
+        chosen = _choose_model(home, provider, key_file, model, has_one=done["model"])
+        _begin("A repository")
         here = "." if Path(".git").exists() and not done["repository"] else SKIP
         if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH"):
+            undo.expect_edit()
             _add_repository(repo, verify)
-    with _step("A chat"):
+        _begin("A chat")
         if chat := _answer(chat, f"Which platform: {connect.PLATFORMS.rstrip('.')}", SKIP, "retinue connect PLATFORM"):
-            connect.connect(chat.lower(), base_url=base_url, settings=settings, owner=owner, create=create)
-    with _step("A first request"):
-        if request := _answer(request, "What shall it do", SKIP, 'retinue ask "…" --wait'):
-            tickets.ask(request, wait=True)
-    say("\nSet-up is finished. `retinue up` runs Retinue, and `retinue service install` keeps it running.")
-
-
-@contextmanager
-def _step(title: str) -> Iterator[None]:
-    say(f"\n== {title}")
-    again = "The earlier steps are kept. Run `retinue setup` again to go on."
+            connect.add_channel(chat.lower(), None, base_url, settings, owner, create)
+    except BaseException as error:
+        if undo.possible:
+            undo.perform()
+            _stop(error, "The home is as it was. Run `retinue setup` again.")
+        _save(home, chosen)
+        _stop(error, f"The answers so far are saved. To finish, run `retinue connect {chat or 'PLATFORM'}`.")
+    _save(home, chosen)
+    if not (changed := bool(chosen or repo or chat)):
+        undo.perform()
     try:
-        yield
-    except RetinueError as error:
-        raise RetinueError(f"{error}\n{again}") from None
-    except (typer.Exit, typer.Abort, KeyboardInterrupt) as ended:
-        if code := getattr(ended, "exit_code", 130):
-            warn(f"\n{again}")
-            raise typer.Exit(code) from None
+        _begin("A first request")
+        if request := _answer(request, "What shall it do", SKIP, 'retinue ask "…" --wait'):
+            _ask(request)
+    except BaseException as error:
+        _stop(error, 'Set-up is finished, but for the first request. Make one with `retinue ask "…" --wait`.')
+    if changed or request:
+        say("\nSet-up is finished. `retinue up` runs Retinue, and `retinue service install` keeps it running.")
+    else:
+        say("\nNothing was changed. `retinue setup --help` lists a flag for each answer; `retinue up` runs Retinue.")
+
+
+def _begin(step: str) -> None:
+    # A terminal that is closed at a question must end set-up as Ctrl-C does. Each `run` resets SIGTERM.
+    for number in signal.SIGHUP, signal.SIGTERM:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    say(f"\n== {step}")
+
+
+def _stop(error: BaseException, next_step: str) -> NoReturn:
+    if isinstance(error, RetinueError):
+        raise RetinueError(f"{error}\n{next_step}") from None
+    if not isinstance(error, typer.Exit | typer.Abort | KeyboardInterrupt):
+        raise error
+    warn(f"\n{next_step}")
+    raise typer.Exit(getattr(error, "exit_code", 130)) from None
+
+
+def _ask(request: str) -> None:
+    try:
+        tickets.ask(request, wait=True)
+    except typer.Exit as ended:
+        if ended.exit_code:
+            raise
 
 
 def _answer(given: str | None, question: str, default: str, later: str) -> str | None:
@@ -99,8 +130,10 @@ def _add_repository(source: str, verify: str | None) -> None:
             warn(f"It is added, but its tests did not run. For later: retinue repo add {quote(source)} --verify CMD")
 
 
-def _choose_model(home: "Home", provider: str | None, key_file: Path | None, model: str | None, has_one: bool) -> None:
-    """Try the model with a real turn, and only then save its key and name."""
+def _choose_model(
+    home: "Home", provider: str | None, key_file: Path | None, model: str | None, has_one: bool
+) -> dict[str, str]:
+    """Try the model with a real turn, and return the variables that hold its key and name."""
     from retinue.adapters.models.names import DEFAULTS, model_name
     from retinue.operations.admin.model_checks import check_models
 
@@ -117,15 +150,18 @@ def _choose_model(home: "Home", provider: str | None, key_file: Path | None, mod
                 raise Blocked(f"{in_use} is in use. To change that, add --model {DEFAULTS[variable]['pro']}.")
         say(f"{run(lambda runtime: check_models([home.preset('coder')], runtime))}.")
     except RetinueError as error:
-        hint = "Nothing was saved." if chosen else "To give another key, add --provider NAME."
-        raise RetinueError(f"{error}\n{hint}") from None
+        raise RetinueError(str(error) if chosen else f"{error}\nTo give another key, add --provider NAME.") from None
     finally:
         for variable in chosen:
             del os.environ[variable]
         os.environ.update(before)
+    return chosen
+
+
+def _save(home: "Home", chosen: dict[str, str]) -> None:
     for variable, value in chosen.items():
         home.set_secret(variable, value)
-        if before.get(variable, value) != value:
+        if (os.environ.get(variable) or value) != value:
             warn(f"This shell's own {variable} overrides the one that was saved. Unset it.")
 
 
