@@ -7,6 +7,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
@@ -15,8 +16,9 @@ import pytest
 import yaml
 
 from retinue.adapters.channels.slack.channel import MANIFEST, Slack
+from retinue.adapters.config import template
 from retinue.adapters.scripted_model import Refusal
-from tests.installation import steps, write
+from tests.installation import eventually, steps, write
 from tests.standins.feishu import USER, FeishuStandIn
 from tests.standins.github import GitHubStandIn
 
@@ -33,6 +35,10 @@ def owners(retinue):
     return yaml.safe_load((retinue.home / "team.yml").read_text())["policy"]["owners"]
 
 
+def contents(home):
+    return {str(path.relative_to(home)): path.is_file() and path.read_bytes() for path in home.rglob("*")}
+
+
 def test_setup_goes_from_an_empty_home_to_a_first_result_and_a_wrong_key_saves_nothing(
     keyless, model, repository, tmp_path
 ):
@@ -40,7 +46,7 @@ def test_setup_goes_from_an_empty_home_to_a_first_result_and_a_wrong_key_saves_n
     model.script = steps(Refusal(401, "Incorrect API key"))
     refused = keyless.run("setup", *MODEL, "--key-file", key)
     assert (refused.returncode, "Run `retinue setup` again" in refused.stderr) == (1, True)
-    assert not (keyless.home / ".env").exists()
+    assert contents(keyless.home) == {}
 
     key.write_bytes(b"\xef\xbb\xbfright-key\r\n")
     fix = steps(write("calc.py", "def add(a, b):\n    return a + b\n"), "Fixed.")
@@ -60,15 +66,27 @@ def test_setup_goes_from_an_empty_home_to_a_first_result_and_a_wrong_key_saves_n
     assert asked["callbacks"] == {"items": ["card.action.trigger"]}
 
 
-def test_at_a_terminal_it_asks_and_the_end_of_input_names_the_next_step(keyless):
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGHUP, marks=pytest.mark.long)])
+def test_stopping_at_a_question_leaves_only_what_the_person_put_in_the_home_meanwhile(keyless, ending):
     ours, theirs = pty.openpty()
-    command = [*keyless.program, "setup"]
-    os.write(ours, b"\x04")
-    ended = subprocess.run(command, env=keyless.environment, stdin=theirs, capture_output=True, text=True, check=False)
+    streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*keyless.program, "setup"], env=keyless.environment, **streams) as setup:
+        said = b""
+        while b"Whose key" not in said:
+            said += setup.stdout.read1() or pytest.fail(f"It ended without asking: {setup.stderr.read()}")
+        (keyless.home / "presets/coder.yml").write_text("mine")
+        setup.send_signal(ending)
+        said = setup.communicate()[1]
     for end in ours, theirs:
         os.close(end)
-    assert (ended.returncode, "Whose key" in ended.stdout, "`retinue setup` again" in ended.stderr) == (130, True, True)
-    assert not (keyless.home / ".env").exists()
+    assert (setup.returncode, b"`retinue setup` again" in said) == (130, True)
+    assert contents(keyless.home) == {"presets": False, "presets/coder.yml": b"mine"}
+
+
+def test_with_no_terminal_and_no_answers_no_home_is_made(fresh, tmp_path):
+    fresh.environment["RETINUE_HOME"] = str(tmp_path / "data/retinue")
+    assert "`retinue setup --help`" in fresh.run("setup").stdout
+    assert not (tmp_path / "data").exists()
 
 
 def test_a_repository_whose_tests_cannot_run_does_not_end_it(fresh, repository):
@@ -77,12 +95,33 @@ def test_a_repository_whose_tests_cannot_run_does_not_end_it(fresh, repository):
     assert "For later: retinue ask" in done.stdout
 
 
-def test_an_expired_qr_code_saves_nothing(fresh):
+@pytest.mark.parametrize("command", ["connect", "setup"])
+def test_an_expired_qr_code_leaves_the_home_as_it_was(keyless, repository, tmp_path, command):
+    (key := tmp_path / "key").write_text("right-key\n")
+    (keyless.home / "team.yml").write_text("# Mine\n" + template("solo"))
+    earlier = ("setup", *MODEL, "--key-file", key, "--repo", repository, "--verify", "true", "--chat")
+    before = contents(keyless.home)
     with FeishuStandIn() as feishu:
         feishu.api.scan = {"error": "expired_token"}
-        failed = fresh.run("connect", "feishu", "--base-url", feishu.url, "--create")
-    assert "expired. Run this again" in failed.stderr
-    assert [name for name in (".env", "retinue.yml") if (fresh.home / name).exists()] == []
+        arguments = (*(earlier if command == "setup" else [command]), "feishu", "--base-url", feishu.url, "--create")
+        assert "expired. Run this again" in keyless.run(*arguments).stderr
+    assert contents(keyless.home) == before
+
+
+def test_a_feishu_app_made_by_hand_connects_before_it_is_published_and_pairs_afterwards(fresh):
+    with FeishuStandIn() as feishu:
+        feishu.api.has_bot = False
+        fresh.environment["FEISHU_APP_SECRET"] = feishu.app_secret
+        arguments = ("connect", "feishu", "--base-url", feishu.url, "--set", f"appId={feishu.app_id}")
+        with fresh.spawn(*arguments, stdout=subprocess.PIPE, text=True) as connect:
+            said = ""
+            while not (code := re.search(r"(?m)^ +(p-\w+)$", said)):
+                said += connect.stdout.readline() or pytest.fail(said)
+            eventually(lambda: feishu.events.connections)
+            feishu.api.has_bot = True
+            feishu.say(code[1])
+            connect.stdout.read()
+    assert ("The app has no bot" in said, owners(fresh)) == (True, [f"feishu:{USER}"])
 
 
 def test_a_github_app_is_created_from_a_manifest_and_keeps_another_apps_key(fresh, tmp_path):

@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
 from retinue.adapters.channels.base import OutcomeUnknown, Rejected, TryLater
-from retinue.adapters.channels.feishu.client import Client, Json, request
+from retinue.adapters.channels.feishu.client import Client, Json, Refusal, request
 from retinue.adapters.channels.feishu.content import Me
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.channels.feishu.sdk import GEN_ENDPOINT_URI, application, im
 
-MEMBERS_PER_PAGE = 100
+GROUPS_PER_PAGE = MEMBERS_PER_PAGE = 100
+_NO_BOT = {11205, 230006}
 _AS_WRITTEN = "user_card_content"  # Otherwise a card reads as "please upgrade your client".
 
 
@@ -33,11 +34,16 @@ class Api:
         self.now = client.now
         self.direct_chats: dict[str, str] = {}
         """The chat of each user whom this process has written to. Feishu has no call that tells a bot."""
-        self.pages = 0
-        """How many pages of lists have been asked for."""
 
     async def identify(self) -> Me:
-        match await self._client.call(request("GET", "/open-apis/bot/v3/info")):
+        """Raises `NoBot` until a version with a bot is published. The credentials are right in that case."""
+        try:
+            answer = await self._client.call(request("GET", "/open-apis/bot/v3/info"))
+        except Refusal as refusal:
+            if refusal.code in _NO_BOT:
+                raise NoBot from None
+            raise
+        match answer:
             case {"bot": {"open_id": str(open_id)} as bot} if open_id:
                 name, enabled = bot.get("app_name") or self._options.app_id, bot.get("activate_status", 2) == 2
                 self._me = Me(open_id, self._options.app_id, name, enabled)
@@ -69,7 +75,7 @@ class Api:
         return (await self._data(asked.build())).get("app") or {}
 
     async def groups(self) -> list[str]:
-        chats = self._items(im.ListChatRequest.builder().page_size(100).build())
+        chats = self._items(im.ListChatRequest.builder().page_size(GROUPS_PER_PAGE).build())
         return [chat["chat_id"] async for chat in chats if chat.get("chat_id")]
 
     async def is_direct(self, chat: str) -> bool:
@@ -131,7 +137,6 @@ class Api:
     async def _items(self, request: Any) -> AsyncIterator[Json]:
         queries, token = request.queries, None
         while True:
-            self.pages += 1
             page = await self._data(request)
             for item in page.get("items") or ():
                 yield item if isinstance(item, dict) else {}

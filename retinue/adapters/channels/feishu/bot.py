@@ -2,7 +2,7 @@
 
 from retinue.adapters.channels.base import Rejected
 from retinue.adapters.channels.feishu import permissions
-from retinue.adapters.channels.feishu.api import Api
+from retinue.adapters.channels.feishu.api import Api, NoBot
 from retinue.adapters.channels.feishu.client import Client, Refusal
 from retinue.adapters.channels.feishu.listening import Listener
 from retinue.adapters.channels.feishu.options import Options
@@ -19,6 +19,13 @@ class Bot:
         self.api = Api(self._client, options)
         self.listener = Listener(name, options, self.api)
         self.sender = Sender(self.api, options)
+
+    async def name(self) -> str:
+        """An app has no bot until it is published, which comes after connecting it. `missing` says so."""
+        try:
+            return f"@{(await self.api.identify()).name}"
+        except NoBot:
+            return self._options.app_id
 
     async def missing(self) -> list[str]:
         return await permissions.missing(self.api, self._options)

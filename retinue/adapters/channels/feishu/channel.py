@@ -21,12 +21,11 @@ _GUIDE = """\
 2. Under Add Features, add Bot.
 3. Under Permissions & Scopes, add im:message, im:message.p2p_msg:readonly, im:message.group_at_msg:readonly,
    im:message.group_msg, im:chat:readonly and im:resource.
-4. Under Version Management & Release, publish a version that is available to your team. Until then it has no bot.
-5. Under Credentials & Basic Info, copy the App ID and the App Secret, and give them here.
-6. With `retinue up` running, open Events & Callbacks and choose the persistent connection on both tabs.
-   Add the event im.message.receive_v1 and the callback card.action.trigger.
-7. Publish another version, which turns the event on.
-8. Add the bot to a group, or write to it directly."""
+4. Under Credentials & Basic Info, copy the App ID and the App Secret, and give them here.
+5. While this waits for your code, or `retinue up` runs, open Events & Callbacks and choose the persistent
+   connection on both tabs. Add the event im.message.receive_v1 and the callback card.action.trigger.
+6. Under Version Management & Release, publish a version that is available to your team. Until then it has no bot.
+7. Send the bot the code. If that has expired, `retinue connect feishu` gives a new one."""
 
 
 class Feishu:
@@ -44,7 +43,7 @@ class Feishu:
         return await create(options, tell)
 
     async def identify(self) -> str:
-        return f"@{(await (await self._bot()).api.identify()).name}"
+        return await (await self._bot()).name()
 
     async def missing(self) -> list[str]:
         return await (await self._bot()).missing()

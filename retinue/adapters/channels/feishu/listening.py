@@ -7,12 +7,12 @@ import asyncio
 import contextlib
 import json
 import logging
-from collections.abc import Coroutine, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected
 from retinue.adapters.channels.feishu import webhooks
-from retinue.adapters.channels.feishu.api import Api
+from retinue.adapters.channels.feishu.api import Api, NoBot
 from retinue.adapters.channels.feishu.client import Json
 from retinue.adapters.channels.feishu.connection import Connection, Delivery, connected
 from retinue.adapters.channels.feishu.content import MALFORMED, Said
@@ -20,7 +20,7 @@ from retinue.adapters.channels.feishu.inbound import Reader
 from retinue.adapters.channels.feishu.members import Members
 from retinue.adapters.channels.feishu.options import Options
 from retinue.adapters.channels.feishu.recovery import Recovery, note_direct_chat, switch_on
-from retinue.adapters.channels.wire import keep_alive
+from retinue.adapters.channels.wire import keep_alive, together
 from retinue.domain.chat import Press
 from retinue.domain.values import clip
 
@@ -28,9 +28,6 @@ logger = logging.getLogger(__name__)
 
 _HEAD_START_SECONDS = 10
 _MAX_NOTICE = 200
-_RETRY_SECONDS = 60
-# An organisation's apps share a monthly quota of calls. Resting so long for each keeps an idle bot under 3,000.
-_RECOVERY_REST_SECONDS, _MEMBERS_REST_SECONDS = 30 * 60, 60 * 60
 
 
 class _Heard(NamedTuple):
@@ -50,14 +47,16 @@ class Listener:
         self._members = Members(api, options.sync_chat)
 
     async def listen(self, inlet: Inlet) -> None:
-        await self._api.identify()
-        await switch_on(inlet, self._api.now())
+        """The long connection needs no bot: the console wants it open before the version that adds one is published."""
         recovery = Recovery(self._options, self._api, self._reader, inlet)
         if self._options.webhook:
-            await _together(
+            with contextlib.suppress(NoBot):
+                await self._api.me()  # Checks the credentials, and sets the clock.
+            await switch_on(inlet, self._api.now())
+            await together(
                 keep_alive(inlet, self._options.ping_seconds),
-                self._recover(recovery, asyncio.Event()),
-                self._sync_members(inlet),
+                recovery.run(),
+                self._members.keep_reading(inlet, self._options.sync_seconds),
             )
         else:
             await self._stay_connected(inlet, recovery)
@@ -75,7 +74,6 @@ class Listener:
     async def _stay_connected(self, inlet: Inlet, recovery: Recovery) -> None:
         messages: asyncio.Queue[tuple[Delivery, _Event]] = asyncio.Queue()
         others: asyncio.Queue[tuple[Delivery, _Event]] = asyncio.Queue()  # A press has three seconds, so never waits.
-        caught_up = asyncio.Event()
 
         async def sort(connection: Connection) -> None:
             while True:
@@ -87,7 +85,7 @@ class Listener:
             # A follow-up must not overtake a request that is still to be recovered.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_HEAD_START_SECONDS):  # `wait_for` can swallow a cancellation.
-                    await caught_up.wait()
+                    await recovery.caught_up.wait()
             await take(connection, messages)
 
         async def take(connection: Connection, queue: asyncio.Queue[tuple[Delivery, _Event]]) -> None:
@@ -105,15 +103,16 @@ class Listener:
                     recovery.saw(event.said.id)
                 await connection.acknowledge(delivery, answer)
 
-        endpoint = await self._api.endpoint()
+        endpoint = await self._api.endpoint()  # Checks the credentials, and sets the clock.
+        await switch_on(inlet, self._api.now())
         async with connected(endpoint.url, inlet) as connection:
-            await _together(
+            await together(
                 connection.keep_alive(min(self._options.ping_seconds, endpoint.ping_seconds or float("inf"))),
                 sort(connection),
                 take_messages(connection),
                 take(connection, others),
-                self._recover(recovery, caught_up),
-                self._sync_members(inlet),
+                recovery.run(),
+                self._members.keep_reading(inlet, self._options.sync_seconds),
             )
 
     async def _read(self, payload: bytes, inlet: Inlet) -> _Event:
@@ -145,33 +144,3 @@ class Listener:
                 if trigger := await self._reader.trigger(said, direct):
                     await inlet.receive(trigger)
         return {}
-
-    async def _recover(self, recovery: Recovery, caught_up: asyncio.Event) -> None:
-        retry: float = _RETRY_SECONDS
-        while True:
-            before = self._api.pages
-            await recovery.catch_up()
-            caught_up.set()
-            usual = max(1, self._api.pages - before) * _RECOVERY_REST_SECONDS
-            rest, retry = (min(retry, usual), 2 * retry) if recovery.behind else (usual, _RETRY_SECONDS)
-            await asyncio.sleep(self._options.recover_seconds or rest)
-
-    async def _sync_members(self, inlet: Inlet) -> None:
-        await self._members.read(inlet)
-        while self._options.sync_chat:
-            await asyncio.sleep(self._options.sync_seconds or self._members.pages * _MEMBERS_REST_SECONDS)
-            await self._members.read(inlet)
-
-
-async def _together(*jobs: Coroutine[Any, Any, None]) -> None:
-    """Runs the jobs together.
-
-    The first to fail stops the rest, and its error is raised unwrapped, which a `TaskGroup` would not do.
-    """
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,5 +1,6 @@
 """Keeps the list of `syncChat`'s members, who are admitted."""
 
+import asyncio
 import logging
 import math
 import time
@@ -10,14 +11,23 @@ from retinue.adapters.channels.feishu.api import MEMBERS_PER_PAGE, Api
 logger = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 300
+_SECONDS_PER_CALL = 60 * 60
 
 
 class Members:
     def __init__(self, api: Api, chat: str | None) -> None:
         self._api, self._chat = api, chat
         self._read_at = -math.inf
-        self.pages = 1
-        """How many calls a reading takes."""
+        self._pages = 1
+
+    async def keep_reading(self, inlet: Inlet, seconds: float | None) -> None:
+        """Reads the list whenever it is due, which a new connection does not bring forward."""
+        if self._read_at == -math.inf or not self._chat:
+            await self.read(inlet)
+        while self._chat:
+            await asyncio.sleep(self._read_at + (seconds or self._pages * _SECONDS_PER_CALL) - time.monotonic())
+            await self.read(inlet)
+        await asyncio.Future()
 
     async def read(self, inlet: Inlet) -> None:
         try:
@@ -25,7 +35,7 @@ class Members:
         except ChannelError as error:
             logger.warning("Could not list the members of %s, so the last list stands. %s", self._chat, error)
         else:
-            self.pages = len(members) // MEMBERS_PER_PAGE + 1
+            self._pages = len(members) // MEMBERS_PER_PAGE + 1
             await inlet.members(members)
         self._read_at = time.monotonic()
 

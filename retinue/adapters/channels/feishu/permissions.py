@@ -6,7 +6,6 @@ from retinue.adapters.channels.feishu.api import Api, NoBot
 from retinue.adapters.channels.feishu.client import Refusal
 from retinue.adapters.channels.feishu.options import Options
 
-_NO_BOT = {11205, 230006}
 _PUBLISH = "in the developer console, and publish a new version."
 
 
@@ -42,10 +41,6 @@ async def _bot(api: Api) -> list[str]:
         me = await api.identify()
     except NoBot as error:
         return [str(error)]
-    except Refusal as refusal:
-        if refusal.code not in _NO_BOT:
-            raise
-        return [str(NoBot())]
     return [] if me.enabled else ["The app is not enabled. Publish a version, and have an administrator approve it."]
 
 

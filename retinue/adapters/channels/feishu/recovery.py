@@ -1,16 +1,20 @@
 """Reads history for what events did not bring. Every time here is by the platform's clock.
 
 The cursors are `since`, the first switch-on; `listed`, the last listing of groups; and `group:ID`, `direct:ID` and
-`thread:ID`, each the moment before its last complete reading began.
+`thread:ID`, each the moment before its last complete reading began. `anchor:ID` is the thread of a followed message.
+
+A round reads what has waited longest first, and ends early when its allowance is spent.
 """
 
 import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator
+from typing import NoReturn
 
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected, TryLater
-from retinue.adapters.channels.feishu.api import Api
+from retinue.adapters.channels.feishu.allowance import MOST_SAVED, Allowance
+from retinue.adapters.channels.feishu.api import GROUPS_PER_PAGE, Api
 from retinue.adapters.channels.feishu.client import Json
 from retinue.adapters.channels.feishu.content import MALFORMED, Said
 from retinue.adapters.channels.feishu.inbound import Reader
@@ -20,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _OVERLAP_SECONDS = 120  # A message can be listed some time after its date.
 _MAX_SEEN = 10_000
+_RETRY_SECONDS = 60
 
 
 async def switch_on(inlet: Inlet, now: float) -> dict[str, str]:
@@ -46,11 +51,11 @@ class Recovery:
         self._inlet = inlet
         self._cursors: dict[str, str] = {}
         self._seen: dict[str, None] = {}
-        self._threads: dict[str, str] = {}
-        """Thread ids, by the id of the message that each starts from."""
         self._last_errors: dict[str, str] = {}
-        self.behind = False
-        """Whether the last round left something unread that is worth another try soon."""
+        self._allowance = Allowance(inlet, api.now, limited=not options.recover_seconds)
+        self._failed = self._cut_short = False
+        self.caught_up = asyncio.Event()
+        """Set once the first round has ended, or has been put off."""
 
     def saw(self, id: str) -> None:
         """Marks a message as seen. This only saves work: the store decides what is a duplicate."""
@@ -58,14 +63,52 @@ class Recovery:
         if len(self._seen) > _MAX_SEEN:
             del self._seen[next(iter(self._seen))]
 
-    async def catch_up(self) -> None:
-        self.behind = False
+    async def run(self) -> NoReturn:
+        self._cursors = await switch_on(self._inlet, self._api.now())
+        await self._allowance.load()
+        # Enough for the chats, where new requests are, and to make a start on the threads.
+        rest = self._allowance.seconds_until(min(self._chat_calls(), MOST_SAVED // 2) + 2)
+        retry: float = _RETRY_SECONDS
+        while True:
+            if rest:
+                self.caught_up.set()
+                await asyncio.sleep(rest)
+            await self._round()
+            rest = max(self._allowance.seconds_until(), _RETRY_SECONDS)
+            if self._failed or self._cut_short:
+                calls = self._chat_calls() + len(await self._anchors())
+                rest = min(rest, max(retry, self._allowance.seconds_until(calls)))
+            retry = 2 * retry if self._failed else _RETRY_SECONDS
+            rest = self._options.recover_seconds or rest
+
+    async def _round(self) -> None:
+        self._failed = self._cut_short = False
         self._cursors = await switch_on(self._inlet, self._api.now())
         await self._find_chats()
-        for key in [key for key in self._cursors if key.startswith(("direct:", "group:"))]:
-            async with self._isolated(key):
-                await self._read_chat(key)
-        await self._read_followed()
+        anchors = await self._anchors()
+        for_threads = min(len(anchors), self._allowance.balance // 3)
+        for key in self._chats():
+            if await self._may_call(leaving=for_threads):
+                async with self._isolated(key):
+                    await self._read_chat(key)
+        await self._read_followed(anchors)
+
+    async def _may_call(self, leaving: int = 0) -> bool:
+        """Pays for one reading. Further pages of it hold messages, so an idle bot reads none."""
+        if allowed := self._allowance.balance > leaving:
+            await self._allowance.spend()
+        self._cut_short |= not allowed
+        return allowed
+
+    def _chat_calls(self) -> int:
+        return 1 + len(self._chats())
+
+    def _chats(self) -> list[str]:
+        return sorted((key for key in self._cursors if key.startswith(("direct:", "group:"))), key=self._start)
+
+    async def _anchors(self) -> list[str]:
+        addresses = [followed.address for followed in await self._inlet.followed() if followed.address.topic]
+        return list(dict.fromkeys(id for address in addresses for id in (address.topic, address.reply_to) if id))
 
     async def _find_chats(self) -> None:
         since, began = self._cursors["since"], self._api.now()
@@ -73,11 +116,13 @@ class Recovery:
         for chat in list(self._api.direct_chats.values()):
             await self._add(f"direct:{chat}", since)
         for chat in self._options.chats:
-            if self._cursors.keys().isdisjoint({f"direct:{chat}", f"group:{chat}"}):
+            if self._cursors.keys().isdisjoint({f"direct:{chat}", f"group:{chat}"}) and await self._may_call():
                 async with self._isolated(chat):
                     await self._add(f"{'direct' if await self._is_direct(chat) else 'group'}:{chat}", listed)
         async with self._isolated("the list of groups"):
+            await self._allowance.spend()
             groups = await self._api.groups()
+            await self._allowance.spend(len(groups) // GROUPS_PER_PAGE)
             for chat in groups:
                 await self._add(f"group:{chat}", listed)
             await self._keep_only("group", {*groups, *self._options.chats})
@@ -96,21 +141,24 @@ class Recovery:
             await self._hand_in(item, direct=kind == "direct", with_thread_since=start)
         await self._move(key, str(int(began)))
 
-    async def _read_followed(self) -> None:
-        addresses = [followed.address for followed in await self._inlet.followed() if followed.address.topic]
-        anchors = dict.fromkeys(id for address in addresses for id in (address.topic, address.reply_to) if id)
-        self._threads = {anchor: thread for anchor, thread in self._threads.items() if anchor in anchors}
-        for anchor in [anchor for anchor in anchors if anchor not in self._threads]:
-            async with self._isolated(anchor):
-                match await self._api.message(anchor):
-                    case [{"thread_id": str(thread)}, *_] if thread:
-                        self._threads[anchor] = thread
-        for thread in dict.fromkeys(self._threads.values()):
+    async def _read_followed(self, anchors: list[str]) -> None:
+        await self._keep_only("anchor", set(anchors))
+        threads = {self._cursors[key] for anchor in anchors if (key := f"anchor:{anchor}") in self._cursors}
+        for_reading = self._allowance.balance // 2
+        for anchor in [id for id in anchors if f"anchor:{id}" not in self._cursors]:
+            if await self._may_call(leaving=min(len(threads), for_reading)):
+                async with self._isolated(anchor):
+                    match await self._api.message(anchor):
+                        case [{"thread_id": str(thread)}, *_] if thread:
+                            await self._move(f"anchor:{anchor}", thread)
+                            threads.add(thread)
+        for thread in sorted(threads, key=lambda thread: (self._start(f"thread:{thread}"), thread)):
             key, began = f"thread:{thread}", self._api.now()
-            async with self._isolated(key):
-                await self._read_thread(thread, self._start(key), direct=False)
-                await self._move(key, str(int(began)))
-        await self._keep_only("thread", set(self._threads.values()))
+            if await self._may_call():
+                async with self._isolated(key):
+                    await self._read_thread(thread, self._start(key), direct=False)
+                    await self._move(key, str(int(began)))
+        await self._keep_only("thread", threads)
 
     async def _read_thread(self, thread: str, start: int, direct: bool) -> None:
         items = []
@@ -169,7 +217,7 @@ class Recovery:
                 logger.warning("Could not look for missed messages in %s. %s", what, error)
             self._last_errors[what] = str(error)
             if isinstance(error, TryLater):
-                self.behind = True
+                self._failed = True
                 await asyncio.sleep(error.seconds or 0)
         else:
             self._last_errors.pop(what, None)

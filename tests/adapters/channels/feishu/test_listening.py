@@ -1,10 +1,14 @@
 import asyncio
 import json
+from collections import Counter
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from retinue.adapters.channels.base import Rejected, TryLater
-from retinue.adapters.channels.feishu import members
+from retinue.adapters.channels.feishu import members, recovery
 from retinue.domain.chat import Address, Followed, Press
 from tests.contract.harness import MemoryInlet, listening, message, until
 from tests.standins.feishu import GROUP, USER
@@ -155,27 +159,51 @@ async def test_members_are_handed_in_whole_or_not_at_all(feishu):
     assert (await hear(feishu)).rosters == [set()]
 
 
-@pytest.mark.parametrize("threads", [0, 20])
-async def test_an_idle_bot_makes_under_3000_calls_a_month_however_many_threads_it_follows(feishu, monkeypatch, threads):
-    feishu.group(GROUP, *(f"ou_{number}" for number in range(250)))
-    inlet, following, rests, sleep = MemoryInlet(), [], [], asyncio.sleep
-    inlet.followed = lambda: sleep(0, following)
-    for number in range(threads):
-        root = feishu.say(f"Job {number}", chat=GROUP, lost=True)
-        following.append(Followed(address=Address(channel="fs", peer=GROUP, topic=root)))
+@pytest.mark.parametrize(("threads", "restarts"), [(0, False), (20, True), (400, True), (5000, False)])
+async def test_a_month_of_recovery_keeps_to_its_share_of_3000_calls_and_reads_everything_in_turn(
+    monkeypatch, threads, restarts
+):
+    """On a clock of its own, and so with an API that only counts."""
+    month, calls, inlet = 31 * 24 * 3600, Counter(), MemoryInlet()
+    api = SimpleNamespace(seconds=0, direct_chats={}, now=lambda: 10**9 + api.seconds)
+    following = [Followed(address=Address(channel="fs", peer=GROUP, topic=f"om_{n}")) for n in range(threads)]
 
-    def noted(seconds):
-        rests.extend([seconds] if seconds > 25 else [])
-        return sleep(seconds)
+    async def answer(what, result):
+        calls[what] += 1
+        return result
 
-    monkeypatch.setattr(asyncio, "sleep", noted)
-    async with opened(feishu, syncChat=GROUP, webhook="true", pingSeconds="0.01") as channel, listening(channel, inlet):
-        await until(lambda: len(rests) == 2, "both loops to rest")
-    month, recovery = 31 * 24 * 3600, sum(len(feishu.calls(method)) for method in ("chats", "history", "message"))
-    [recovery_rest] = [rest for rest in rests if rest != 3 * 3600]
-    tokens = month / 6480
-    assert month / recovery_rest * recovery + month / (3 * 3600) * len(feishu.calls("members")) + tokens < 3000
-    assert (recovery > threads, len(feishu.calls("bot"))) == (True, 1)
+    async def nothing_new(what):
+        for item in await answer(what, []):
+            yield item
+
+    async def sleep(seconds):
+        api.seconds += min(seconds, 3600) if restarts else seconds
+        if restarts or api.seconds > month:
+            raise TimeoutError
+
+    api.groups, api.message = lambda: answer("groups", [GROUP]), lambda id: answer(id, [{"thread_id": f"t{id}"}])
+    api.chat_since, api.newest_first = lambda chat, _: nothing_new(chat), lambda _, thread: nothing_new(thread)
+    inlet.followed = AsyncMock(return_value=following)
+    monkeypatch.setattr(recovery, "asyncio", SimpleNamespace(sleep=sleep, Event=asyncio.Event))
+    while api.seconds <= month:
+        with suppress(TimeoutError):
+            await recovery.Recovery(SimpleNamespace(chats=(), recover_seconds=None), api, None, inlet).run()
+    tokens, member_lists = month / 6480, month / 3600
+    assert 1000 < calls.total() < 3000 - tokens - member_lists
+    assert (calls[GROUP] >= 5, sum(what.startswith("tom_") for what in calls) >= min(threads, 300)) == (True, True)
+
+
+async def test_reconnecting_with_the_allowance_spent_costs_no_call_and_holds_up_no_message(feishu):
+    feishu.group(GROUP, USER)
+    inlet = MemoryInlet()
+    async with opened(feishu, syncChat=GROUP) as channel:
+        for text in "first", "second", "third":
+            async with listening(channel, inlet):
+                feishu.say(text)
+                await inlet.hears(text)
+                await until(lambda: inlet.rosters, "the members")
+            inlet.stored["allowance"] = "9999999999"
+    assert [len(feishu.calls(method)) for method in ("endpoint", "bot", "chats", "members")] == [3, 1, 1, 1]
 
 
 async def test_a_message_has_an_old_list_of_members_read_again_first(feishu, monkeypatch):
