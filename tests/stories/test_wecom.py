@@ -30,7 +30,7 @@ async def examined(installation):
         await runtime.close()
 
 
-def test_answers_go_out_on_the_listeners_socket_and_the_owners_hear_once_of_a_gap(fresh, model):
+def test_answers_go_out_on_the_listeners_socket_and_the_owners_hear_once_of_each_gap(fresh, model):
     model.script = lambda prompt: f"Answer to {prompt.said('user')[0]}."
     with WeComStandIn() as wecom:
         wecom.chats.add((USER, True))
@@ -47,13 +47,9 @@ def test_answers_go_out_on_the_listeners_socket_and_the_owners_hear_once_of_a_ga
         assert wecom.wait_for(GAP).to == USER
         eventually(lambda: all_delivered(fresh))
 
-        # Connecting again at once is routine, and no second gap.
         wecom.disconnect()
-        eventually(lambda: wecom.connections == 3)
-        wecom.wait_until_connected()
-        wecom.say(USER, "/status", direct=True)
-        eventually(lambda: len([sent for sent in wecom.sent if sent.to == USER]) > 1)
+        eventually(lambda: sum(GAP in sent.text for sent in wecom.sent) == 2)
         eventually(lambda: all_delivered(fresh))
         fresh.stop()
-    assert (sum(GAP in sent.text for sent in wecom.sent), wecom.connections) == (1, 3)
+    assert (sum(GAP in sent.text for sent in wecom.sent), wecom.connections) == (2, 3)
     assert wecom.secret not in fresh.log.read_text()

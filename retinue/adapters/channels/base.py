@@ -121,7 +121,10 @@ class Channel(Protocol):
         """One sentence for each missing permission or setting, saying where to grant it."""
 
     async def listen(self, inlet: Inlet) -> None:
-        """Passes events to `inlet` until it is cancelled or raises `ChannelError`. The caller starts it again."""
+        """Passes events to `inlet` until it is cancelled or raises `ChannelError`. The caller starts it again.
+
+        It may return when the platform asks for a new connection, and is then started again with no pause.
+        """
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, inlet: Inlet) -> Mapping[str, Any] | None:
         """Handles one pushed event and returns the JSON to answer with.

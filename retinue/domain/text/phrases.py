@@ -224,6 +224,11 @@ PHRASES: dict[str, tuple[str, str]] = {
         "lost: whoever got no answer should write again.",
         "{since} 至 {until}（UTC）期间未接收 {channel} 的消息，其间的消息可能已丢失；未得到回复的请重新发送。",
     ),
+    "gaps": (
+        "Retinue lost its connection to {channel} {count} times between {since} and {until} UTC. Messages from that "
+        "time may be lost: whoever got no answer should write again.",
+        "{since} 至 {until}（UTC）期间与 {channel} 的连接中断了 {count} 次，消息可能已丢失；未得到回复的请重新发送。",
+    ),
     "model slow": (
         "The model is slow or unavailable, so {ticket} is waiting for it. You will be told if this continues.",
         "模型响应缓慢或暂不可用，{ticket} 正在等待。如仍未恢复，会另行通知。",

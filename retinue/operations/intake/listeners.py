@@ -25,8 +25,6 @@ LEASE_SECONDS = 10
 ROUND_SECONDS = 2
 FOLLOW_SECONDS = 14 * 24 * 3600
 MAX_BACKOFF_SECONDS = 60
-RECONNECT_SECONDS = 60
-"""Reconnecting at the first try, within this time of the last answer, is no gap. Connections end routinely."""
 
 logger = logging.getLogger(__name__)
 
@@ -161,11 +159,13 @@ async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None
     while True:
         # What a platform will not offer again must wait out an outage of the store here.
         inlet = ChannelInlet(runtime if channel.traits.keeps_seconds else runtime.waiting_out_outages(), name, keeps)
-        grace = RECONNECT_SECONDS
         try:
             try:
                 sending = [_send(runtime, name, channel, inlet)] if channel.traits.one_socket else []
                 await together(channel.listen(inlet), *sending)
+                if inlet.heard_at:
+                    backoff = 1
+                    continue
             except ChannelError as error:
                 logger.warning("The channel %s is down: %s", name, error)
                 await runtime.write(lambda tx, reason: tx.channels.failed(name, reason), str(error))
@@ -174,9 +174,7 @@ async def _keep_listening(runtime: Runtime, name: str, channel: Channel) -> None
             cause = f"Its listener failed ({type(error).__name__}); Retinue's log has the cause."
             with suppress(Exception):  # The store may be what failed.
                 await runtime.write(lambda tx, reason: tx.channels.failed(name, reason), cause)
-            grace = 0
         backoff = 1 if inlet.heard_at else min(backoff * 2, MAX_BACKOFF_SECONDS)
-        keeps = channel.traits.keeps_seconds + (grace if inlet.heard_at else 0)
         await asyncio.sleep(backoff)
 
 

@@ -213,14 +213,12 @@ async def test_a_socket_that_stays_open_without_answering_pings_is_given_up(ding
     await channel.close()
 
 
-async def test_the_gateways_ping_is_echoed_and_its_request_to_reconnect_is_met(ding, channel):
-    async with listening(channel, inlet := MemoryInlet()):
+async def test_the_gateways_ping_is_echoed_and_its_request_to_reconnect_ends_the_listening(ding, channel):
+    async with listening(channel, MemoryInlet()) as task:
         ping = ding.push("ping", {"opaque": "123"}, "SYSTEM")
         assert await asyncio.to_thread(ding.answer_to, ping) == {"opaque": "123"}
         ding.push("disconnect", {"reason": "connection is expired"}, "SYSTEM")
-        await until(lambda: ding.connections == 2, "a new connection")
-        ding.say(USER, "hello")
-        await inlet.hears("hello")
+        await task
 
 
 async def test_messages_that_arrived_before_the_connection_was_lost_are_all_handed_in(ding, channel):

@@ -1,8 +1,9 @@
 import asyncio
+from datetime import timedelta
 
 from retinue.adapters.config import Home
 from retinue.domain.signals import WorkflowRef
-from retinue.operations.intake import listeners
+from retinue.operations.intake import listeners, missed_messages
 from retinue.operations.messages.outbox import direct_chats
 from retinue.operations.messages.send import deliver
 from retinue.operations.runtime import Runtime
@@ -32,8 +33,8 @@ async def test_reconnecting_never_gives_up(tmp_path, monkeypatch):
         await runtime.close()
 
 
-async def test_the_owners_hear_of_even_a_short_outage_on_a_platform_that_keeps_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(listeners, "MAX_BACKOFF_SECONDS", 0.01)
+async def test_the_owners_hear_of_every_gap_and_of_a_run_of_them_in_one_message(tmp_path, monkeypatch):
+    monkeypatch.setattr(listeners, "LEASE_SECONDS", 0)  # Every ping is recorded.
     runtime, owner = Runtime(home := Home(tmp_path)), f"dingtalk:{USER}"
 
     async def until(look):
@@ -41,22 +42,33 @@ async def test_the_owners_hear_of_even_a_short_outage_on_a_platform_that_keeps_n
             while not await runtime.read(look):  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
 
+    def run(tx):
+        return missed_messages.Run.model_validate_json(tx.cursors.get("dingtalk", "gaps"))
+
     with DingTalkStandIn() as dingtalk:
         for variable, value in dingtalk.secrets().items():
             home.set_secret(variable, value)
-        home.set_channel("dingtalk", dingtalk.options())
+        home.set_channel("dingtalk", dingtalk.options() | {"pingSeconds": "0.5"})
         await runtime.write(versions.add_owner, owner)
         listener = asyncio.create_task(listeners.listen(runtime, "holder"))
         await until(lambda tx: tx.channels.health("dingtalk").silent_seconds is not None)
-        dingtalk.down = True
         await asyncio.to_thread(dingtalk.disconnect)
-        await until(lambda tx: "503" in (tx.channels.health("dingtalk").error or ""))
-        dingtalk.down = False
         await until(lambda tx: tx.effects.pending())
+        for gaps in range(2, 7):
+            dingtalk.push("disconnect", {"reason": "connection is expired"}, "SYSTEM")
+            await until(lambda tx, gaps=gaps: run(tx).warnings + run(tx).count == gaps)
+        assert len(await runtime.read(lambda tx: tx.effects.pending())) == 3
+
+        def end_the_pause(tx):
+            tx.cursors.put("dingtalk", "gaps", run(tx).but(warned_at=tx.now - timedelta(minutes=5)).model_dump_json())
+
+        await runtime.write(end_the_pause)
+        await until(lambda tx: run(tx).warnings == 4)
         listener.cancel()
         await asyncio.gather(listener, return_exceptions=True)
         await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
-        assert ["was not listening to dingtalk" in sent.text for sent in dingtalk.sent] == [True]
+        assert ["was not listening to dingtalk" in sent.text for sent in dingtalk.sent] == [True, True, True, False]
+        assert "to dingtalk 3 times" in dingtalk.sent[-1].text
         await runtime.close()
 
 

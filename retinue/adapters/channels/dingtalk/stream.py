@@ -24,20 +24,19 @@ _socket_log.setLevel(logging.INFO)  # Below this, the library logs the ticket an
 
 
 async def listen(channel: str, client: Client, inlet: Inlet) -> None:
-    """Receives events, and reconnects at once when DingTalk asks, since it keeps no messages in between."""
-    while True:
-        url = await client.socket_url(_MESSAGES, _PRESSES)
-        try:
-            # With a bounded queue, a slow inlet would hold up the pongs too.
-            socket = await connect(url, ping_interval=None, close_timeout=1, max_queue=None, logger=_socket_log)
-        except (OSError, WebSocketException) as error:
-            raise wire.unanswered("DingTalk", error, writes=False, never_sent=True) from None
-        try:
-            async with socket:
-                ping = partial(_ping, socket, client.ping_seconds)
-                await wire.together(wire.keep_alive(inlet, client.ping_seconds, ping), _read(channel, socket, inlet))
-        except WebSocketException:
-            raise TryLater("The connection to DingTalk was lost.") from None
+    """Listens on one connection. Returns when DingTalk asks for a new one."""
+    url = await client.socket_url(_MESSAGES, _PRESSES)
+    try:
+        # With a bounded queue, a slow inlet would hold up the pongs too.
+        socket = await connect(url, ping_interval=None, close_timeout=1, max_queue=None, logger=_socket_log)
+    except (OSError, WebSocketException) as error:
+        raise wire.unanswered("DingTalk", error, writes=False, never_sent=True) from None
+    try:
+        async with socket:
+            ping = partial(_ping, socket, client.ping_seconds)
+            await wire.together(wire.keep_alive(inlet, client.ping_seconds, ping), _read(channel, socket, inlet))
+    except WebSocketException:
+        raise TryLater("The connection to DingTalk was lost.") from None
 
 
 async def _ping(socket: ClientConnection, seconds: float) -> None:
