@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 CERTIFICATES = (
     "CARGO_HTTP_CAINFO",
@@ -47,21 +48,22 @@ def _share_proxies() -> None:
     if not any(os.environ.get(name) for name in _PROXIES):
         return
     every = _proxy("all")
-    # aiohttp, Node and the sandbox would speak HTTP to a SOCKS proxy, so only an HTTP one fills these in.
+    # Node and urllib would speak HTTP to a SOCKS proxy, so only an HTTP one fills these in.
     http = "" if every.startswith("socks") else every
     secure = _proxy("https")
     proxies = {"all": every, "http": _proxy("http") or http, "https": secure or http}
     for scheme, url in proxies.items():
         os.environ.update(dict.fromkeys((f"{scheme}_proxy", f"{scheme.upper()}_PROXY"), url) if url else {})
-    if every and not (http or secure):
-        for name in "ws_proxy", "wss_proxy":  # websockets reads these, but not ALL_PROXY.
-            os.environ.setdefault(name, every)
+    # websockets does not read ALL_PROXY, and sends a password without decoding it.
+    for name, url in ("ws_proxy", proxies["http"] or every), ("wss_proxy", proxies["https"] or every):
+        if url.startswith("socks") or "%" in url:
+            os.environ.setdefault(name, unquote(url))
     # GNOME lists ranges such as 127.0.0.0/8, which few libraries match.
     listed = [host.strip() for name in _EXEMPT for host in os.environ.get(name, "").split(",") if host.strip()]
     os.environ.update(dict.fromkeys(_EXEMPT, "*" if "*" in listed else ",".join(dict.fromkeys([*listed, *_LOOPBACK]))))
 
 
 def _proxy(scheme: str) -> str:
-    """GNOME writes `socks://` for SOCKS 5, and curl's users leave out `http://`."""
+    """GNOME writes `socks://` for SOCKS 5 with names looked up by the proxy, and curl's users leave out `http://`."""
     url = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY", "")
-    return re.sub("^socks://", "socks5://", url) if "://" in url or not url else f"http://{url}"
+    return re.sub("^socks://", "socks5h://", url) if "://" in url or not url else f"http://{url}"

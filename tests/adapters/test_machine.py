@@ -3,7 +3,6 @@ import os
 import ssl
 import subprocess
 import sys
-from contextlib import closing, suppress
 from urllib.request import getproxies_environment, proxy_bypass_environment
 
 import httpx
@@ -14,6 +13,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
 from retinue.adapters.machine import CERTIFICATES, inherited, settle
+from tests.standins.socks import Socks
 
 
 @pytest.mark.parametrize(
@@ -74,28 +74,13 @@ async def test_a_bundle_in_one_variable_is_trusted_by_every_client(bare, tmp_pat
             await asyncio.to_thread(subprocess.run, command, env=inherited(), check=True)
 
 
-async def test_a_socks_proxy_carries_requests_and_websockets(bare):
-    async def pipe(reader, writer):
-        with suppress(OSError), closing(writer):
-            while data := await reader.read(4096):
-                writer.write(data)
-
-    async def socks(reader, writer):
-        await reader.read(16)
-        writer.write(b"\5\0")
-        asked.append(await reader.read(300))
-        theirs, onward = await asyncio.open_connection(*server.sockets[0].getsockname())
-        writer.write(b"\5\0\0\1" + bytes(6))
-        await asyncio.gather(pipe(reader, onward), pipe(theirs, writer))
-
-    asked = []
-    async with (
-        serve(lambda socket: socket.send("hello"), "127.0.0.1", 0, process_request=plain_page) as server,
-        await asyncio.start_server(socks, "127.0.0.1", 0) as proxy,
-    ):
-        os.environ["ALL_PROXY"] = f"socks5h://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-        settle()
-        assert (await asyncio.to_thread(requests.get, "http://chat.test")).status_code == 200
-        async with connect("ws://chat.test") as socket:
-            assert await socket.recv() == "hello"
-    assert [b"chat.test" in each for each in asked] == [True, True]
+async def test_gnomes_socks_proxy_carries_requests_and_websockets_and_looks_up_their_names(bare):
+    async with serve(lambda socket: socket.send("hello"), "127.0.0.1", 0, process_request=plain_page) as server:
+        port = server.sockets[0].getsockname()[1]
+        with Socks() as proxy:
+            os.environ["ALL_PROXY"] = proxy.url.replace("socks5h", "socks")
+            settle()
+            assert (await asyncio.to_thread(requests.get, f"http://chat.test:{port}")).status_code == 200
+            async with connect(f"ws://chat.test:{port}") as socket:
+                assert await socket.recv() == "hello"
+    assert proxy.asked == [("chat.test", port)] * 2

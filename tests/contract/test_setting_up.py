@@ -1,6 +1,7 @@
 """What every channel does about its options and its secrets."""
 
 import logging
+import os
 import sys
 import traceback
 from importlib.metadata import entry_points
@@ -8,9 +9,11 @@ from importlib.metadata import entry_points
 import pytest
 
 from retinue.adapters.channels.base import ChannelError, Rejected
+from retinue.adapters.machine import settle
 from retinue.domain.errors import Blocked
 from tests.contract.driver import drivers
 from tests.contract.harness import listening, message
+from tests.standins.socks import Socks
 
 
 def test_every_channel_has_a_driver():
@@ -29,6 +32,25 @@ async def test_a_bot_that_is_set_up_has_a_name_and_lacks_nothing(driver, channel
     assert channel.traits.direct_chats == ("direct chats" in driver.capabilities)
     assert channel.traits.edits == ("edits" in driver.capabilities)
     assert bool(channel.traits.keeps_seconds) == ("recovery" in driver.capabilities)
+
+
+async def test_a_socks_proxy_carries_every_connection_and_its_refusal_is_a_channels_error(
+    provider, driver, start, inlet, monkeypatch
+):
+    with Socks() as proxy:
+        kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        monkeypatch.setattr(os, "environ", kept | {"ALL_PROXY": proxy.url})
+        settle()
+        del os.environ["no_proxy"], os.environ["NO_PROXY"]  # The stand-in is on loopback.
+        async with listening(channel := start(), inlet):
+            driver.mention("hello")
+            await channel.send((await inlet.hears("hello")).address, message(text="hello"), "key")
+        assert proxy.asked
+        assert (b"HTTP/1.1 101" in proxy.carried) == (provider in ("dingtalk", "discord", "feishu", "slack", "wecom"))
+        proxy.refuses = True
+        with pytest.raises(ChannelError) as caught:
+            await start().identify()
+    assert "hunter" not in str(caught.value)
 
 
 async def test_an_unknown_option_is_named(start):

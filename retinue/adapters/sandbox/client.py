@@ -15,6 +15,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self
 
+import python_socks
 from pydantic_ai.workspaces import WorkspaceUnavailableError
 
 from retinue.adapters.git.trees import remove_tree
@@ -43,7 +44,8 @@ FIXES = {
 }
 """How to fix a failed start, by the words in bubblewrap's error."""
 
-GATEWAY = "import sys; sys.path.append(sys.argv[2]); from retinue.adapters.sandbox.gateway import main; main()"
+GATEWAY = "import sys; sys.path += sys.argv[2:]; from retinue.adapters.sandbox.gateway import main; main()"
+GATEWAY_PATH = (Path(__file__).parents[3], Path(python_socks.__file__).parents[1])
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Sandbox:
         await asyncio.to_thread(_lay_out, policy, programs, settings)
         with errors.open("wb") as stderr, _once_the_last_has_ended(policy.folder):
             tether = await Tether.start(
-                [*PYTHON, "-c", GATEWAY, settings, Path(__file__).parents[3]],
+                [*PYTHON, "-c", GATEWAY, settings, *GATEWAY_PATH],
                 lock=policy.folder / "sandbox.lock",
                 evict=True,
                 env={name: os.environ[name] for name in ("PATH", *CERTIFICATES) if name in os.environ},

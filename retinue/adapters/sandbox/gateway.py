@@ -1,6 +1,6 @@
 """The process that stands outside one sandbox: it starts bubblewrap, serves the proxy and enforces the limits.
 
-It needs only the standard library, so it starts in milliseconds, and a large download never holds up the worker.
+It starts in milliseconds, on the standard library alone, and a large download never holds up the worker.
 """
 
 import json

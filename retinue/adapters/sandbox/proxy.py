@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from retinue.adapters.proxies import is_socks, looks_up_names, proxy_for, socks_options
+
 MAX_HEAD = 65_536
 MAX_CONNECTIONS = 400
 CONNECT_SECONDS = 30
@@ -23,7 +25,7 @@ def listed(host: str, patterns: Iterable[str]) -> bool:
 
 class Proxy:
     def __init__(self, domains: Sequence[str], upstream: Mapping[str, str]) -> None:
-        """`upstream` is the machine's own proxy for each scheme, and under `no` the hosts that bypass it."""
+        """`upstream` is the machine's own proxies, as `proxy_for` takes them."""
         self._domains = domains
         self._upstream = upstream
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -64,27 +66,21 @@ class Proxy:
         # One request for each connection, so that a second cannot name another host.
         headers = b"" if tunnel else HOP_BY_HOP.sub(b"", headers) + b"Connection: close\r\n"
         path = url._replace(scheme="", netloc="").geturl() or "/"
-        if parent := self._parent(url):
+        parent = proxy_for(url, self._upstream)
+        if parent and looks_up_names(parent) and not named and _is_spelled_local(host):
+            raise _not_this_machine(host)
+        if parent and not is_socks(parent):
             server = _through(parent)
             target = f"{host}:{port}" if tunnel else f"http://{host}:{port}{path}"
             if not tunnel:
                 return _sent(server, f"{method} {target} {version}\r\n{_signed_in(parent)}", headers, rest)
             return _sent(server, f"CONNECT {target} {version}\r\nHost: {target}\r\n{_signed_in(parent)}", b"", rest)
-        server = _connect(host, port, may_be_local=named)
+        server = _connect(host, port, parent, may_be_local=named)
         if not tunnel:
             return _sent(server, f"{method} {path} {version}\r\n", headers, rest)
         client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
         server.sendall(rest)
         return server
-
-    def _parent(self, url: SplitResult) -> SplitResult | None:
-        if not (address := self._upstream.get(url.scheme)):
-            return None
-        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # Slow to import.
-
-        if proxy_bypass_environment(url.netloc, self._upstream):
-            return None
-        return urlsplit(address if "://" in address else f"http://{address}")
 
 
 def _head(client: socket.socket) -> tuple[bytes, bytes]:
@@ -96,16 +92,32 @@ def _head(client: socket.socket) -> tuple[bytes, bytes]:
     return data[: end + 2], data[end + 4 :]
 
 
-def _connect(host: str, port: int, *, may_be_local: bool) -> socket.socket:
+def _connect(host: str, port: int, socks: SplitResult | None, *, may_be_local: bool) -> socket.socket:
     """Connect to the very address that was checked, since a name may resolve to this machine the second time."""
-    failure: OSError = PermissionError(f"{host} is an address of this machine, which the sandbox may not reach.")
-    for family, *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
-        if may_be_local or not _is_local(family, str(address[0])):
+    if socks and looks_up_names(socks):
+        return _through_socks(socks, host, port)
+    failure: OSError = _not_this_machine(host)
+    for family, *_, (address, *_) in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        if may_be_local or not _is_local(family, str(address)):
             try:
-                return socket.create_connection((str(address[0]), port), CONNECT_SECONDS)
+                if socks:
+                    return _through_socks(socks, str(address), port)
+                return socket.create_connection((str(address), port), CONNECT_SECONDS)
             except OSError as error:
                 failure = error
     raise failure
+
+
+def _not_this_machine(host: str) -> PermissionError:
+    return PermissionError(f"{host} is an address of this machine, which the sandbox may not reach.")
+
+
+def _is_spelled_local(host: str) -> bool:
+    """Whether the host is this machine without any lookup, which behind a proxy may be impossible."""
+    try:
+        return _is_local(socket.AF_INET, socket.inet_ntoa(socket.inet_aton(host.rstrip("."))))
+    except OSError:
+        return f".{host.rstrip('.')}".endswith(".localhost")
 
 
 def _is_local(family: socket.AddressFamily, address: str) -> bool:
@@ -131,6 +143,15 @@ def _through(parent: SplitResult) -> socket.socket:
     import ssl
 
     return ssl.create_default_context().wrap_socket(server, server_hostname=parent.hostname)
+
+
+def _through_socks(parent: SplitResult, host: str, port: int) -> socket.socket:
+    from python_socks import ProxyError, sync
+
+    try:
+        return sync.Proxy(**socks_options(parent)).connect(host, port, CONNECT_SECONDS)
+    except (ProxyError, OSError) as error:  # The library's text may name the proxy, which stays outside.
+        raise ConnectionError(f"The machine's SOCKS proxy did not connect ({type(error).__name__}).") from None
 
 
 def _signed_in(parent: SplitResult) -> str:

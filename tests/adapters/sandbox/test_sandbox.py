@@ -23,6 +23,7 @@ from retinue.domain.errors import Blocked
 from tests.adapters.machine import descendants, living, until, worker
 from tests.browser import FLAGS, chromium_program
 from tests.servers import postgres_programs
+from tests.standins.socks import Socks
 
 DETACH = "(setsid sleep 600 >/dev/null 2>&1 &); sleep 600 >/dev/null 2>&1 &"
 
@@ -252,6 +253,23 @@ async def test_the_machines_own_proxy_is_used_and_its_password_stays_outside(tmp
 
     signed = "Basic bWU6aHVudGVyMg=="
     assert proxy.reached == [("http://a.allowed.invalid:80/x", signed), ("a.allowed.invalid:443", signed)]
+
+
+async def test_the_machines_socks_proxy_is_used_but_not_to_reach_this_machine(tmp_path, monkeypatch):
+    with Socks() as proxy, Recorder() as index:
+        kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        monkeypatch.setattr(os, "environ", kept | {"all_proxy": proxy.url})
+        hosts = "index.invalid", "localhost", "127.1"
+        async with Workspace(tmp_path, private=[], domains=hosts) as workspace:
+
+            async def fetch(host):
+                url = f"http://{host}:{index.server_port}/x"
+                return (await workspace.run([sys.executable, "-c", FETCH, url], env=THROUGH_THE_PROXY)).stderr
+
+            assert ["Error 403" in await fetch(host) for host in hosts] == [False, True, True]
+            proxy.refuses = True
+            assert "Error 502" in await fetch("index.invalid")
+    assert (proxy.asked, index.reached) == ([("index.invalid", index.server_port)], [("/x", None)])
 
 
 async def test_large_replies_arrive_whole_after_a_command_has_used_the_network(tmp_path):

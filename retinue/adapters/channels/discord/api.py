@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from io import BytesIO
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from discord import ApplicationFlags, HTTPException, RateLimited
 from discord.http import HTTPClient, Route
-from yarl import URL
 
+from retinue.adapters.channels.aiohttp_proxy import NEVER_SENT, way_to
 from retinue.adapters.channels.base import Rejected
 from retinue.adapters.channels.wire import UPLOAD_SECONDS, too_fast, transient_error, unanswered
 from retinue.domain.values import clip
@@ -106,10 +105,10 @@ class _Http(HTTPClient):
     """
 
     def __init__(self, origin: str) -> None:
-        trace, url = aiohttp.TraceConfig(), URL(origin)
+        trace = aiohttp.TraceConfig()
         trace.on_request_end.append(self._check_response)
-        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
-        super().__init__(asyncio.get_running_loop(), proxy=proxy, http_trace=trace, max_ratelimit_timeout=30)
+        connector, proxy = way_to(origin)
+        super().__init__(asyncio.get_running_loop(), connector, proxy=proxy, http_trace=trace, max_ratelimit_timeout=30)
         self._origin = origin
         self.now = time.time()
         """The API's clock at its latest answer."""
@@ -129,8 +128,7 @@ class _Http(HTTPClient):
             fix = _FIXES.get(refusal.status, "Check that the conversation still exists, and the channel's baseUrl.")
             raise Rejected(f"Discord refused the request (HTTP {refusal.status}: {reason}). {fix}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            never_sent = isinstance(error, aiohttp.ClientConnectorError)
-            raise unanswered("Discord", error, writes=writes, never_sent=never_sent) from None
+            raise unanswered("Discord", error, writes=writes, never_sent=isinstance(error, NEVER_SENT)) from None
         return answer
 
     async def _check_response(self, _session: object, _context: object, call: aiohttp.TraceRequestEndParams) -> None:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import aiohttp
 import httpx
@@ -14,6 +13,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from retinue.adapters.channels import wire
+from retinue.adapters.channels.aiohttp_proxy import NEVER_SENT, way_to
 from retinue.adapters.channels.base import ChannelError, Rejected
 from retinue.adapters.channels.options import credential
 from retinue.domain.values import clip
@@ -21,6 +21,7 @@ from retinue.domain.values import clip
 Json = dict[str, Any]
 
 SHARE = "files.completeUploadExternal"
+TIMEOUT = aiohttp.ClientTimeout(total=20)
 
 _OPEN_SOCKET = "apps.connections.open"
 _SILENT = logging.Logger("slack_sdk", logging.CRITICAL)  # At DEBUG the SDK logs whole requests and answers.
@@ -36,13 +37,8 @@ class Api:
         self._options = options
         self._token = credential(secret, options["tokenEnv"], "the app's Install App page: xoxb-…", r"xoxb-[\w-]+")
         self._app_token = credential(secret, options["appTokenEnv"], "App-Level Tokens: xapp-…", r"xapp-[\w-]+")
-        base = options["baseUrl"].rstrip("/")
-        self._origin = urlsplit(base)
-        # The SDK's own retry would post a message twice.
-        self._client = AsyncWebClient(self._token, f"{base}/api/", timeout=20, logger=_SILENT, retry_handlers=[])
-        if proxy_bypass(self._origin.netloc):  # The SDK reads HTTPS_PROXY, but not NO_PROXY.
-            self._client.proxy = None
-        self.proxy = self._client.proxy
+        self.base = options["baseUrl"].rstrip("/")
+        self._origin = urlsplit(self.base)
         self.scopes: set[str] = set()
         self._me: Bot | None = None
         self._direct_chats: dict[str, str] = {}
@@ -109,16 +105,20 @@ class Api:
         as_json = method.startswith("chat.")
         writes = as_json or method == SHARE
         given = {name: value for name, value in arguments.items() if value is not None}
+        # The SDK's own retry would post a message twice.
+        client = AsyncWebClient(self._token, f"{self.base}/api/", logger=_SILENT, retry_handlers=[])
+        connector, client.proxy = way_to(self.base)  # The SDK reads HTTPS_PROXY, but not NO_PROXY.
         try:
-            # Blocks need JSON, which the methods that read do not take.
-            response = await self._client.api_call(
-                method, json=given if as_json else None, params=None if as_json else given
-            )
+            async with aiohttp.ClientSession(connector=connector, timeout=TIMEOUT) as client.session:
+                # Blocks need JSON, which the methods that read do not take.
+                response = await client.api_call(
+                    method, json=given if as_json else None, params=None if as_json else given
+                )
         except SlackApiError as error:
             raise self._refusal(method, error.response, writes) from None
-        except (aiohttp.ClientError, TimeoutError, AttributeError) as error:  # The last is the SDK's, for plain text.
-            never_sent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError)
-            raise wire.unanswered("Slack", error, writes=writes, never_sent=never_sent) from None
+        # The AttributeError is the SDK's, for plain text.
+        except (aiohttp.ClientError, TimeoutError, AttributeError) as error:
+            raise wire.unanswered("Slack", error, writes=writes, never_sent=isinstance(error, NEVER_SENT)) from None
         headers = {name.lower(): value for name, value in response.headers.items()}
         if date := parsedate_tz(headers.get("date")):
             self._clock = mktime_tz(date) - time.monotonic()

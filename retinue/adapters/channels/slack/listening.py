@@ -7,8 +7,9 @@ import logging
 import aiohttp
 
 from retinue.adapters.channels import wire
+from retinue.adapters.channels.aiohttp_proxy import way_to
 from retinue.adapters.channels.base import ChannelError, Inlet, Rejected, TryLater
-from retinue.adapters.channels.slack.api import Api, Json
+from retinue.adapters.channels.slack.api import TIMEOUT, Api, Json
 from retinue.adapters.channels.slack.inbound import Reader
 from retinue.adapters.channels.slack.recovery import Recovery
 from retinue.adapters.channels.slack.rendering import escape
@@ -22,9 +23,10 @@ async def listen(channel: str, api: Api, inlet: Inlet, ping_seconds: float) -> N
     await api.sign_in()
     url, reader = await api.socket_address(), Reader(channel, api, inlet)
     recovery = await Recovery.begin(api, reader, inlet)
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=20)) as session:
+    connector, proxy = way_to(api.base)
+    async with aiohttp.ClientSession(connector=connector, timeout=TIMEOUT) as session:
         try:
-            socket = await session.ws_connect(url, autoping=False, heartbeat=ping_seconds, proxy=api.proxy)
+            socket = await session.ws_connect(url, autoping=False, heartbeat=ping_seconds, proxy=proxy)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise wire.unanswered("Slack", error, writes=False, never_sent=True) from None
         try:
