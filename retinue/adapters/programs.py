@@ -22,6 +22,8 @@ from retinue.domain.values import clip_middle
 Progress = Callable[[str], None]
 
 TEMPORAL_SERVER = "1.31"
+APPARMOR_PROFILE = Path(f"/etc/apparmor.d/retinue-bwrap-{os.getuid()}")
+"""Where it exists, it lets this user's pinned bubblewrap, and no other, use user namespaces."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,13 @@ async def ensure_temporal(progress: Progress) -> Path:
 async def ensure_sandbox(progress: Progress) -> SandboxPrograms:
     if sys.platform != "linux":
         raise Blocked("The sandbox needs Linux: run the worker in a Linux virtual machine, a container or WSL 2.")
-    return SandboxPrograms(*[await _ensure(program, progress) for program in (BUBBLEWRAP, RIPGREP, UV, GIT_LFS)])
+    exempt = os.access(APPARMOR_PROFILE, os.F_OK)
+    bubblewrap = await (ensure_own_bubblewrap(progress) if exempt else _ensure(BUBBLEWRAP, progress))
+    return SandboxPrograms(bubblewrap, *[await _ensure(program, progress) for program in (RIPGREP, UV, GIT_LFS)])
+
+
+async def ensure_own_bubblewrap(progress: Progress) -> Path:
+    return await _ensure_pinned(BUBBLEWRAP, progress)
 
 
 async def ensure_git_lfs(progress: Progress) -> Path:
@@ -120,6 +128,10 @@ async def ensure_git_lfs(progress: Progress) -> Path:
 
 
 async def _ensure(program: Program, progress: Progress, folder: Path | None = None) -> Path:
+    return await asyncio.to_thread(_on_path, program) or await _ensure_pinned(program, progress, folder)
+
+
+async def _ensure_pinned(program: Program, progress: Progress, folder: Path | None = None) -> Path:
     prefix = (folder or cache_folder() / "programs") / f"{program.package}-{program.pinned}"
 
     async def install() -> None:
@@ -134,8 +146,6 @@ async def _ensure(program: Program, progress: Progress, folder: Path | None = No
         )
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
 
-    if found := await asyncio.to_thread(_on_path, program):
-        return found
     if not _installed(prefix):
         await _install_once(prefix, install, progress, name=f"{program.package} {program.pinned}", source="conda-forge")
     return prefix / "bin" / program.command

@@ -29,12 +29,14 @@ def demo(yes: Annotated[bool, typer.Option("--yes", help="Allow the action witho
     from retinue.adapters.scripted_model import ScriptedModel
     from retinue.cli import demo_story, rendering
     from retinue.cli.wait import follow, keyboard
+    from retinue.operations.admin.doctor import try_sandbox
     from retinue.operations.intake import receive
     from retinue.operations.team import versions
 
     folder = Path(tempfile.mkdtemp(prefix="retinue-demo-"))
 
     async def command(runtime: "Runtime") -> int:
+        await try_sandbox(runtime)
         await demo_story.make_repository(folder / "shop")
         await runtime.write(versions.apply, demo_story.TEAM)
         opened = await runtime.write(receive.ask, receive.Ask(text=demo_story.REQUEST))

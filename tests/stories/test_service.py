@@ -1,5 +1,8 @@
 """`retinue service`, beside a `systemctl` that only notes its calls."""
 
+import shutil
+import subprocess
+
 import pytest
 
 
@@ -24,6 +27,9 @@ def test_the_service_keeps_the_machines_settings_and_no_key(fresh, systemd, tmp_
     assert f'Environment="RETINUE_HOME={fresh.home}"' in unit
     assert r'Environment="https_proxy=http://me:p%%40\"ss@127.0.0.1:9"' in unit
     assert ("OPENAI_API_KEY" in unit, "OPENAI_API_KEY" in installed.stderr) == (False, True)
+    if shutil.which("systemd-analyze"):
+        verified = subprocess.run(["systemd-analyze", "verify", systemd], capture_output=True, text=True, check=True)
+        assert "retinue.service" not in verified.stderr  # It only warns of a line that it does not understand.
     assert systemd.stat().st_mode & 0o077 == 0
     assert "--user enable retinue.service\n--user restart retinue.service" in (tmp_path / "calls").read_text()
     assert (fresh.run("service", "uninstall").returncode, systemd.exists()) == (0, False)

@@ -7,8 +7,6 @@ import itertools
 import json
 import logging
 import os
-import re
-import shlex
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +19,7 @@ from pydantic_ai.workspaces import WorkspaceUnavailableError
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.machine import CERTIFICATES
 from retinue.adapters.programs import SandboxPrograms, ensure_sandbox
+from retinue.adapters.sandbox import apparmor
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.runner import FILE_LIMIT
 from retinue.adapters.sandbox.stream import Stream
@@ -34,8 +33,6 @@ START_SECONDS = 60
 KILL_SECONDS = 10
 MAX_REPLY = 2 * FILE_LIMIT
 
-APPARMOR = re.compile("RTM_NEWADDR|[ug]id map|setgroups")
-"""What bubblewrap says where AppArmor restricts user namespaces, as on Ubuntu from 24.04."""
 FIXES = {
     "mount proc": "in a container, unmask /proc (Docker: --security-opt systempaths=unconfined)",
     "namespace": "allow unprivileged user namespaces (sysctl user.max_user_namespaces and AppArmor on a host; "
@@ -130,7 +127,7 @@ class Sandbox:
         except BaseException as error:
             await sandbox.close()
             if isinstance(error, WorkspaceUnavailableError | TimeoutError):
-                raise Blocked(_start_error(errors.read_text(errors="replace"), programs.bubblewrap)) from None
+                raise Blocked(await _start_error(errors.read_text(errors="replace"))) from None
             raise
         return sandbox
 
@@ -316,11 +313,8 @@ def _result(reply: dict[str, Any] | None) -> Any:
     return reply["result"]
 
 
-def _start_error(said: str, bubblewrap: Path) -> str:
+async def _start_error(said: str) -> str:
+    if apparmor.SYMPTOM.search(said):
+        return await apparmor.fix()
     fix = next((fix for words, fix in FIXES.items() if words in said), "see what it needs in docs/operating/sandbox.md")
-    if APPARMOR.search(said):
-        profile = f'abi <abi/4.0>, profile retinue-bwrap "{bubblewrap.resolve()}" flags=(unconfined) {{ userns, }}'
-        file = "/etc/apparmor.d/retinue-bwrap"
-        command = f"echo {shlex.quote(profile)} | sudo tee {file} && sudo apparmor_parser -r {file}"
-        return f"AppArmor stops the sandbox. To let this one program use user namespaces, run: {command}"
     return f"The sandbox cannot start ({clip(' '.join(said.split()), 400) or 'it did not answer'}): {fix}."

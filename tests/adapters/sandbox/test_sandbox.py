@@ -7,13 +7,16 @@ import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
 from pydantic_ai.workspaces import WorkspaceOutputLimitError, WorkspaceTimeoutError, WorkspaceUnavailableError
 from pydantic_ai.workspaces.conformance import WorkspaceBackendSuite
 
+from retinue.adapters import programs
 from retinue.adapters.programs import cache_folder, ensure_agent_node
+from retinue.adapters.sandbox import apparmor
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.tether import PYTHON
@@ -343,11 +346,22 @@ async def test_a_new_sandbox_in_the_same_folder_ends_the_old_one_mid_command(tmp
             await old.exists("begun")
 
 
+async def test_once_the_profile_is_written_the_bubblewrap_that_it_names_is_used(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho bubblewrap 0.11.1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr(programs, "APPARMOR_PROFILE", profile := tmp_path / "profile")
+    assert (await programs.ensure_sandbox(print)).bubblewrap == tmp_path / "bwrap"
+    profile.touch()
+    assert f'"{(await programs.ensure_sandbox(print)).bubblewrap.resolve()}"' in await apparmor.fix()
+    assert r'"/a b/\052\173x\175"' in apparmor.profile(Path("/a b/*{x}"))
+
+
 @pytest.mark.parametrize(
     ("said", "fix"),
     [
         ("No permissions to create new namespace", "allow unprivileged user namespaces"),
-        ("loopback: Failed RTM_NEWADDR: Operation not permitted", 'profile retinue-bwrap ".*/bwrap".*userns,'),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", '"/.*/programs/bubblewrap-.*/bin/bwrap".*userns,'),
         ("write /proc/self/setgroups: Permission denied", "sudo apparmor_parser"),
     ],
 )
