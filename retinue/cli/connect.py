@@ -74,8 +74,13 @@ def add_channel(
         if not (owner or creator) and runtime.channel(name).traits.direct_chats:
             return await _pair(runtime, name, bot)
         user = owner or creator or _prompt("Your own user name there, to become an owner", "pass --owner")
-        await runtime.write(versions.add_owner, f"{name}:{user.removeprefix('@')}")
-        return say(f"Connected to {bot}. {name}:{user.removeprefix('@')} is now an owner.")
+        identity = f"{name}:{user.removeprefix('@')}"
+        await runtime.write(versions.add_owner, identity)
+        say(f"Connected to {bot}. {identity} is now an owner.")
+        if user == creator and runtime.channel(name).traits.direct_chats:
+            await runtime.write(versions.greet_owner, identity)
+            await _send_greeting(runtime, identity)
+        return None
 
     run(command)
 
@@ -178,10 +183,7 @@ def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
 
 
 async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
-    from retinue.domain.signals import WorkflowRef
     from retinue.operations.intake.listeners import listen
-    from retinue.operations.messages.outbox import direct_chats
-    from retinue.operations.messages.send import deliver
     from retinue.operations.team import versions
 
     code = await runtime.write(versions.offer_pairing, name)
@@ -202,6 +204,15 @@ async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
         await asyncio.gather(listening, return_exceptions=True)
     named = await runtime.read(lambda tx: tx.voice.speaking("en").identified(owner))
     say(f"{named} is now an owner.")
+    await _send_greeting(runtime, owner)
+
+
+async def _send_greeting(runtime: "Runtime", owner: str) -> None:
+    """A running server sends it itself."""
+    from retinue.domain.signals import WorkflowRef
+    from retinue.operations.messages.outbox import direct_chats
+    from retinue.operations.messages.send import deliver
+
     if is_down(runtime):
         await deliver(runtime, WorkflowRef.thread(direct_chats([owner])[0].thread).workflow)
         say("Run `retinue up`, and tell the bot what you need.")

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -58,11 +59,12 @@ def setup(
         chosen = _choose_model(home, provider, key_file, model, has_one=done["model"])
         _begin("A repository")
         here = "." if Path(".git").exists() and not done["repository"] else SKIP
-        if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH"):
+        if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH", _check_source):
             undo.expect_edit()
             _add_repository(repo, verify)
         _begin("A chat")
-        if chat := _answer(chat, f"Which platform: {connect.PLATFORMS.rstrip('.')}", SKIP, "retinue connect PLATFORM"):
+        which = f"Which platform: {connect.PLATFORMS.rstrip('.')}"
+        if chat := _answer(chat, which, SKIP, "retinue connect PLATFORM", _check_platform):
             connect.add_channel(chat.lower(), None, base_url, settings, owner, create)
     except BaseException as error:
         if undo.possible:
@@ -110,13 +112,36 @@ def _ask(request: str) -> None:
             raise
 
 
-def _answer(given: str | None, question: str, default: str, later: str) -> str | None:
-    """A flag's value, or else what is typed. None skips the step, as does having no terminal to ask at."""
-    answer = given or (typer.prompt(question, default=default).strip() if sys.stdin.isatty() else SKIP)
-    if answer.lower() not in (SKIP, "", "n", "no", "skip"):
-        return answer
-    say(f"Skipped. For later: {later}")
-    return None
+def _answer(
+    given: str | None, question: str, default: str, later: str, check: Callable[[str], None] | None = None
+) -> str | None:
+    """A flag's value, or else what is typed. None skips the step, as does having no terminal to ask at.
+
+    A typo is asked for again, since stopping would lose the earlier answers.
+    """
+    while True:
+        answer = given or (typer.prompt(question, default=default).strip() if sys.stdin.isatty() else SKIP)
+        if answer.lower() in (SKIP, "", "n", "no", "skip"):
+            say(f"Skipped. For later: {later}")
+            return None
+        try:
+            if check and not given:
+                check(answer)
+        except RetinueError as error:
+            warn(str(error))
+        else:
+            return answer
+
+
+def _check_source(source: str) -> None:
+    if not (repositories.URL.match(source) or os.path.isdir(os.path.expanduser(source))):  # noqa: PTH111, PTH112
+        raise Blocked(f"{source} is not a folder. Give a git repository's folder, its URL, or {SKIP}.")
+
+
+def _check_platform(name: str) -> None:
+    from retinue.adapters import plugins
+
+    plugins.load("channels", name.lower(), f"There is no platform {name};")
 
 
 def _add_repository(source: str, verify: str | None) -> None:

@@ -2,6 +2,7 @@
 
 from retinue.adapters.scripted_model import Call, Refusal, Unfinished
 from tests.installation import agent, by_position, delegate, events, eventually, free_port, report, squad, steps
+from tests.standins.socks import Socks
 
 
 def test_a_leads_call_that_was_cut_off_is_not_run_and_costs_no_attempt(retinue, model):
@@ -91,6 +92,15 @@ def test_doctor_tries_a_real_turn_with_the_real_tools(retinue, model):
 
     model.script = steps("I would call list_files.")
     assert "did not call a tool" in finding()["detail"]
+
+
+def test_a_model_is_reached_through_a_socks_proxy(fresh, model):
+    with Socks() as proxy:
+        kept = {name: value for name, value in fresh.environment.items() if not name.lower().endswith("_proxy")}
+        url = kept["OPENAI_BASE_URL"].replace("127.0.0.1", "model.test")
+        fresh.environment = kept | {"ALL_PROXY": proxy.url, "OPENAI_BASE_URL": url}
+        assert "scripted answered" in fresh.run("setup").stdout
+    assert {host for host, _ in proxy.asked} == {"model.test"}
 
 
 def test_a_model_on_loopback_is_reached_past_a_desktops_proxies(fresh, model):

@@ -58,6 +58,7 @@ def test_setup_goes_from_an_empty_home_to_a_first_result_and_a_wrong_key_saves_n
     assert (done.returncode, "Set-up is finished" in done.stdout) == (0, True), done.stderr
     assert [ticket["outcome"] for ticket in keyless.json("tickets")] == ["changed"]
     assert (model.prompts[-1].key, owners(keyless)) == ("right-key", [f"feishu:{USER}"])
+    assert ["You are now an owner" in sent.text for sent in feishu.sent] == [True]
     assert not any(secret in done.stdout + done.stderr for secret in ("right-key", feishu.app_secret))
 
     [packed] = parse_qs(urlsplit(re.search(r"http\S+addons=\S+", done.stdout)[0]).query)["addons"]
@@ -81,6 +82,16 @@ def test_stopping_at_a_question_leaves_only_what_the_person_put_in_the_home_mean
         os.close(end)
     assert (setup.returncode, b"`retinue setup` again" in said) == (130, True)
     assert contents(keyless.home) == {"presets": False, "presets/coder.yml": b"mine"}
+
+
+def test_a_typo_is_asked_for_again(fresh):
+    ours, theirs = pty.openpty()
+    os.write(ours, b"~nobody-at-all/app\nnone\ntelgram\nnone\nnone\n")
+    command = [*fresh.program, "setup"]
+    done = subprocess.run(command, env=fresh.environment, stdin=theirs, capture_output=True, text=True, check=True)
+    for end in ours, theirs:
+        os.close(end)
+    assert ("app is not a folder" in done.stderr, "no platform telgram" in done.stderr) == (True, True)
 
 
 def test_with_no_terminal_and_no_answers_no_home_is_made(fresh, tmp_path):

@@ -9,13 +9,15 @@ from pathlib import Path
 
 from retinue.adapters.config import read_team, read_text, template, with_chat_moved, with_identity
 from retinue.adapters.store import Transaction
-from retinue.domain.chat import Trigger
+from retinue.domain.chat import Message, Trigger
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.org import Org
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.subjects import Stranger
+from retinue.domain.text import cards
 from retinue.domain.values import OPERATOR, Value
 from retinue.operations.ids import new_id
-from retinue.operations.messages.outbox import respond
+from retinue.operations.messages.outbox import direct_chats, post, respond
 from retinue.operations.team.removed_positions import reassign_work, work_in_removed
 from retinue.operations.tickets.policy_changes import announce_change, withdraw_outdated_budget_requests
 
@@ -191,6 +193,12 @@ def pair(tx: Transaction, trigger: Trigger) -> bool:
     add_owner(tx, trigger.sender)
     respond(tx, trigger, tx.phrase("paired", account=tx.voice.identified(trigger.sender)))
     return True
+
+
+def greet_owner(tx: Transaction, identity: str) -> None:
+    """Open the direct chat of an owner who sent no code, and so has none with the bot yet."""
+    [chat], words = direct_chats([identity]), tx.phrase("paired", account=tx.voice.identified(identity))
+    post(tx, WorkflowRef.thread(chat.thread), chat, Message(blocks=(cards.text(words),)))
 
 
 def allow(tx: Transaction, identity: str, by: str = OPERATOR) -> None:
