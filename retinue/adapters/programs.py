@@ -135,16 +135,9 @@ async def _ensure_pinned(program: Program, progress: Progress, folder: Path | No
     prefix = (folder or cache_folder() / "programs") / f"{program.package}-{program.pinned}"
 
     async def install() -> None:
-        import rattler  # Large, and needed on a machine's first run only.
+        from retinue.adapters import conda
 
-        downloads = cache_folder() / "downloads"
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"{program.package}=={program.pinned}"],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+        await conda.install(f"{program.package}=={program.pinned}", prefix, cache_folder() / "downloads")
 
     if not _installed(prefix):
         await _install_once(prefix, install, progress, name=f"{program.package} {program.pinned}", source="conda-forge")

@@ -33,7 +33,8 @@ def up(port: Port = PORT, host: Host = "127.0.0.1") -> None:
                 say(f"  Team room    {await runtime.write(offer_link, OPERATOR, minutes=60)}")
             if server.ui:
                 say(f"  Temporal UI  {server.ui}")
-            ready = (await runtime.read(set_up))["model"]
+            done = await runtime.read(set_up)
+            ready = done.pop("model") and any(done.values())
             say('In another terminal: retinue ask "…" --wait' if ready else "In another terminal: retinue setup")
             await _work_until(runtime, died)
             raise Blocked(f"Temporal has stopped; see its log in {runtime.home.path}, and run `retinue up` again.")

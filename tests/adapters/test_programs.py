@@ -1,12 +1,19 @@
 import asyncio
+import json
+import os
 import subprocess
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from retinue.adapters import programs
+from retinue.adapters import conda, programs
 from retinue.adapters.programs import ensure_sandbox, ensure_temporal
 from retinue.domain.errors import Blocked
+from tests.standins.socks import Socks
 
 
 def put_temporal_on_path(folder: Path, server: str, monkeypatch: pytest.MonkeyPatch) -> Path:
@@ -51,6 +58,26 @@ async def test_a_cache_that_cannot_be_written_names_the_fix(tmp_path, monkeypatc
 
     with pytest.raises(Blocked, match=r"Could not install temporalio-cli .*RETINUE_CACHE moves it"):
         await ensure_temporal(print)
+
+
+async def test_a_package_is_downloaded_through_a_socks_proxy(tmp_path, monkeypatch):
+    about = {"name": "tool", "version": "1", "build": "0", "build_number": 0, "subdir": "noarch", "depends": []}
+    (tmp_path / "noarch").mkdir()
+    with tarfile.open(tmp_path / "noarch/tool-1-0.tar.bz2", "w:bz2") as package:
+        for name, text in {"info/index.json": json.dumps(about), "info/files": "tool\n", "tool": "here"}.items():
+            (tmp_path / "part").write_text(text)
+            package.add(tmp_path / "part", name)
+    (tmp_path / "noarch/repodata.json").write_text(json.dumps({"packages": {"tool-1-0.tar.bz2": about}}))
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with Socks() as proxy, ThreadingHTTPServer(("127.0.0.1", 0), files) as index:
+        threading.Thread(target=index.serve_forever, args=[0.01], daemon=True).start()
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("ALL_PROXY", proxy.url)
+        monkeypatch.setattr(conda, "CHANNEL", f"http://index.test:{index.server_port}")
+        await conda.install("tool", tmp_path / "prefix", tmp_path / "downloads")
+        index.shutdown()
+    assert (tmp_path / "prefix/tool").read_text() == "here"
 
 
 async def test_the_sandbox_programs_are_installed_only_once():

@@ -31,7 +31,7 @@ class Proxy:
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
 
     def serve(self, listener: socket.socket) -> None:
-        while self._slots.acquire():
+        while listener.fileno() >= 0 and self._slots.acquire():
             try:
                 threading.Thread(target=self._handle, args=[listener.accept()[0]], daemon=True).start()
             except OSError:
