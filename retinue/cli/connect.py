@@ -45,8 +45,7 @@ def connect(
     try:
         add_channel(provider, name, base_url, settings, owner, create)
     except BaseException:
-        if undo.possible:
-            undo.perform()
+        undo.perform()
         raise
 
 

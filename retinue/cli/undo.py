@@ -45,8 +45,10 @@ class Undo:
         self._before_edit = run(lambda runtime: runtime.write(adopt), self._home)
 
     def perform(self) -> None:
+        if not self.possible or not self._home.path.exists():
+            return
         with suppress(RetinueError, OSError):  # The failure that led here is the one to report.
-            if self._home.path.exists() and run(lambda runtime: runtime.write(self._take_back), self._home):
+            if run(lambda runtime: runtime.write(self._take_back), self._home):
                 self._remove_new_paths()
 
     def _take_back(self, tx: Transaction) -> bool:
