@@ -155,6 +155,9 @@ class Installation:
         for ticket in self.call("GET", "/tickets?open=true"):
             self.api.post(f"/tickets/{ticket['id']}/stop")
         eventually(lambda: not self.call("GET", "/tickets?open=true"), "every Ticket to stop")
+        # A stranger's admission belongs to no Ticket, and would stay in the next story's inbox.
+        for request in self.call("GET", "/inbox"):
+            self.api.post(f"/requests/{request['id']}/answer", json={"text": "deny"})
 
     def until(self, id, condition):
         __tracebackhide__ = True

@@ -13,6 +13,7 @@ from retinue.adapters.channels.base import Channel, Rejected
 from retinue.adapters.channels.room import Room
 from retinue.adapters.config import ChannelSettings, Home
 from retinue.adapters.store import Outage, Store, Transaction
+from retinue.adapters.store.database import READERS, WRITERS
 from retinue.adapters.temporal.client import Temporal
 from retinue.domain.chat import ROOM
 from retinue.domain.signals import Signal, WorkflowRef
@@ -33,7 +34,8 @@ class Runtime:
         self._channels: dict[str, tuple[ChannelSettings, Channel]] = {}
         self._outage_wait = 0
         # Threads of their own: writers waiting their turn would otherwise leave none for anything else.
-        self._readers, self._writer = ThreadPoolExecutor(4, "read"), ThreadPoolExecutor(1, "write")
+        self._readers = ThreadPoolExecutor(READERS, "read")
+        self._writers = ThreadPoolExecutor(WRITERS[self.store.engine.name], "write")
 
     def waiting_out_outages(self) -> "Runtime":
         """A copy of this Runtime that waits out a database outage, so that a running command is not cut off."""
@@ -53,11 +55,12 @@ class Runtime:
     async def write(
         self, operation: Operation[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        def run() -> tuple[Result, list[tuple[WorkflowRef, Signal]]]:
-            with self.store.write() as tx:
-                return operation(tx, *args, **kwargs), list(tx.wakes.to_signal.values())
+        """Store an operation's changes, then signal. It may run twice, so it must do nothing else that counts."""
 
-        result, wakes = await self._in_thread(self._writer, run)
+        def run(tx: Transaction) -> tuple[Result, list[tuple[WorkflowRef, Signal]]]:
+            return operation(tx, *args, **kwargs), list(tx.wakes.to_signal.values())
+
+        result, wakes = await self._in_thread(self._writers, lambda: self.store.change(run))
         await self.temporal.wake(wakes)
         return result
 

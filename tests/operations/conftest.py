@@ -29,8 +29,7 @@ class Desk:
         self.configure()
 
     def do(self, operation, *arguments):
-        with self.store.write() as tx:
-            return operation(tx, *arguments)
+        return self.store.change(lambda tx: operation(tx, *arguments))
 
     def configure(self, **changes):
         self.do(versions.apply, yaml.safe_dump({"policy": POLICY, "actions": ACTIONS, **changes}))

@@ -43,7 +43,7 @@ def model():
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("retinue.adapters.store.transaction.datetime", clock := Clock())
+    monkeypatch.setattr("retinue.adapters.store.locks.datetime", clock := Clock())
     return clock
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import audit
 from retinue.domain.audit import AuditRow
@@ -12,6 +13,7 @@ from retinue.domain.values import clip
 
 
 class Audit(Rows):
+    @shared
     def add(self, op: str, by: str, position: str | None, note: str, private_to: str | None = None) -> None:
         at = datetime.fromtimestamp(self.now, UTC)
         row = AuditRow(op=op, at=at, by=by, position=position, note=clip(note, 300), private_to=private_to)

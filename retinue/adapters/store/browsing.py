@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -41,10 +42,20 @@ from retinue.domain.timeline import Event
 WAITING = ("waiting", "escalated")
 FEW = 24
 MAX_WORDS = 8
+NEAR = 500
 
 _family = select(tickets.c.id).where(tickets.c.id == bindparam("ticket")).cte("family", recursive=True)
 _family = _family.union_all(select(tickets.c.id).where(tickets.c.parent == _family.c.id))
 _live_in_family = select(tickets.c.live).where(tickets.c.id.in_(select(_family.c.id))).order_by(tickets.c.id)
+
+
+def _end_of(table: Table) -> tuple[Select[Any], ...]:
+    """A table's last number, and how many rows are near it, since a writer may commit after one with a later number."""
+    last = select(func.max(table.c.seq))
+    return last, select(func.count()).where(table.c.seq > last.correlate(None).scalar_subquery() - NEAR)
+
+
+_ends = [each for table in (events, effects, triggers, audit) for each in _end_of(table)]
 
 
 @dataclass(frozen=True)
@@ -189,7 +200,7 @@ class Browsing(Rows):
 
     def change_marker(self, ticket: str) -> tuple[object, ...]:
         """A value that changes whenever something happens that a page may show."""
-        newest = [select(func.max(table.c.seq)) for table in (events, effects, triggers, audit)]
+        newest = list(_ends)
         newest += [select(func.max(teams.c.version)), select(func.max(checkpoints.c.seq)).filter_by(ticket=ticket)]
         newest.append(select(func.sum(func.length(trials.c.data))).where(trials.c.open))
         marker = tuple(self.sql.execute(select(*(each.scalar_subquery() for each in newest))).one())

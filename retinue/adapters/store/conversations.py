@@ -2,6 +2,7 @@
 
 from sqlalchemy import bindparam, func, select
 
+from retinue.adapters.store.locks import in_tree
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import bundles, calls, checkpoints
 
@@ -17,10 +18,12 @@ class Checkpoints(Rows):
     Each checkpoint adds to it, or after a compaction holds all of it.
     """
 
+    @in_tree
     def add(self, ticket: str, data: str, *, whole: bool) -> None:
         last = self.sql.scalar(_last, {"ticket": ticket}) or 0
         self._insert(checkpoints, ticket=ticket, seq=last + 1, whole=whole, data=data)
 
+    @in_tree
     def current(self, ticket: str) -> list[str]:
         return list(self.sql.scalars(_current, {"ticket": ticket}))
 
@@ -31,23 +34,30 @@ class Calls(Rows):
     A call with no result has begun but not finished.
     """
 
+    @in_tree
     def put(self, ticket: str, call: str, result: str | None) -> None:
-        self._put(calls, {"ticket": ticket, "call": call}, result=result)
+        if not self._set(calls, {"ticket": ticket, "call": call}, result=result):
+            self._insert(calls, ticket=ticket, call=call, result=result)
 
+    @in_tree
     def of(self, ticket: str) -> dict[str, str | None]:
         return {row.call: row.result for row in self.sql.execute(select(calls).where(calls.c.ticket == ticket))}
 
+    @in_tree
     def forget(self, ticket: str, call: str) -> None:
         self._delete(calls, ticket=ticket, call=call)
 
+    @in_tree
     def clear(self, ticket: str) -> None:
         self._delete(calls, ticket=ticket)
 
 
 class Bundles(Rows):
+    @in_tree
     def put(self, ticket: str, data: bytes) -> None:
         self._put(bundles, {"ticket": ticket}, data=data)
 
+    @in_tree
     def get(self, ticket: str) -> bytes | None:
         data: bytes | None = self._value(bundles.c.data, ticket=ticket)
         return data

@@ -1,27 +1,34 @@
 """Opening the database, and its transactions.
 
-Writers take turns, on PostgreSQL as on SQLite, so an operation may read and then write without a race.
+An operation may read and then write without a race: on SQLite writers take turns, and on PostgreSQL they take `locks`.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from retinue.adapters.config import Home
+from retinue.adapters.store.locks import INSTALLATION, AdvisoryLocks, Locks, RunAlone
 from retinue.adapters.store.schema import REVISION
 from retinue.adapters.store.transaction import Transaction
 from retinue.domain.errors import Blocked
 from retinue.domain.org import Org
 
-# Statements that begin a transaction: to read, and to write.
+Result = TypeVar("Result")
+
+# Statements that begin a transaction: to read, and to be the only writer.
 BEGIN = {
     "sqlite": ("BEGIN", "BEGIN IMMEDIATE"),
-    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SELECT pg_advisory_xact_lock(7470)"),
+    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", f"SELECT pg_advisory_xact_lock({INSTALLATION})"),
 }
+READERS = 4
+WRITERS = {"sqlite": 1, "postgresql": 8}
+"""How many transactions of one process run at once."""
+DEADLOCK = "40P01"
 
 POSTGRESQL = {
     "connect_timeout": 10,
@@ -52,6 +59,7 @@ class Store:
         # Queueing here is faster than SQLite's own sleep-and-retry.
         self._writer = threading.Lock()
         self._orgs: dict[int, Org] = {}
+        self._roots: dict[str, str] = {}
         try:
             self._migrate()
         except (DBAPIError, Outage) as error:
@@ -61,21 +69,38 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._begin(self._to_read) as connection:
-            yield Transaction(connection, self.home, self._orgs)
+            yield Transaction(connection, Locks(), self.home, self._orgs)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
+        """A transaction that is the only writer."""
         with self._writer, self._begin(self._to_write) as connection:
-            yield Transaction(connection, self.home, self._orgs)
+            yield Transaction(connection, Locks(), self.home, self._orgs)
+
+    def change(self, operation: Callable[[Transaction], Result]) -> Result:
+        """Run an operation beside other writers. If it needs more than it can lock, undo it and run it alone."""
+        if self.engine.name == "postgresql":
+            try:
+                with self._begin(None) as connection:
+                    locks = AdvisoryLocks(connection, self._roots)
+                    return operation(Transaction(connection, locks, self.home, self._orgs))
+            except RunAlone:
+                pass
+            except DBAPIError as error:
+                if _code(error) != DEADLOCK:
+                    raise
+        with self.write() as tx:
+            return operation(tx)
 
     @contextmanager
-    def _begin(self, statement: str) -> Iterator[Connection]:
+    def _begin(self, statement: str | None) -> Iterator[Connection]:
         committing = False
         try:
             with self.engine.begin() as connection:
-                connection.exec_driver_sql(statement)
+                if statement:
+                    connection.exec_driver_sql(statement)
                 yield connection
-                committing = statement == self._to_write
+                committing = statement != self._to_read
         except DBAPIError as error:
             if _is_transient(error):
                 raise Outage(_cause(error), undone=not committing) from None
@@ -108,7 +133,8 @@ def _engine(home: Home) -> Engine:
         return engine
     try:
         url = url.set(drivername="postgresql+psycopg")
-        engine = create_engine(url, connect_args=POSTGRESQL, pool_pre_ping=True, hide_parameters=True)
+        size = READERS + WRITERS["postgresql"]
+        engine = create_engine(url, connect_args=POSTGRESQL, pool_size=size, pool_pre_ping=True, hide_parameters=True)
     except ImportError:
         raise Blocked("PostgreSQL needs its driver; install Retinue with the `postgres` extra.") from None
     event.listen(engine, "connect", _tune_postgresql)
@@ -116,8 +142,12 @@ def _engine(home: Home) -> Engine:
     return engine
 
 
+def _code(error: DBAPIError) -> str | None:
+    return getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
+
+
 def _is_transient(error: DBAPIError) -> bool:
-    code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
+    code = _code(error)
     return error.connection_invalidated or (
         code.startswith(TRANSIENT_ERRORS) if code else isinstance(error, OperationalError)
     )
@@ -140,7 +170,7 @@ def _replace_nul(_: Connection, __: object, statement: str, parameters: Any, *__
 
 
 def _tune_postgresql(connection: Any, _: Any) -> None:
-    # A process that froze while it was the writer would hold up every other.
+    # A process that froze while it held a lock would hold up the others.
     connection.execute("SET idle_in_transaction_session_timeout = '15s'")
     connection.commit()
 

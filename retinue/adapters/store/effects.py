@@ -1,7 +1,8 @@
 """Effects, and which Ticket each message in a chat belongs to."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Select, bindparam, select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import effects, posts
 from retinue.adapters.store.tickets import Superseded
@@ -9,22 +10,27 @@ from retinue.domain.chat import Address
 from retinue.domain.effect import Effect
 
 _data = select(effects.c.data).order_by(effects.c.seq)
+_keyed = _data.filter_by(key=bindparam("key"))
 _having = _data.filter_by(state=bindparam("state"), workflow=bindparam("workflow"))
 
 
 class Effects(Rows):
+    @shared
     def add(self, effect: Effect) -> None:
+        self.locks.workflow(effect.performer.workflow)
         columns = effect.model_dump(include={"key", "request", "state", "revision"})
         thread = effect.address.thread if effect.address else None
         self._insert(
             effects, **columns, thread=thread, workflow=effect.performer.workflow, data=effect.model_dump_json()
         )
 
+    @shared
     def save(self, effect: Effect) -> Effect:
         """Save an Effect if its revision is unchanged.
 
         A frozen worker could otherwise make a sent message pending again.
         """
+        self.locks.workflow(effect.performer.workflow)
         forgotten = effect.secret and effect.state != "pending"
         saved = effect.but(revision=effect.revision + 1, message=None if forgotten else effect.message)
         unchanged = {"key": effect.key, "revision": effect.revision}
@@ -32,10 +38,13 @@ class Effects(Rows):
             raise Superseded(effect.key)
         return saved
 
+    @shared
     def get(self, key: str) -> Effect | None:
-        return self._one(Effect, effects, key=key)
+        return next(iter(self._locked(_keyed, key=key)), None)
 
+    @shared
     def having(self, state: str, workflow: str) -> list[Effect]:
+        self.locks.workflow(workflow)
         return self._all(Effect, _having, state=state, workflow=workflow)
 
     def pending(self, channel: str | None = None) -> list[Effect]:
@@ -46,19 +55,29 @@ class Effects(Rows):
         """The workflows that have something left to send."""
         return list(self.sql.scalars(select(effects.c.workflow).where(effects.c.state == "pending").distinct()))
 
+    @shared
     def cards(self, request: str) -> list[Effect]:
-        found = self._all(Effect, _data.where(effects.c.request == request))
+        found = self._locked(_data.where(effects.c.request == request))
         return [effect for effect in found if effect.address and not effect.replaces]
+
+    def _locked(self, query: Select[str], **values: str) -> list[Effect]:
+        """Find Effects, and read them again once their workflows are locked."""
+        found = self._all(Effect, query, **values)
+        new = [self.locks.workflow(effect.performer.workflow) for effect in found]
+        return self._locked(query, **values) if any(new) else found
 
 
 class Posts(Rows):
+    @shared
     def add(self, address: Address, message: str, ticket: str | None, request: str | None = None) -> None:
         key = {"channel": address.channel, "peer": address.peer, "message": message}
         self._put(posts, key, ticket=ticket, request=request)
 
+    @shared
     def has(self, address: Address, message: str) -> bool:
         return self._value(posts.c.message, channel=address.channel, peer=address.peer, message=message) is not None
 
+    @shared
     def about(self, address: Address, message: str | None) -> tuple[str | None, str | None]:
         """The Ticket and the Request that a message belongs to."""
         here = (posts.c.channel == address.channel) & (posts.c.peer == address.peer) & (posts.c.message == message)

@@ -5,19 +5,23 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, exists, select
 
+from retinue.adapters.store.locks import in_tree, shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import edits, tickets, workers
 from retinue.domain.ticket import ENDED
 
 
 class Workers(Rows):
+    @shared
     def renew(self, id: str, labels: Sequence[str], seconds: float) -> None:
         self.sql.execute(delete(workers).where(workers.c.alive_until < self.now))
         self._put(workers, {"id": id}, labels=list(labels), alive_until=self.now + seconds)
 
+    @shared
     def leave(self, id: str) -> None:
         self._delete(workers, id=id)
 
+    @shared
     def alive(self) -> dict[str, list[str]]:
         """The labels of each worker that takes work."""
         query = select(workers.c.id, workers.c.labels).where(workers.c.alive_until > self.now)
@@ -34,6 +38,7 @@ class StoredEdits(NamedTuple):
 
 
 class TurnEdits(Rows):
+    @in_tree
     def put(self, ticket: str, stored: StoredEdits | None) -> None:
         if stored:
             self._put(edits, {"ticket": ticket}, **stored._asdict())
@@ -47,6 +52,7 @@ class TurnEdits(Rows):
             delete(edits).where(edits.c.commit.is_(None), exists().where(tickets.c.id == edits.c.ticket, over))
         )
 
+    @in_tree
     def from_another_workspace(self, ticket: str, workspace: str) -> StoredEdits | None:
         query = select(*(edits.c[name] for name in StoredEdits._fields))
         row = self.sql.execute(query.where(edits.c.ticket == ticket, edits.c.workspace != workspace)).first()

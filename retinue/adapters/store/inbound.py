@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection
-from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection, Select, bindparam, delete, select
 
+from retinue.adapters.store.locks import Locks, in_thread, in_tree, in_workflow, shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import files, inputs, triggers, wakes
 from retinue.domain.assessment import Assessment, Decision
@@ -47,28 +47,38 @@ _children = _wakes.filter_by(starter=bindparam("starter"))
 
 
 class Triggers(Rows):
+    @shared
     def add(self, trigger: Trigger) -> bool:
         """Store a Trigger. Returns False for a duplicate."""
-        if self._value(triggers.c.seq, id=trigger.id):
-            return False
-        self._insert(triggers, id=trigger.id, thread=trigger.address.thread, data=trigger.model_dump_json())
-        return True
+        self.locks.thread(thread := trigger.address.thread)
+        return self._insert_new(triggers, {"id": trigger.id}, thread=thread, data=trigger.model_dump_json())
 
+    @shared
     def get(self, id: str) -> Trigger | None:
         return self._one(Trigger, triggers, id=id)
 
+    def _lock(self, id: str) -> None:
+        if self.locks.side_by_side:
+            self.locks.thread(self._value(triggers.c.thread, id=id) or "")
+
+    @in_thread
     def next_pending(self, thread: str) -> Trigger | None:
         return next(iter(self.pending(thread, 1)), None)
 
+    @in_thread
     def pending(self, thread: str, limit: int) -> list[Trigger]:
         return self._all(Trigger, _pending, thread=thread, limit=limit)
 
+    @shared
     def replace(self, trigger: Trigger) -> None:
         """Complete a Trigger that is still pending, with its other parts or its transcript."""
+        self.locks.thread(trigger.address.thread)
         self._set(triggers, {"id": trigger.id}, data=trigger.model_dump_json())
 
+    @shared
     def last_of_sender(self, trigger: Trigger) -> tuple[Trigger | None, str | None]:
         """The sender's message before this one, if it is among the Thread's latest, and how it was decided."""
+        self.locks.thread(trigger.address.thread)
         for data, decision in self.sql.execute(_latest, {"thread": trigger.address.thread, "id": trigger.id}).all():
             if (earlier := Trigger.model_validate_json(data)).sender == trigger.sender:
                 return earlier, decision
@@ -77,13 +87,16 @@ class Triggers(Rows):
     def pending_threads(self) -> list[str]:
         return list(self.sql.scalars(select(triggers.c.thread).where(triggers.c.decision.is_(None)).distinct()))
 
+    @shared
     def before(self, trigger: Trigger, limit: int = 10) -> list[Trigger]:
         """The Thread's last messages before this one, oldest first."""
         earlier = triggers.c.seq < select(triggers.c.seq).where(triggers.c.id == trigger.id).scalar_subquery()
         query = select(triggers.c.data).where(triggers.c.thread == trigger.address.thread, earlier)
         return self._all(Trigger, query.order_by(triggers.c.seq.desc()).limit(limit))[::-1]
 
+    @shared
     def decide(self, id: str, decision: Decision, policy_version: int) -> None:
+        self._lock(id)
         self._set(
             triggers,
             {"id": id},
@@ -119,36 +132,45 @@ class Triggers(Rows):
         held = {"id": id, "ticket": ticket, "decision": "follow-up"}
         return self._set(triggers, held, decision=None, ticket=None, handed_back=True)
 
+    @shared
     def handed_back(self, id: str) -> bool:
         return bool(self._value(triggers.c.handed_back, id=id))
 
+    @shared
     def ticket_of(self, id: str) -> str | None:
         ticket: str | None = self._value(triggers.c.ticket, id=id)
         return ticket
 
 
 class Inputs(Rows):
+    @in_tree
     def add(self, ticket: str, entry: Input) -> None:
         self._insert(inputs, ticket=ticket, kind=entry.kind, data=entry.model_dump_json())
 
+    @in_tree
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:
         rows = self.sql.execute(_unread, {"ticket": ticket, "kinds": kinds})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
+    @in_tree
     def read_after(self, ticket: str, seq: int, *kinds: str) -> dict[int, Input]:
         rows = self.sql.execute(_read_after, {"ticket": ticket, "seq": seq, "kinds": kinds})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
+    @in_tree
     def last_message_read(self, ticket: str) -> Input | None:
         read = select(inputs.c.data).where(inputs.c.ticket == ticket, inputs.c.read, inputs.c.kind == "message")
         return self._first(Input, read.order_by(inputs.c.seq.desc()))
 
+    @in_tree
     def attachments(self, ticket: str) -> dict[Attachment, Address | None]:
         """Every file that the Ticket was ever sent, and where; None stands for its origin."""
         entries = self._all(Input, select(inputs.c.data).where(inputs.c.ticket == ticket).order_by(inputs.c.seq))
         return {file: entry.address for entry in entries for file in entry.attachments}
 
+    @shared
     def mark_read(self, seqs: Collection[int]) -> None:
+        """The caller holds their tree, having read them or checked its lease."""
         for seq in seqs:
             self._set(inputs, {"seq": seq}, read=True)
 
@@ -156,14 +178,17 @@ class Inputs(Rows):
 class Files(Rows):
     """Stored attachments: uploads, and those of platforms whose downloads expire too soon."""
 
+    @shared
     def keep(self, data: bytes, seconds: float) -> str:
         self.sql.execute(delete(files).where(files.c.until < self.now))
         self._insert(files, handle=(handle := f"kept:{uuid4().hex}"), until=self.now + seconds, data=data)
         return handle
 
+    @shared
     def has(self, handle: str) -> bool:
         return self._value(files.c.until, handle=handle) is not None
 
+    @shared
     def get(self, handle: str) -> bytes | None:
         data: bytes | None = self._value(files.c.data, handle=handle)
         return data
@@ -175,11 +200,12 @@ class Wakes(Rows):
     Each is stored with its cause, signalled after the commit, and deleted when the workflow reads the store.
     """
 
-    def __init__(self, connection: Connection, now: datetime) -> None:
-        super().__init__(connection, now)
+    def __init__(self, connection: Connection, locks: Locks) -> None:
+        super().__init__(connection, locks)
         self.to_signal: dict[str, tuple[WorkflowRef, Signal]] = {}
         self._children: set[str] = set()
 
+    @shared
     def add(self, wake: WorkflowRef, signal: Signal) -> None:
         """Store a wake-up, to signal after the commit.
 
@@ -187,21 +213,27 @@ class Wakes(Rows):
         """
         if wake.workflow in self._children:
             return
+        # The position's lock covers a freed slot, so waking the next in its queue needs no second tree.
+        if signal != "slot_freed":
+            self.locks.workflow(wake.workflow)
         if wake.workflow not in self.to_signal:
             self._put(wakes, {"workflow": wake.workflow}, summary=wake.summary, at=self.now)
         elif self.to_signal[wake.workflow][1] != "message_queued":
             return
         self.to_signal[wake.workflow] = wake, signal
 
+    @shared
     def add_child(self, wake: WorkflowRef, starter: WorkflowRef) -> None:
         """Store a workflow for `starter` to start, so that it shows as that one's child in Temporal."""
         self._insert(wakes, workflow=wake.workflow, summary=wake.summary, starter=starter.workflow, at=self.now)
         self._children.add(wake.workflow)
         self.add(starter, "child_opened")
 
+    @in_workflow
     def children(self, starter: str) -> list[WorkflowRef]:
         return self._listed(_children, starter=starter)
 
+    @in_workflow
     def clear(self, workflow: str) -> None:
         self.to_signal.pop(workflow, None)
         self._delete(wakes, workflow=workflow)
@@ -215,6 +247,7 @@ class Wakes(Rows):
         """Those of the workflows that have a wake-up."""
         return set(self.sql.scalars(select(wakes.c.workflow).where(wakes.c.workflow.in_(workflows))))
 
+    @shared
     def unstarted(self) -> set[str]:
         return {wake.workflow for wake in self._listed(_wakes.where(wakes.c.starter.is_not(None)))}
 

@@ -6,6 +6,7 @@ from itertools import count
 
 from sqlalchemy import Select, select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import inboxes, requests
 from retinue.domain.request import Request
@@ -19,6 +20,7 @@ _filed = select(requests.c.data).join(inboxes, inboxes.c.request == requests.c.s
 
 
 class Inboxes(Rows):
+    @shared
     def file(self, request: Request) -> None:
         """Put a stored Request in its responders' inboxes, or take it out once there is nothing left to do."""
         seq = self._value(requests.c.seq, id=request.id)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import func, or_, select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import channels, cursors, repositories, switches, teams
 from retinue.domain.setup import Remembered
@@ -14,11 +15,18 @@ _version = select(func.max(teams.c.version))
 
 
 class Teams(Rows):
+    @shared
     def version(self) -> int:
         """The version of team.yml that is in force; 0 before the first."""
         return self.sql.scalar(_version) or 0
 
+    @shared
+    def contents(self, version: int) -> tuple[str, dict[str, list[str]]]:
+        row = self.sql.execute(select(teams.c.text, teams.c.members).filter_by(version=version)).first()
+        return (row.text, row.members) if row else ("", {})
+
     def text(self, version: int) -> str:
+        """The text to start a change from. It runs alone, since a change also writes the home's file."""
         return self._value(teams.c.text, version=version) or ""
 
     def has(self, text: str) -> bool:
@@ -46,6 +54,7 @@ class Teams(Rows):
 
 
 class Repositories(Rows):
+    @shared
     def of(self, url: str) -> Remembered:
         return self._one(Remembered, repositories, url=url) or Remembered()
 
@@ -57,6 +66,7 @@ class Repositories(Rows):
 
 
 class Switches(Rows):
+    @shared
     def on(self, name: str) -> bool:
         return bool(self._value(switches.c.on, name=name))
 
@@ -65,13 +75,16 @@ class Switches(Rows):
 
 
 class Cursors(Rows):
+    @shared
     def of(self, channel: str) -> dict[str, str]:
         return {row.key: row.value for row in self.sql.execute(select(cursors).where(cursors.c.channel == channel))}
 
+    @shared
     def get(self, channel: str, key: str) -> str | None:
         value: str | None = self._value(cursors.c.value, channel=channel, key=key)
         return value
 
+    @shared
     def put(self, channel: str, key: str, value: str | None) -> None:
         if value is None:
             self._delete(cursors, channel=channel, key=key)
@@ -93,18 +106,21 @@ class ChannelHealth(NamedTuple):
 
 
 class Channels(Rows):
+    @shared
     def hold(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew the lease on a channel's one listener."""
-        self._put(channels, {"name": name}, skipped=self.health(name).skipped)
+        self._insert_new(channels, {"name": name})
         free = or_(channels.c.holder.is_(None), channels.c.holder == holder, channels.c.held_until < self.now)
         return self._update(channels, channels.c.name == name, free, holder=holder, held_until=self.now + seconds)
 
     def release(self, holder: str) -> None:
         self._set(channels, {"holder": holder}, holder=None)
 
+    @shared
     def heard(self, name: str) -> None:
         self._put(channels, {"name": name}, alive_at=self.now, error=None)
 
+    @shared
     def failed(self, name: str, error: str) -> None:
         self._put(channels, {"name": name}, error=error)
 
@@ -113,9 +129,11 @@ class Channels(Rows):
         if not self.health(name).listening or self._value(channels.c.holder, name=name) == holder:
             self._put(channels, {"name": name}, error=error, holder=None)
 
+    @shared
     def skipped(self, name: str) -> None:
-        self._put(channels, {"name": name}, skipped=self.health(name).skipped + 1)
+        self._add(channels, {"name": name}, skipped=1)
 
+    @shared
     def health(self, name: str) -> ChannelHealth:
         row = self.sql.execute(select(channels).where(channels.c.name == name)).first()
         if row is None:
@@ -126,7 +144,8 @@ class Channels(Rows):
     def offer_pairing(self, name: str, digest: str, seconds: float) -> None:
         self._put(channels, {"name": name}, pairing=digest, pairing_until=self.now + seconds, paired=None)
 
+    @shared
     def pair(self, name: str, digest: str, identity: str) -> bool:
         """Use up a pairing code. Returns False if it is wrong, expired or already used."""
-        until = self._value(channels.c.pairing_until, name=name, pairing=digest) or 0
-        return until > self.now and self._set(channels, {"name": name}, pairing=None, paired=identity)
+        valid = channels.c.name == name, channels.c.pairing == digest, channels.c.pairing_until > self.now
+        return self._update(channels, *valid, pairing=None, paired=identity)

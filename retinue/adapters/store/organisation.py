@@ -7,6 +7,7 @@ from itertools import chain
 
 from sqlalchemy import delete, func, insert, select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import mail, memories, memory_terms, tasks
 from retinue.adapters.store.terms import terms_with
@@ -22,6 +23,7 @@ class Mail(Rows):
         columns = letter.model_dump(include={"id", "sender", "recipient", "kind"})
         self._insert(mail, **columns, read=read, data=letter.model_dump_json())
 
+    @shared
     def unread(self, recipient: str, limit: int, *, mark: bool) -> list[Letter]:
         """A position's unread mail, oldest first.
 
@@ -31,6 +33,7 @@ class Mail(Rows):
         if not mark:
             return self._all(Letter, unread.order_by(mail.c.seq.desc()))[::-1]
         if letters := self._all(Letter, unread.order_by(mail.c.seq)):
+            self.locks.everything()
             self._update(mail, mail.c.id.in_([letter.id for letter in letters]), read=True)
         return letters
 
@@ -51,6 +54,7 @@ class Mail(Rows):
 
 
 class Tasks(Rows):
+    @shared
     def find(self, id: str) -> Task | None:
         return self._one(Task, tasks, id=id)
 
@@ -63,6 +67,7 @@ class Tasks(Rows):
         columns = task.model_dump(include={"status", "revision"})
         return self._set(tasks, unchanged, **columns, changed_at=self.now, data=task.model_dump_json())
 
+    @shared
     def listed(self, *, only_live: bool, linger: float = 0) -> list[Task]:
         """The tasks, oldest first. One that has ended is listed with the live ones for `linger` seconds more."""
         query, live = select(tasks.c.data).order_by(tasks.c.seq), tasks.c.status.in_(LIVE)
@@ -77,6 +82,7 @@ class Memories(Rows):
     The index is our own, since no built-in one serves both databases and Chinese.
     """
 
+    @shared
     def find(self, id: str) -> Memory | None:
         return self._one(Memory, memories, id=id)
 
@@ -90,16 +96,20 @@ class Memories(Rows):
         self._delete(memory_terms, memory=id)
         self._delete(memories, id=id)
 
+    @shared
     def shelves(self) -> list[str]:
         return sorted(self.sql.scalars(select(memories.c.shelf).distinct()))
 
+    @shared
     def count(self, shelves: Sequence[str]) -> int:
         return self.sql.scalar(select(func.count()).where(memories.c.shelf.in_(shelves))) or 0
 
+    @shared
     def latest(self, shelves: Sequence[str], limit: int) -> list[Memory]:
         query = select(memories.c.data).where(memories.c.shelf.in_(shelves))
         return self._all(Memory, query.order_by(memories.c.seq.desc()).limit(limit))
 
+    @shared
     def search(self, shelves: Sequence[str], text: str, limit: int, *, parts: bool = False) -> list[Memory]:
         """The memories that best match the text. Rarer terms weigh more; of equals, the newer comes first.
 

@@ -1,10 +1,9 @@
 """Requests, and which Tickets wait on them."""
 
-from datetime import datetime
-
 from sqlalchemy import Connection, bindparam, exists, select
 
 from retinue.adapters.store.inboxes import Inboxes
+from retinue.adapters.store.locks import Locks, in_tree, shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import inboxes, requests, waits
 from retinue.domain.errors import Refused
@@ -20,23 +19,36 @@ _waited_on = (
 )
 
 
+def _lock(locks: Locks, request: Request) -> bool:
+    """Lock a Request's tree. Any tree may wait on one with a shared key, so that one needs the whole installation."""
+    if request.ticket and not request.shared_key:
+        return locks.tree_of(request.ticket)
+    locks.everything()
+    return False
+
+
 class Requests(Rows):
-    def __init__(self, connection: Connection, now: datetime, inboxes: Inboxes) -> None:
-        super().__init__(connection, now)
+    def __init__(self, connection: Connection, locks: Locks, inboxes: Inboxes) -> None:
+        super().__init__(connection, locks)
         self._inboxes = inboxes
 
+    @shared
     def get(self, id: str) -> Request:
         if request := self._one(Request, requests, id=id):
-            return request
+            return self.get(id) if _lock(self.locks, request) else request
         raise Refused("REQUEST_NOT_FOUND", f"There is no request {id}; `retinue inbox` lists the open ones.")
 
+    @shared
     def add(self, request: Request) -> None:
+        _lock(self.locks, request)
         columns = request.model_dump(include={"id", "ticket", "state"})
         self._insert(requests, **columns, shared_key=request.shared_key, data=request.model_dump_json())
         self._inboxes.file(request)
 
+    @shared
     def swap(self, request: Request, was: str) -> bool:
         """Save a Request if its state is still `was`, so that exactly one of answer, timer and withdrawal wins."""
+        _lock(self.locks, request)
         still = {"id": request.id, "state": was}
         if won := self._set(requests, still, state=request.state, data=request.model_dump_json()):
             self._inboxes.file(request)
@@ -52,24 +64,32 @@ class Requests(Rows):
         overdue = exists().where(inboxes.c.request == requests.c.seq, inboxes.c.at <= self.now)
         return self._all(Request, _data.where(*unowned, overdue).limit(limit))
 
+    @shared
     def latest(self, purpose: Purpose, shared_key: str) -> Request | None:
         latest = self._all(Request, _data.where(requests.c.shared_key == shared_key).order_by(requests.c.seq.desc()))
         return next((request for request in latest if request.purpose == purpose), None)
 
+    @in_tree
     def of_ticket(self, ticket: str) -> list[Request]:
         return self._all(Request, _data.where(requests.c.ticket == ticket).order_by(requests.c.seq))
 
 
 class Waits(Rows):
+    @in_tree
     def add(self, ticket: str, request: str, call: str | None) -> None:
         self._put(waits, {"ticket": ticket, "request": request}, call=call)
 
+    @in_tree
     def remove(self, ticket: str, request: str) -> None:
         self._delete(waits, ticket=ticket, request=request)
 
+    @in_tree
     def of(self, ticket: str) -> list[Wait]:
         rows = self.sql.execute(_waited_on, {"ticket": ticket})
         return [Wait(request=Request.model_validate_json(data), call=call) for data, call in rows]
 
+    @shared
     def on(self, request: str) -> list[str]:
+        if self.locks.side_by_side and (found := self._one(Request, requests, id=request)):
+            _lock(self.locks, found)
         return list(self.sql.scalars(select(waits.c.ticket).where(waits.c.request == request).order_by(waits.c.ticket)))

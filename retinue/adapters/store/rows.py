@@ -4,8 +4,9 @@ Building a statement costs several times what running it does, so those that onl
 """
 
 from collections.abc import Mapping
-from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
+from importlib import import_module
+from inspect import isfunction
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Delete,
+    Executable,
     Insert,
     Select,
     Table,
@@ -21,9 +23,12 @@ from sqlalchemy import (
     bindparam,
     delete,
     insert,
+    literal_column,
     select,
     update,
 )
+
+from retinue.adapters.store.locks import Locks, alone
 
 Stored = TypeVar("Stored", bound=BaseModel)
 Key = Mapping[str, Any]
@@ -31,9 +36,19 @@ Key = Mapping[str, Any]
 
 
 class Rows:
-    def __init__(self, connection: Connection, now: datetime) -> None:
+    def __init__(self, connection: Connection, locks: Locks) -> None:
         self.sql = connection
-        self.now = now.timestamp()
+        self.locks = locks
+
+    def __init_subclass__(cls) -> None:
+        """Make each public query that names no lock run alone."""
+        for name, query in vars(cls).items():
+            if isfunction(query) and not name.startswith("_") and not hasattr(query, "names_its_lock"):
+                setattr(cls, name, alone(query))
+
+    @cached_property
+    def now(self) -> float:
+        return self.locks.now.timestamp()
 
     def _all(self, kind: type[Stored], query: Select[Any], **values: Any) -> list[Stored]:
         return [kind.model_validate_json(data) for data in self.sql.scalars(query, values)]
@@ -53,17 +68,26 @@ class Rows:
     def _set(self, table: Table, key: Key, **values: Any) -> bool:
         return self.sql.execute(_updating(table, *key), _bound(key) | values).rowcount > 0
 
-    def _increase(self, table: Table, key: Key, **amounts: float) -> bool:
-        statement = _increasing(table, tuple(key), *amounts)
-        return self.sql.execute(statement, _bound({**key, **amounts})).rowcount > 0
+    def _increase(self, table: Table, key: Key, **amounts: float) -> None:
+        self.sql.execute(_increasing(table, tuple(key), *amounts), _bound({**key, **amounts}))
 
     def _update(self, table: Table, *where: ColumnElement[bool], **values: Any) -> bool:
         return self.sql.execute(update(table).where(*where).values(values)).rowcount > 0
 
     def _put(self, table: Table, key: Key, **values: Any) -> None:
-        """Update or insert. Writers take turns, so nothing can slip between the two."""
-        if not self._set(table, key, **values):
-            self._insert(table, **key, **values)
+        """Insert a row, or else set these values in the one that has its key."""
+        self._upsert(table, key, values, adding=False)
+
+    def _add(self, table: Table, key: Key, **amounts: float) -> None:
+        self._upsert(table, key, amounts, adding=True)
+
+    def _insert_new(self, table: Table, key: Key, **values: Any) -> bool:
+        """Insert a row unless one has its key, and return whether it is new."""
+        statement = _upserting(self.sql.dialect.name, table, tuple(key), (), False)
+        return bool(self.sql.scalar(statement, {**key, **values}))
+
+    def _upsert(self, table: Table, key: Key, values: Key, *, adding: bool) -> None:
+        self.sql.execute(_upserting(self.sql.dialect.name, table, tuple(key), tuple(values), adding), {**key, **values})
 
     def _delete(self, table: Table, **key: Any) -> None:
         self.sql.execute(_deleting(table, *key), _bound(key))
@@ -86,6 +110,18 @@ def _selecting(column: Column[Any], *key: str) -> Select[Any]:
 @cache
 def _inserting(table: Table) -> Insert:
     return insert(table)
+
+
+@cache
+def _upserting(dialect: str, table: Table, key: tuple[str, ...], names: tuple[str, ...], adding: bool) -> Executable:
+    new = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    changes = {name: table.c[name] + new.excluded[name] if adding else new.excluded[name] for name in names}
+    statement: Executable = (
+        new.on_conflict_do_update(index_elements=key, set_=changes)
+        if changes
+        else new.on_conflict_do_nothing(index_elements=key).returning(literal_column("1"))
+    )
+    return statement
 
 
 @cache

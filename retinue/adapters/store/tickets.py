@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, bindparam, func, insert, or_, select, tuple_
 
+from retinue.adapters.store.locks import in_position, in_thread, in_tree, shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
 from retinue.domain.config.team import TRIAL
@@ -17,6 +18,7 @@ from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 
 INDEXED = 1000
+MAX_SKIPPED, COMMIT_SECONDS = 10_000, 120
 
 _data = select(tickets.c.data)
 _oldest_first = (tickets.c.created_at, tickets.c.id)
@@ -42,6 +44,9 @@ _queued = (
     .order_by(tickets.c.changed_at, tickets.c.id)
     .limit(bindparam("limit"))
 )
+_events_after = select(events.c.seq, events.c.root).where(
+    (events.c.seq > bindparam("last")) | events.c.seq.in_(bindparam("skipped"))
+)
 
 
 def _on(channel: str) -> ColumnElement[bool]:
@@ -65,14 +70,17 @@ _live = TypeAdapter(list[Live], config=ConfigDict(defer_build=True))
 
 
 class Tickets(Rows):
+    @in_tree
     def find(self, id: str) -> Ticket | None:
         return self._one(Ticket, tickets, id=id)
 
+    @in_tree
     def get(self, id: str) -> Ticket:
         if ticket := self.find(id):
             return ticket
         raise Refused("TICKET_NOT_FOUND", f"There is no Ticket {id}; `retinue tickets` lists them.")
 
+    @in_tree
     def add(self, ticket: Ticket) -> None:
         self._insert(
             tickets,
@@ -84,6 +92,7 @@ class Tickets(Rows):
             **self._columns(ticket),
         )
 
+    @in_tree
     def index(self, ticket: Ticket, text: str) -> None:
         """Add these words to the Ticket's search index."""
         if ticket.trial:
@@ -93,6 +102,7 @@ class Tickets(Rows):
         if new := set(words) - set(self.sql.scalars(_indexed, {**key, "words": words})):
             self.sql.execute(insert(ticket_terms), [{"term": term, **key} for term in new])
 
+    @in_tree
     def save(self, ticket: Ticket) -> Ticket:
         """Save a Ticket with its next revision. Raises `Superseded` if the stored revision has changed."""
         saved = ticket.but(revision=ticket.revision + 1)
@@ -115,16 +125,20 @@ class Tickets(Rows):
             "data": ticket.model_dump_json(),
         }
 
+    @in_tree
     def children(self, id: str) -> list[Ticket]:
         return self._all(Ticket, _children, parent=id)
 
+    @in_tree
     def open_children(self, id: str) -> list[Ticket]:
         return [child for child in self.children(id) if not child.ended]
 
+    @in_tree
     def working_children(self, id: str) -> list[Ticket]:
         """The children that a parent waits for. One whose own pull request is up for review has given its receipt."""
         return [child for child in self.children(id) if not child.resting]
 
+    @in_tree
     def family(self, ticket: Ticket) -> list[Ticket]:
         """The Ticket and all its descendants."""
         members = [ticket]
@@ -132,20 +146,34 @@ class Tickets(Rows):
             members.extend(self.children(member.id))
         return members
 
+    @shared
     def recent(self, limit: int, *, only_open: bool = False, thread: str | None = None) -> list[Ticket]:
         query = _data.where(OF_THE_TEAM).order_by(*_newest_first).limit(limit)
         query = query.where(_open) if only_open else query
-        return self._all(Ticket, query.where(tickets.c.thread == thread) if thread else query)
+        if thread:
+            self.locks.thread(thread)
+        else:
+            self.locks.everything()
+        return self._locked(query.where(tickets.c.thread == thread) if thread else query)
+
+    def _locked(self, query: Select[str]) -> list[Ticket]:
+        """Find Tickets whose trees are not known beforehand, and read them again once those are locked."""
+        while self.locks.trees(found := self._all(Ticket, query)):
+            pass
+        return found
 
     def has_any(self) -> bool:
         return self.sql.scalar(select(tickets.c.id).where(OF_THE_TEAM).limit(1)) is not None
 
+    @in_thread
     def latest(self, thread: str, sender: str | None = None) -> Ticket | None:
         query = _data.where(tickets.c.thread == thread).order_by(*_newest_first)
-        return self._first(Ticket, query.where(tickets.c.sender == sender) if sender else query)
+        query = query.where(tickets.c.sender == sender) if sender else query
+        return next(iter(self._locked(query.limit(1))), None)
 
+    @in_thread
     def delivering_to(self, thread: str) -> list[Ticket]:
-        return self._all(Ticket, _data.where(tickets.c.pull_thread == thread).order_by(*_newest_first))
+        return self._locked(_data.where(tickets.c.pull_thread == thread).order_by(*_newest_first))
 
     def alive_on(self, channel: str, seconds: float) -> list[Ticket]:
         """The Tickets with a Thread on this channel that are open, or ended in the last `seconds`."""
@@ -204,6 +232,7 @@ class Tickets(Rows):
         counts = select(tickets.c.position, func.count()).where(_open).group_by(tickets.c.position)
         return dict(self.sql.execute(counts).all())
 
+    @in_tree
     def usage(self, id: str) -> Usage:
         """What the Ticket and all its descendants have used."""
         tokens, usd = self.sql.execute(_usage, {"id": id}).one()
@@ -213,52 +242,74 @@ class Tickets(Rows):
 class Slots(Rows):
     """Each position's slots for turns. One is reserved at dispatch, then leased while the turn keeps renewing it."""
 
+    @in_position
     def taken(self, position: str, besides: str = "") -> int:
         return self.sql.scalar(_holding, {"position": position, "besides": besides, "now": self.now}) or 0
 
+    @in_position
     def queue(self, position: str, limit: int) -> list[Ticket]:
+        """The oldest queued Tickets. Their trees are not locked, so they may be woken but not changed."""
         return self._all(Ticket, _queued, position=position, limit=max(limit, 0))
 
     def queued_positions(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))
 
+    @in_tree
     def take(self, ticket: str, lease: str, seconds: float) -> None:
         self._set(tickets, {"id": ticket}, lease=lease, lease_until=self.now + seconds, live=None)
 
+    @in_tree
     def renew(self, ticket: str, lease: str, seconds: float, ran: float) -> None:
         ran_seconds = tickets.c.ran_seconds + ran
         mine = (tickets.c.id == ticket) & (tickets.c.lease == lease)
         self._update(tickets, mine, lease_until=self.now + seconds, ran_seconds=ran_seconds)
 
+    @in_tree
     def fence(self, ticket: str, lease: str) -> None:
         if self._value(tickets.c.lease, id=ticket) != lease:
             raise Superseded(ticket)
 
+    @in_tree
     def release(self, ticket: str) -> None:
         self._set(tickets, {"id": ticket}, lease=None, lease_until=None, live=None)
 
+    @in_tree
     def show(self, ticket: str, live: Sequence[Live]) -> None:
         """Store a turn's live text. It goes when the lease does."""
         self._set(tickets, {"id": ticket}, live=_live.dump_json(list(live)).decode() if live else None)
 
+    @in_tree
     def live(self, ticket: str) -> list[Live]:
         return _live.validate_json(self._value(tickets.c.live, id=ticket) or "[]")
 
+    @in_tree
     def ran(self, ticket: str) -> float:
         """Seconds that turns have run in this attempt."""
         return float(self._value(tickets.c.ran_seconds, id=ticket) or 0)
 
+    @in_tree
     def restart_clock(self, ticket: str) -> None:
         self._set(tickets, {"id": ticket}, ran_seconds=0)
 
 
+class Bookmark(NamedTuple):
+    """How far the events have been read. Writers commit out of order, so a skipped number may still arrive."""
+
+    last: int
+    skipped: dict[int, float]
+    """When each was first missed."""
+
+
 class Events(Rows):
+    @in_tree
     def add(self, root: str, event: Event) -> None:
         self._insert(events, root=root, ticket=event.ticket, kind=event.kind, data=event.model_dump_json())
 
+    @in_tree
     def of_tree(self, root: str) -> list[Event]:
         return self._all(Event, select(events.c.data).where(events.c.root == root).order_by(events.c.seq))
 
+    @in_tree
     def latest(self, root: str, limit: int, kinds: Collection[str]) -> list[Event]:
         """A tree's last events of these kinds, oldest first."""
         newest = select(events.c.data).where(events.c.root == root, events.c.kind.in_(kinds))
@@ -273,12 +324,14 @@ class Events(Rows):
             found.setdefault(root, []).append(Event.model_validate_json(data))
         return found
 
-    def last_seq(self) -> int:
-        return self.sql.scalar(select(func.max(events.c.seq))) or 0
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self.sql.scalar(select(func.max(events.c.seq))) or 0, {})
 
-    def roots_changed(self, after: int, channel: str) -> tuple[int, set[str]]:
-        """The last event's number, and the roots on this channel that have had an event since `after`."""
-        if (last := self.last_seq()) == after:
-            return last, set()
-        changed = select(events.c.root).where(events.c.seq > after, events.c.seq <= last)
-        return last, set(self.sql.scalars(select(tickets.c.id).where(tickets.c.id.in_(changed), _on(channel))))
+    def roots_changed(self, since: Bookmark, channel: str) -> tuple[Bookmark, set[str]]:
+        """The roots on this channel that have had an event since the bookmark, and the next bookmark."""
+        found = dict(self.sql.execute(_events_after, {"last": since.last, "skipped": list(since.skipped)}).all())
+        last = max([since.last, *found])
+        skipped = since.skipped | dict.fromkeys(range(max(since.last, last - MAX_SKIPPED) + 1, last), self.now)
+        awaited = {seq: at for seq, at in skipped.items() if seq not in found and at > self.now - COMMIT_SECONDS}
+        here = select(tickets.c.id).where(tickets.c.id.in_(set(found.values())), _on(channel))
+        return Bookmark(last, awaited), set(self.sql.scalars(here) if found else ())

@@ -1,6 +1,6 @@
 """One consistent view of the store, at one moment."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 
@@ -18,6 +18,7 @@ from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
 from retinue.adapters.store.inboxes import Inboxes
 from retinue.adapters.store.installation import Channels, Cursors, Repositories, Switches, Teams
 from retinue.adapters.store.ledger import Ledger
+from retinue.adapters.store.locks import Locks
 from retinue.adapters.store.names import Names
 from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
@@ -31,45 +32,50 @@ from retinue.domain.values import Language
 
 
 class Transaction:
-    def __init__(self, connection: Connection, home: Home, orgs: dict[int, Org]) -> None:
+    def __init__(self, connection: Connection, locks: Locks, home: Home, orgs: dict[int, Org]) -> None:
         self.home = home
         self._orgs = orgs
         self._voice: Voice | None = None
-        self.now = now = datetime.now(UTC)
-        self.teams = Teams(connection, now)
-        self.channels = Channels(connection, now)
-        self.cursors = Cursors(connection, now)
-        self.switches = Switches(connection, now)
-        self.names = Names(connection, now)
-        self.triggers = Triggers(connection, now)
-        self.tickets = Tickets(connection, now)
-        self.slots = Slots(connection, now)
-        self.events = Events(connection, now)
-        self.files = Files(connection, now)
-        self.inputs = Inputs(connection, now)
-        self.inboxes = Inboxes(connection, now)
-        self.requests = Requests(connection, now, self.inboxes)
-        self.waits = Waits(connection, now)
-        self.effects = Effects(connection, now)
-        self.posts = Posts(connection, now)
-        self.checkpoints = Checkpoints(connection, now)
-        self.calls = Calls(connection, now)
-        self.bundles = Bundles(connection, now)
-        self.artifacts = Artifacts(connection, now)
-        self.repositories = Repositories(connection, now)
-        self.trials = Trials(connection, now)
-        self.runs = Runs(connection, now)
-        self.edits = TurnEdits(connection, now)
-        self.workers = Workers(connection, now)
-        self.passes = Passes(connection, now)
-        self.browsing = Browsing(connection, now)
-        self.ledger = Ledger(connection, now)
-        self.figures = Figures(connection, now)
-        self.mail = Mail(connection, now)
-        self.tasks = Tasks(connection, now)
-        self.memories = Memories(connection, now)
-        self.audit = Audit(connection, now)
-        self.wakes = Wakes(connection, now)
+        self._locks = locks
+        self.teams = Teams(connection, locks)
+        self.channels = Channels(connection, locks)
+        self.cursors = Cursors(connection, locks)
+        self.switches = Switches(connection, locks)
+        self.names = Names(connection, locks)
+        self.triggers = Triggers(connection, locks)
+        self.tickets = Tickets(connection, locks)
+        self.slots = Slots(connection, locks)
+        self.events = Events(connection, locks)
+        self.files = Files(connection, locks)
+        self.inputs = Inputs(connection, locks)
+        self.inboxes = Inboxes(connection, locks)
+        self.requests = Requests(connection, locks, self.inboxes)
+        self.waits = Waits(connection, locks)
+        self.effects = Effects(connection, locks)
+        self.posts = Posts(connection, locks)
+        self.checkpoints = Checkpoints(connection, locks)
+        self.calls = Calls(connection, locks)
+        self.bundles = Bundles(connection, locks)
+        self.artifacts = Artifacts(connection, locks)
+        self.repositories = Repositories(connection, locks)
+        self.trials = Trials(connection, locks)
+        self.runs = Runs(connection, locks)
+        self.edits = TurnEdits(connection, locks)
+        self.workers = Workers(connection, locks)
+        self.passes = Passes(connection, locks)
+        self.browsing = Browsing(connection, locks)
+        self.ledger = Ledger(connection, locks)
+        self.figures = Figures(connection, locks)
+        self.mail = Mail(connection, locks)
+        self.tasks = Tasks(connection, locks)
+        self.memories = Memories(connection, locks)
+        self.audit = Audit(connection, locks)
+        self.wakes = Wakes(connection, locks)
+
+    @cached_property
+    def now(self) -> datetime:
+        """Read on first use, so that a wait for the first lock is over."""
+        return self._locks.now
 
     @cached_property
     def org(self) -> Org:
@@ -87,7 +93,8 @@ class Transaction:
         return version
 
     def _org(self, version: int) -> Org:
-        return Org(read_team(self.teams.text(version)).require(), chain(*self.teams.members(version).values()))
+        text, members = self.teams.contents(version)
+        return Org(read_team(text).require(), chain(*members.values()))
 
     @property
     def paused(self) -> bool:

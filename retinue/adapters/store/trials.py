@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import trials
 from retinue.domain.errors import Refused
@@ -9,6 +10,7 @@ from retinue.domain.trial import Trial
 
 
 class Trials(Rows):
+    @shared
     def get(self, id: str) -> Trial:
         if trial := self._one(Trial, trials, id=id):
             return trial

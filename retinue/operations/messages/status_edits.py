@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from retinue.adapters.channels.base import Channel, ChannelError, Rejected, TryLater
 from retinue.adapters.store import Outage, Transaction
+from retinue.adapters.store.tickets import Bookmark
 from retinue.domain.chat import Address, Button, Message
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
@@ -60,7 +61,7 @@ class StatusEditor:
         self._edited: dict[str, dict[str, str]] = {}
         """By root and message, the digest of what is shown. It is stored too, for whoever listens next."""
         self._chat_free_at: dict[str, float] = {}
-        self._seen: int | None = None
+        self._seen: Bookmark | None = None
 
     async def run(self) -> NoReturn:
         while True:
@@ -77,19 +78,19 @@ class StatusEditor:
                 await asyncio.sleep(self._gap)
 
     async def _notice_changes(self) -> None:
-        if self._seen is None:
+        if (since := self._seen) is None:
             seen, stored, roots = await self._runtime.read(self._catch_up)
             for key, digest in stored.items():
                 self._edited.setdefault(key.partition(" ")[0], {})[key.partition(" ")[2]] = digest
             roots |= self._edited.keys()
         else:
-            seen, roots = await self._runtime.read(lambda tx: tx.events.roots_changed(self._seen or 0, self._name))
+            seen, roots = await self._runtime.read(lambda tx: tx.events.roots_changed(since, self._name))
         self._seen = seen
         for root in roots:
             self._watched.setdefault(root, Watched(look_at=time.monotonic() + self._gap / 2))
 
-    def _catch_up(self, tx: Transaction) -> tuple[int, dict[str, str], set[str]]:
-        return tx.events.last_seq(), tx.cursors.of(self._cursors), set(tx.tickets.open_roots_on(self._name))
+    def _catch_up(self, tx: Transaction) -> tuple[Bookmark, dict[str, str], set[str]]:
+        return tx.events.bookmark(), tx.cursors.of(self._cursors), set(tx.tickets.open_roots_on(self._name))
 
     @property
     def _cursors(self) -> str:

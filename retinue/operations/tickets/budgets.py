@@ -48,8 +48,11 @@ def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, us
         tx.ledger.note_model(ticket.id, model)
     tokens = usage.tokens if usage.weighed is None else usage.weighed
     shared = [trial_account(trial.id)] if trial else [day_account(today), month_account(position, today)]
-    for account in *shared, *([tree_account(ticket.root)] if ticket else []):
-        tx.ledger.spend(account, Spent(tokens=tokens, usd=usage.usd))
+    amount = Spent(tokens=tokens, usd=usage.usd)
+    if ticket:
+        tx.ledger.spend(tree_account(ticket.root), amount)
+    for account in shared:
+        tx.ledger.spend(account, amount, spread=True)
 
 
 def ask_for_more(tx: Transaction, ticket: Ticket, over: OverBudget, call: str | None = None) -> None:

@@ -1,0 +1,243 @@
+"""Two writers at once on PostgreSQL. The second runs when the first has done its work but not committed."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+
+import pytest
+
+from retinue.adapters.store import Store
+from retinue.adapters.store.tickets import Superseded
+from retinue.domain.chat import Address, Trigger
+from retinue.domain.report import Report
+from retinue.domain.usage import OverBudget, Usage, day_account
+from retinue.operations.intake import evaluate, receive
+from retinue.operations.messages.timeline import log
+from retinue.operations.team import sign_in, versions
+from retinue.operations.tickets import budgets, follow_ups, pause, steps
+from retinue.operations.tickets.next_step import advance
+from tests.installation import eventually
+
+pytestmark = pytest.mark.parametrize("either_home", ["postgresql"], indirect=True)
+DONE = partial(steps.end_turn, report=Report(state="answered", summary="Forty-two."))
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+
+
+def overlap(desk, first, second):
+    """Returns whether the second had to wait, and both results."""
+    another_worker = Store(desk.store.home)
+    worked, may_commit = threading.Event(), threading.Event()
+
+    def hold(tx):
+        result = first(tx)
+        worked.set()
+        assert may_commit.wait(120)
+        return result
+
+    def waiting():
+        with desk.store.engine.connect() as connection:
+            return connection.exec_driver_sql(WAITING).scalar()
+
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            one = threads.submit(desk.do, hold)
+            eventually(lambda: worked.is_set() or (one.done() and one.result()))
+            other = threads.submit(another_worker.change, second)
+            eventually(lambda: other.done() or waiting())
+            waited = not other.done()
+        finally:
+            may_commit.set()
+    another_worker.engine.dispose()
+    return waited, one.result(), other.result()
+
+
+def running(desk, user=1):
+    id = desk.hear("Do the work", user=user)
+    assert desk.look(id) == "turn"
+    desk.do(steps.begin_turn, id, "lease", "worker")
+    desk.do(lambda tx: tx.inputs.mark_read(tx.inputs.unread(id, "note")))
+    return desk.ticket(id)
+
+
+def step(ticket, lease="lease"):
+    def store(tx):
+        tx.slots.fence(ticket.id, lease)
+        steps.renew_lease(tx, ticket.id, lease, 1)
+        tx.checkpoints.add(ticket.id, "[]", whole=False)
+        tx.calls.put(ticket.id, "call", None)
+        log(tx, ticket, "tool", "ls")
+
+    return store
+
+
+def message(text, user, id="message"):
+    address = Address(channel="telegram", peer=str(user), reply_to=id, direct=True)
+    return Trigger(id=id, address=address, sender=f"telegram:{user}", text=text, at=datetime.now(UTC))
+
+
+def ending(ticket):
+    return lambda tx: steps.conclude(tx, ticket, DONE, "lease").step
+
+
+def test_a_tree_waits_for_no_other(desk):
+    one, other = running(desk), running(desk, user=2)
+
+    def another_request(tx):
+        receive.receive(tx, trigger := message("Do more", 3))
+        evaluate.evaluate(tx, trigger)
+
+    for work in step(other), another_request, lambda tx: budgets.charge(tx, other, "coder", "m", Usage(tokens=1)):
+        assert not overlap(desk, step(one), work)[0]
+    assert overlap(desk, step(one), ending(other)) == (False, None, "end")
+
+
+def test_a_change_to_the_installation_waits_for_every_tree_and_is_made_once(desk):
+    def audited_pause(tx):
+        tx.audit.add("test", "me", None, "before it knew that it must run alone")
+        pause.pause(tx)
+
+    assert overlap(desk, step(running(desk)), audited_pause)[0]
+    assert [row.op for row in desk.do(lambda tx: tx.audit.latest(100, lambda _: True))].count("test") == 1
+
+
+def test_a_ticket_does_not_complete_with_a_message_unread(desk):
+    ticket = running(desk)
+    _, _, after = overlap(desk, lambda tx: follow_ups.follow_up(tx, ticket.id, "telegram:1", "Wait"), ending(ticket))
+    assert after == "turn"
+
+
+@pytest.mark.parametrize("through_its_thread", [False, True])
+def test_a_message_that_arrives_during_the_ending_wakes_the_ticket(desk, through_its_thread):
+    ticket = running(desk)
+
+    def write(tx):
+        if through_its_thread:
+            receive.receive(tx, trigger := message("And the rest", 1))
+            return evaluate.evaluate(tx, trigger)
+        return follow_ups.follow_up(tx, ticket.id, "telegram:1", "And the rest")
+
+    overlap(desk, ending(ticket), write)
+    assert desk.look(ticket.id) == "turn"
+
+
+def test_a_turn_that_is_being_replaced_stores_nothing(desk):
+    ticket = running(desk)
+    with pytest.raises(Superseded):
+        overlap(desk, lambda tx: steps.begin_turn(tx, ticket.id, "another", "worker"), step(ticket))
+
+
+def test_checkpoints_are_numbered_in_turn(desk):
+    ticket = running(desk)
+    overlap(desk, *[lambda tx: tx.checkpoints.add(ticket.id, "[]", whole=False)] * 2)
+    assert desk.do(lambda tx: tx.checkpoints.current(ticket.id)) == ["[]", "[]"]
+
+
+def test_a_slot_that_frees_as_a_ticket_queues_is_not_missed(desk):
+    desk.configure(acl={"memberConcurrencyMax": 1})
+    ticket, queued = running(desk), desk.hear("Do more", user=2)
+    assert overlap(desk, ending(ticket), lambda tx: advance(tx, queued).step) == (True, "end", "turn")
+
+
+def test_the_last_slot_goes_to_one_of_two_turns_whose_leases_ran_out(desk):
+    tickets = running(desk), running(desk, user=2)
+    desk.configure(acl={"memberConcurrencyMax": 1})
+    for ticket in tickets:
+        desk.do(lambda tx, id: tx.slots.take(id, "lease", -1), ticket.id)
+    _, one, other = overlap(desk, *(partial(steps.begin_turn, id=each.id, lease="new", worker="w") for each in tickets))
+    assert (one.state, other) == ("running", None)
+
+
+def test_a_message_delivered_twice_at_once_is_stored_once(desk):
+    assert overlap(desk, *[lambda tx: tx.triggers.add(message("Do the work", 1))] * 2)[1:] == (True, False)
+
+
+def test_a_message_that_two_workers_evaluate_at_once_opens_one_ticket(desk):
+    desk.do(receive.receive, trigger := message("Do the work", 1))
+
+    def evaluate_next(tx):
+        if pending := tx.triggers.next_pending(trigger.address.thread):
+            evaluate.evaluate(tx, pending)
+        return pending
+
+    assert overlap(desk, evaluate_next, evaluate_next)[1:] == (trigger, None)
+
+
+def test_one_key_gives_one_ticket(desk):
+    _, one, other = overlap(desk, *[lambda tx: receive.ask(tx, receive.Ask(text="Do the work", key="k"))] * 2)
+    assert one.id == other.id
+
+
+def test_a_code_lets_in_one_person(desk):
+    code = desk.do(versions.offer_pairing, "telegram")
+    paired = overlap(desk, *(partial(versions.pair, trigger=message(code, user, str(user))) for user in (8, 9)))
+    assert paired[1:] == (True, False)
+
+    link = desk.do(sign_in.offer_link, "telegram:1").rpartition("#")[2]
+    _, one, other = overlap(desk, *[lambda tx: sign_in.enter(tx, link)] * 2)
+    assert (bool(one), other) == (True, None)
+
+
+def test_two_trees_share_one_card_and_the_last_to_leave_withdraws_it(desk):
+    tickets = running(desk), running(desk, user=2)
+    over = OverBudget(day_account(datetime.now(UTC).date()), "all of it", "day")
+    overlap(desk, *(partial(budgets.ask_for_more, ticket=each, over=over) for each in tickets))
+    assert len(desk.inbox) == 1
+
+    for ticket in tickets:
+        desk.do(follow_ups.stop, ticket.id, "telegram:1")
+    overlap(desk, *(partial(advance, id=each.id) for each in tickets))
+    assert desk.inbox == []
+
+
+def test_the_day_counts_every_charge_until_it_is_renewed(desk):
+    tickets = running(desk), running(desk, user=2)
+    charges = [partial(budgets.charge, ticket=t, position="coder", model="m", usage=Usage(tokens=7)) for t in tickets]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(desk.do, charges * 20))
+    today = datetime.now(UTC).date()
+    assert desk.do(lambda tx: tx.ledger.spent(day_account(today))).tokens == 280
+    assert [cost.tokens for cost in desk.do(lambda tx: tx.ledger.daily(today))] == [280]
+    desk.do(lambda tx: tx.ledger.renew(day_account(today)))
+    assert desk.do(lambda tx: tx.ledger.spent(day_account(today))).tokens == 0
+
+
+def test_an_event_that_commits_after_a_later_one_is_still_seen(desk):
+    slow, quick = running(desk), running(desk, user=2)
+
+    def look(since):
+        with desk.store.read() as tx:
+            return *tx.events.roots_changed(since, "telegram"), tx.browsing.change_marker("")
+
+    def overtaken(tx):
+        log(tx, slow, "tool", "ls")
+        desk.do(log, quick, "tool", "ls")
+        return look(start)
+
+    start = desk.do(lambda tx: tx.events.bookmark())
+    bookmark, before, marker = desk.do(overtaken)
+    bookmark, after, next_marker = look(bookmark)
+    assert (before, after, bookmark.skipped) == ({quick.id}, {slow.id}, {})
+    assert marker != next_marker
+
+
+@pytest.mark.parametrize("what", ["trees", "rows"])
+def test_writers_that_each_need_what_the_other_holds_both_finish(desk, what):
+    ids, both_hold_one = [running(desk).id, running(desk, user=2).id], threading.Barrier(2)
+
+    def take(tx, id):
+        return tx.checkpoints.add(id, "[]", whole=False) if what == "trees" else tx.cursors.put("test", id, "")
+
+    def cross(tx, first, second, tries):
+        take(tx, first)
+        tries.append(first)
+        if len(tries) == 1:
+            both_hold_one.wait(120)
+        take(tx, second)
+        tx.audit.add("crossed", "me", None, "")
+        return len(tries)
+
+    with ThreadPoolExecutor(2) as threads:
+        tries = list(threads.map(lambda order: desk.do(cross, *order, []), [ids, ids[::-1]]))
+    assert max(tries) == 2
+    assert [row.op for row in desk.do(lambda tx: tx.audit.latest(100, lambda _: True))].count("crossed") == 2
