@@ -35,13 +35,23 @@ class Unfinished:
     reason: str = "length"
 
 
-Reply = str | Call | Sequence[str | Call] | Refusal | Unfinished
+@dataclass(frozen=True)
+class Slow:
+    """A reply that, as a stream, stops before its end until `wait` returns."""
+
+    reply: str | Call | Sequence[str | Call]
+    wait: Callable[[], object]
+
+
+Reply = str | Call | Sequence[str | Call] | Refusal | Unfinished | Slow
 
 
 @dataclass(frozen=True)
 class Prompt:
     body: dict[str, Any]
     key: str = ""
+    waits: list[Callable[[], object]] = field(default_factory=list)
+    """What its answer waits for, after the first piece."""
 
     def said(self, *roles: str) -> list[str]:
         return [_text(message.get("content")) for message in self.body["messages"] if message["role"] in roles]
@@ -106,6 +116,9 @@ class ScriptedModel:
             return reply.status, {
                 "error": {"message": reply.message, "code": reply.code, "retry_after": reply.retry_after}
             }
+        if isinstance(reply, Slow):
+            prompt.waits.append(reply.wait)
+            reply = reply.reply
         ending = reply.reason if isinstance(reply, Unfinished) else None
         reply = reply.reply if isinstance(reply, Unfinished) else reply
         parts = [reply] if isinstance(reply, str | Call) else reply
@@ -141,7 +154,8 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
 
         def do_POST(self) -> None:
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, answer = model.answer(Prompt(asked, self.headers.get("Authorization", "").removeprefix("Bearer ")))
+            prompt = Prompt(asked, self.headers.get("Authorization", "").removeprefix("Bearer "))
+            status, answer = model.answer(prompt)
             streamed = status == 200 and asked.get("stream")
             body = (_events(answer, asked) if streamed else json.dumps(answer)).encode()
             self.send_response(status)
@@ -150,7 +164,11 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
             if pause := answer.get("error", {}).get("retry_after"):
                 self.send_header("Retry-After", str(pause))
             self.end_headers()
-            self.wfile.write(body)
+            sent = 0
+            for wait in prompt.waits:
+                sent = self.wfile.write(body[: body.find(b"\n\n") + 2] if streamed else b"")
+                wait()
+            self.wfile.write(body[sent:])
 
         def log_message(self, *_: Any) -> None:
             pass

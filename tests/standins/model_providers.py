@@ -1,6 +1,7 @@
 """The APIs of Anthropic, OpenAI (Responses and Chat Completions) and Google on loopback, for their real clients."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -176,6 +177,7 @@ def _responses_events(response: dict[str, Any]) -> list[dict[str, Any]]:
         events += [
             {"type": "response.output_item.added", "item": item | {"content": []}, **at},
             *({"type": "response.output_text.delta", "delta": text, **at} for text in texts),
+            *(part | at | {"type": "response.refusal.done"} for part in item.get("content", ()) if "refusal" in part),
             {"type": "response.output_item.done", "item": item, **at},
         ]
     return [*events, {"type": f"response.{response['status']}", "response": response}]
@@ -184,7 +186,9 @@ def _responses_events(response: dict[str, Any]) -> list[dict[str, Any]]:
 def _chat_events(body: dict[str, Any]) -> list[dict[str, Any]]:
     [choice] = body["choices"]
     calls = [{"index": index, **call} for index, call in enumerate(choice["message"]["tool_calls"] or ())]
-    deltas = [choice["message"] | {"tool_calls": None}, *({"tool_calls": [call]} for call in calls)]
+    first, *rest = re.findall(r"(?s).{1,5}", choice["message"]["content"] or "") or [None]
+    words = [choice["message"] | {"tool_calls": None, "content": first}, *({"content": each} for each in rest)]
+    deltas = [*words, *({"tool_calls": [call]} for call in calls)]
     choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": choice["finish_reason"]}]
     return [body | {"object": "chat.completion.chunk", "choices": [{"index": 0, **each}]} for each in choices]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from retinue.adapters.scripted_model import Call, Refusal
+from retinue.adapters.scripted_model import Call, Refusal, Slow
 from tests.browser import link_for
 from tests.installation import agent, events, eventually, person, report, shell, squad, steps, write
 from tests.stories.conftest import SECRET
@@ -200,6 +200,40 @@ def test_no_tap_completes_a_task_without_a_report(retinue, people, enter, look):
     card.get_by_role("textbox").fill("Twelve are in the drive")
     press(card.get_by_role("button", name="Done"), "tap")
     assert retinue.ended(id)["result"] == "Twelve are in the drive"
+
+
+def test_prepares_output_and_a_reply_show_before_they_end(retinue, model, repository, gate, enter):
+    # A model of its own, as a fallback: Retinue may have stopped streaming from the one that other stories fail.
+    (retinue.home / "presets").mkdir(exist_ok=True)
+    (retinue.home / "presets" / "talker.yml").write_text(
+        "instructions: Talk.\ntools: write\nfallback: [openai-chat:talker]\n"
+    )
+    prepare = f"echo fetching wheels; {UNTIL_SEEN}"
+    retinue.configure(
+        **squad(agent("coder", "talker")), repositories={"app": {"url": str(repository), "prepare": prepare}}
+    )
+    replies = steps(shell("true"), Slow(["First **this**.\nThen", shell("true")], lambda: gate.hold(None)), "Made.")
+    model.script = lambda prompt: replies(prompt) if prompt.body["model"] == "talker" else Refusal(401, "Not here")
+    printed = retinue.home.with_suffix(".printed")
+    with printed.open("w") as terminal:
+        waiting = retinue.spawn("ask", "Talk", "--to", "coder", "--wait", stdout=subprocess.DEVNULL, stderr=terminal)
+    try:
+        page = enter()
+        id = eventually(lambda: retinue.call("GET", "/tickets?open=true"))[0]["id"]
+        page.goto(f"tickets/{id}")
+        expect(page.locator(".output pre")).to_contain_text("fetching wheels")
+        eventually(lambda: "│ fetching wheels" in printed.read_text(), printed.read_text)
+        # It runs in a snapshot's sandbox, and not the Ticket's.
+        for folder in retinue.home.glob("snapshots/**/tmp"):
+            (folder / "seen").touch()
+
+        expect(page.locator(".now strong")).to_have_text("this")
+        eventually(lambda: "> First **this**." in printed.read_text(), printed.read_text)
+        gate.opened.set()
+        assert waiting.wait(120) == 0
+    finally:
+        waiting.kill()
+    assert re.findall(r"(?m)^ +(> .*)", printed.read_text()) == ["> First **this**.", "> Then"]
 
 
 def test_work_is_shown_as_it_comes_and_ends_with_its_warnings(retinue, model, repository, gate, enter, look):

@@ -4,6 +4,7 @@ import json
 from typing import Any
 from uuid import uuid4
 
+from openai import AsyncStream
 from openai.types.chat import ChatCompletion
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
@@ -13,9 +14,12 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 
 from retinue.adapters.models.replies import NO_CHOICES, encodable
 
-# Chat templates such as Qwen's refuse any system message but one at the very start.
-ONE_SYSTEM_MESSAGE = OpenAIModelProfile(
-    openai_chat_supports_multiple_system_messages=False, supports_inline_system_prompts=False
+PROFILE = OpenAIModelProfile(
+    # Chat templates such as Qwen's refuse any system message but one at the very start.
+    openai_chat_supports_multiple_system_messages=False,
+    supports_inline_system_prompts=False,
+    # Some servers state the totals so far in every piece of a stream, and adding those up would overcharge.
+    openai_chat_streaming_repeats_usage_totals=True,
 )
 
 
@@ -26,6 +30,17 @@ class _Lenient(OpenAIChatModel):
             response = ChatCompletion.construct(**_completed(body, self.model_name))
         return super()._process_response(response, **options)
 
+    async def _completions_create(self, *arguments: Any, **options: Any) -> Any:
+        """Some proxies answer a request for a stream with a whole reply. It is taken, since it has been paid for."""
+        answer = await super()._completions_create(*arguments, **options)
+        if not (isinstance(answer, AsyncStream) and "json" in answer.response.headers.get("content-type", "")):
+            return answer
+        async with answer:
+            body = json.loads(await answer.response.aread())
+        whole = self._process_response(ChatCompletion.construct(**body))
+        whole.provider_details = {"finish_reason": "stop"} | (whole.provider_details or {})
+        return whole
+
 
 def lenient(model: Model) -> Model:
     """The same model, made tolerant of incomplete replies.
@@ -34,7 +49,7 @@ def lenient(model: Model) -> Model:
     """
     kind = type(model)
     subclass = type(kind.__name__, (_Lenient,) if kind is OpenAIChatModel else (_Lenient, kind), {})
-    opened: Model = subclass(model.model_name, provider=model.provider, profile=ONE_SYSTEM_MESSAGE)
+    opened: Model = subclass(model.model_name, provider=model.provider, profile=PROFILE)
     return opened
 
 
@@ -56,14 +71,12 @@ def _completed(body: dict[str, Any], model: str) -> dict[str, Any]:
 
 
 def _message(message: dict[str, Any]) -> dict[str, Any]:
-    calls, ids = [], set()
+    calls = []
     for call in message.get("tool_calls") or ():
         function = call.get("function") or {}
         arguments = function.get("arguments") or {}
         text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        # Results are stored and matched by id, so each call needs its own.
-        id = str(call["id"]) if call.get("id") and str(call["id"]) not in ids else f"call_{uuid4().hex[:12]}"
-        ids.add(id)
+        id = str(call.get("id") or f"call_{uuid4().hex[:12]}")
         calls.append(call | {"id": id, "function": function | {"arguments": text}})
     return message | {"role": "assistant", "tool_calls": calls or None}
 

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from pydantic_ai import exceptions
@@ -21,8 +22,10 @@ from retinue.adapters.models.meter import Meter, ModelWait
 from retinue.adapters.models.names import DEFAULTS, Tier, model_name, open_named
 from retinue.adapters.models.replies import encodable, storable, unfinished
 from retinue.adapters.models.schemas import portable
+from retinue.adapters.models.streaming import Streamer
 from retinue.adapters.secrets import redact
 from retinue.domain.errors import Blocked
+from retinue.domain.live import Live
 from retinue.domain.values import clip
 
 logger = logging.getLogger(__name__)
@@ -73,9 +76,19 @@ class Metered(WrapperModel):
     """
 
     def __init__(
-        self, home: Home, tier: Tier, meter: Meter, fallback: Sequence[str] | None = None, *, only: str | None = None
+        self,
+        home: Home,
+        tier: Tier,
+        meter: Meter,
+        fallback: Sequence[str] | None = None,
+        *,
+        only: str | None = None,
+        show: Callable[[Live], None] | None = None,
     ) -> None:
-        """`only` names the one model to use, in place of the tier's and its fallbacks."""
+        """`only` names the one model to use, in place of the tier's and its fallbacks.
+
+        `show` gets a reply's words while they are written.
+        """
         settings = home.settings().models
         names = [only] if only else [model_name(home, tier), *(settings.fallback if fallback is None else fallback)]
         self._models: dict[str, Model] = {}
@@ -92,6 +105,7 @@ class Metered(WrapperModel):
         super().__init__(next(iter(self._models.values())))
         self._environment = home.environment()
         self._meter = meter
+        self._streamer = Streamer(show) if show else None
         self._reply_seconds = settings.reply_minutes * 60
         self._cooldown_until = dict.fromkeys(self._models, 0.0)
 
@@ -147,7 +161,7 @@ class Metered(WrapperModel):
         response = storable(await self._watched(model, messages, settings, parameters))
         fault = unfinished(response)
         abandoned = fault is not None and fault.kind == "abandoned"
-        if not (response.usage.input_tokens or abandoned):
+        if not response.usage.input_tokens and (response.parts or not abandoned):
             response = replace(response, usage=estimated(messages, parameters, response))
         await self._meter.charge(model.model_name, usage_of(response))
         if abandoned:
@@ -179,7 +193,8 @@ class Metered(WrapperModel):
             # A client's own timeout starts again with each byte that trickles in, and pydantic-ai would apply
             # `request_timeout` around this whole wrapper, pauses and fallbacks included.
             async with asyncio.timeout(self._reply_seconds):
-                return await model.request(model.prepare_messages(messages, parameters), settings, parameters)
+                request = partial(self._streamer.request, model) if self._streamer else model.request
+                return await request(model.prepare_messages(messages, parameters), settings, parameters)
         except TimeoutError:
             cause = f"No whole reply came in {self._reply_seconds / 60:g} minutes (models.replyMinutes in retinue.yml)."
             raise exceptions.ModelAPIError(model.model_name, cause) from None

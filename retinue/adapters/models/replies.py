@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
+from uuid import uuid4
 
 from pydantic_ai.exceptions import UnexpectedModelBehavior
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
@@ -14,10 +15,11 @@ from retinue.domain.values import clip
 Kind = Literal["cut off", "refused", "malformed", "abandoned", "too long"]
 
 NO_CHOICES = "no_choices"
+NO_END = "no_end"
 # pydantic-ai names the usual reasons. These are the providers' own words for the rest, and for those that it merges.
 REASONS: dict[Kind, str] = {
     "too long": r"model_context_window_exceeded",
-    "abandoned": rf"{NO_CHOICES}|insufficient_system_resource|(network_)?error|failed|cancell?ed|abort(ed)?|timeout",
+    "abandoned": r"no_(choices|end)|insufficient_system_resource|(network_)?error|failed|cancell?ed|abort(ed)?|timeout",
     "cut off": r"incomplete|max_\w+|\w*length|\w*limit",
     "refused": r"refusal|sensitive|safety|\w*filter(ed)?",
     "malformed": r"other|malformed\w*",
@@ -56,11 +58,19 @@ def unfinished(response: ModelResponse) -> UnfinishedReply | None:
 
 
 def storable(response: ModelResponse) -> ModelResponse:
-    """The reply with lone surrogates replaced.
+    """The reply with lone surrogates replaced, and with no two calls under one id.
 
     Half of an emoji is valid JSON but not UTF-8, so it could be neither stored nor sent back.
     """
-    return replace(response, parts=[_storable(part) for part in response.parts])
+    parts, ids = [], set()
+    for part in map(_storable, response.parts):
+        # Results are stored and matched by id, so each call needs its own.
+        if isinstance(part, ToolCallPart):
+            if part.tool_call_id in ids:
+                part.tool_call_id = f"call_{uuid4().hex[:12]}"
+            ids.add(part.tool_call_id)
+        parts.append(part)
+    return replace(response, parts=parts)
 
 
 def _storable(part: ModelResponsePart) -> ModelResponsePart:
@@ -78,7 +88,12 @@ def _storable(part: ModelResponsePart) -> ModelResponsePart:
 def encodable(value: Any) -> Any:
     match value:
         case str():
-            return SURROGATE.sub("\ufffd", value)
+            # A stream may cut an emoji in two, and this joins the halves again.
+            return (
+                value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                if SURROGATE.search(value)
+                else value
+            )
         case list():
             return [encodable(item) for item in value]
         case dict():

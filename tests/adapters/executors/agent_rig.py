@@ -5,7 +5,7 @@ import os
 import pytest
 
 from retinue.adapters.config import Home, Preset
-from retinue.adapters.executors.base import Reading, TeamTool, Turn
+from retinue.adapters.executors.base import Reading, TeamTool, Turn, unwatched
 from retinue.adapters.executors.builtin import run_turn
 from retinue.adapters.models import DEFAULTS, Meter, Metered, open_named
 from retinue.adapters.workspace import Workspace
@@ -49,6 +49,7 @@ class Rig:
         for name, value in server.environment.items():
             self.home.set_secret(name, value)
         self.journal = MemoryJournal()
+        self.show = unwatched
         self.notes, self.charges, self.waits = [], [], []
         self.tools = [TeamTool("note", "Keep a note.", NOTE, self._note)]
 
@@ -63,9 +64,10 @@ class Rig:
     async def turn(self, **preset):
         preset = Preset(id="clerk", instructions="Keep notes.", **preset)
         async with Workspace(self.folder / "work", private=[]) as workspace:
-            return await run_turn(
-                Turn(self.home, preset, "Keep notes.", self._meter(), workspace, self.journal, self.tools, None)
+            turn = Turn(
+                self.home, preset, "Keep notes.", self._meter(), workspace, self.journal, self.tools, None, self.show
             )
+            return await run_turn(turn)
 
     def model(self):
         return Metered(self.home, "pro", self._meter())

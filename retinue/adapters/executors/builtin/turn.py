@@ -8,7 +8,7 @@ from pydantic_ai import Agent, UsageLimits
 from pydantic_ai.exceptions import UnexpectedModelBehavior
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 
-from retinue.adapters.executors.base import Turn
+from retinue.adapters.executors.base import Turn, unwatched
 from retinue.adapters.executors.builtin.agent import TicketAgent, build_agent
 from retinue.adapters.executors.builtin.loops import Loops
 from retinue.adapters.executors.builtin.once import Once
@@ -37,7 +37,8 @@ async def run_turn(turn: Turn) -> Report | None:
     if report := report_in(conversation.messages):
         return report
 
-    model = Metered(turn.home, turn.preset.tier, turn.meter, turn.preset.fallback, only=turn.preset.model)
+    show = None if turn.show is unwatched else turn.show
+    model = Metered(turn.home, turn.preset.tier, turn.meter, turn.preset.fallback, only=turn.preset.model, show=show)
     async with AsyncExitStack() as servers:
         tools = []
         if turn.preset.mcp:
