@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from temporalio import activity
@@ -12,13 +13,13 @@ from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.executors.judge import judge
 from retinue.adapters.models.voice import transcribe
 from retinue.adapters.store import Outage, Transaction
-from retinue.domain.assessment import Question, Transcribe
-from retinue.domain.chat import Trigger
+from retinue.domain.assessment import Download, Need, Question, Transcribe
+from retinue.domain.chat import Attachment, Trigger
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.plan import Pending
 from retinue.domain.signals import THREAD_PREFIX
 from retinue.domain.usage import OverBudget
-from retinue.operations.intake import sends, voice
+from retinue.operations.intake import downloads, sends, voice
 from retinue.operations.intake.evaluate import Judgement, evaluate, refuse
 from retinue.operations.runtime import Result, Runtime
 from retinue.operations.tickets import uploads
@@ -26,6 +27,7 @@ from retinue.operations.tickets.next_step import pending
 
 ASSESSMENT_SECONDS = 120
 TRANSCRIPTION_SECONDS = 60
+DOWNLOAD_SECONDS = 60
 MAX_CRASHES = 3
 
 logger = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ async def assess(runtime: Runtime, workflow: str) -> None:
         conclude: Callable[[Transaction], object]
         if isinstance(question, Transcribe):
             conclude = await _listen(runtime, trigger)
+        elif isinstance(question, Download):
+            conclude = partial(downloads.store, trigger=trigger, fetched=await _download(runtime, trigger, question))
         else:
             conclude = partial(evaluate, trigger=trigger, judgement=await _judge(runtime, question))
 
@@ -77,6 +81,21 @@ async def _listen(runtime: Runtime, trigger: Trigger) -> Callable[[Transaction],
         reason = str(error)
     logger.warning("A voice note on %s was not transcribed. %s", trigger.address.channel, reason)
     return partial(voice.unheard, trigger=trigger, reason=reason)
+
+
+async def _download(runtime: Runtime, trigger: Trigger, need: Download) -> dict[Attachment, bytes]:
+    """As many of the files as come in time. The message goes on without the others."""
+    fetched: dict[Attachment, bytes] = {}
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DOWNLOAD_SECONDS):
+            for file in need.files if activity.info().attempt <= MAX_CRASHES else ():
+                try:
+                    fetched[file] = await uploads.fetch(runtime, file, trigger.address)
+                except (ChannelError, RetinueError) as error:
+                    logger.warning("A file on %s was not fetched. %s", trigger.address.channel, error)
+                if sum(map(len, fetched.values())) > uploads.MAX_FORM_MB * 2**20:
+                    break
+    return fetched
 
 
 async def _judge(runtime: Runtime, question: Question) -> Judgement:
@@ -121,7 +140,7 @@ def _evaluate_next(tx: Transaction, workflow: str) -> Pending | None:
     return pending(tx, workflow).but(next_part=sends.seconds_to_wait(tx, workflow.removeprefix(THREAD_PREFIX)))
 
 
-def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Question | Transcribe, int] | None:
+def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Need, int] | None:
     """Evaluate the next Trigger, unless it needs a model."""
     if (trigger := _next(tx, workflow)) and (question := evaluate(tx, trigger)):
         return trigger, question, tx.teams.version()

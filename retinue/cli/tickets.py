@@ -170,14 +170,16 @@ def inbox(json: Json = False) -> None:
 
 
 @app.command()
-def answer(request: str, words: Annotated[list[str], typer.Argument(metavar="allow|deny|TEXT")]) -> None:
+def answer(
+    request: str, words: Annotated[list[str], typer.Argument(metavar="allow|deny|TEXT")], file: Files = None
+) -> None:
     """Answer a Request from the inbox."""
     from retinue.domain.text import cards
     from retinue.domain.values import OPERATOR
-    from retinue.operations.intake import answers
+    from retinue.operations.intake import card_files
 
     async def command(runtime: "Runtime") -> None:
-        answered = await runtime.write(answers.answer, request, OPERATOR, " ".join(words))
+        answered = await runtime.write(card_files.answer, request, OPERATOR, " ".join(words), _read(file))
         outcome = await runtime.read(lambda tx: cards.outcome(tx.voice.speaking("en"), answered))
         say(f"Asked again as {answered.id}." if answered.state == "open" else outcome)
         _warn_if_down(runtime)

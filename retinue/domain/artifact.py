@@ -37,6 +37,8 @@ class Artifact(Value):
     """Where it was in that Ticket's workspace. A later file from the same place replaces it."""
     chosen: bool = True
     """Whether the agent sent it. If not, Retinue found it in the workspace."""
+    given: bool = False
+    """Whether it was sent to the person who has the Ticket, to work from. Then it is no part of the result."""
     attempt: int = 0
     at: datetime
 

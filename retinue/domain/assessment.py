@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from retinue.domain.chat import Attachment
 from retinue.domain.config.policy import Policy
 from retinue.domain.values import Value
 
@@ -49,6 +50,16 @@ class Question(NamedTuple):
 
 class Transcribe:
     """Eval needs the words of the message's voice notes."""
+
+
+class Download(NamedTuple):
+    """Eval needs the message's files in the store."""
+
+    files: tuple[Attachment, ...]
+
+
+Need = Question | Transcribe | Download
+"""What Eval must have from outside the store before it can decide."""
 
 
 DecisionKind = Literal[

@@ -132,6 +132,8 @@ class Trigger(Value):
     """The text of that message unless Retinue wrote it, or of the issue that this is a comment on. Untrusted."""
     attachments: tuple[Attachment, ...] = ()
     """The message's own files, and those of the quoted message."""
+    downloaded: bool = False
+    """Whether Retinue has tried to copy those files into its store."""
     repository: str | None = None
     """The git URL of the repository that the conversation belongs to."""
     pull: PullRequest | None = None

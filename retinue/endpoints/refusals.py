@@ -22,7 +22,7 @@ from retinue.room.visit import ROOT
 
 MAX_BODY = 1_000_000
 MAX_FILE_BODY = 12_000_000
-MESSAGE_BOX = re.compile(rf"{ROOT}/(chat|.+/reply)")
+MESSAGE_BOX = re.compile(rf"{ROOT}/(chat|.+/reply|requests/[^/]+)")
 
 _MEANINGS = {
     400: "A rule forbids it, or the body cannot be read.",

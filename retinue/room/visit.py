@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Form, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import AfterValidator
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
@@ -96,17 +96,25 @@ async def _visit(request: Request) -> Visit:
         if not secrets.compare_digest(given.encode(errors="replace"), visit.proof.encode()):
             raise HTTPException(403, "This form did not come from the room, or is out of date. Load the page again.")
         if form.get("key"):
-            return replace(visit, sent=_digest(identity, request.url.path, form))
+            return replace(visit, sent=await _digest(identity, request.url.path, form))
     return visit
 
 
-def _digest(identity: str, path: str, form: FormData) -> str:
+async def _digest(identity: str, path: str, form: FormData) -> str:
     content = [
-        (name, value if isinstance(value, str) else (value.filename, value.size))
+        (name, value if isinstance(value, str) else (value.filename, await _fingerprint(value)))
         for name, value in form.multi_items()
         if name not in ("proof", "back", "seen")
     ]
     return hashlib.sha256(ascii([identity, path, content]).encode()).hexdigest()[:32]
+
+
+async def _fingerprint(file: UploadFile) -> str:
+    digest = hashlib.sha256()
+    while piece := await file.read(2**20):
+        digest.update(piece)
+    await file.seek(0)
+    return digest.hexdigest()
 
 
 Visiting = Annotated[Visit, Depends(_visit)]

@@ -367,6 +367,7 @@ escalated: 上报
 feedback: 反馈
 files lost: 文件丢失
 Files sent: 交付的文件
+Files for the task: 任务附带的文件
 file sent: 已发送文件
 file not sent: 文件未发送
 not uploaded: 文件未能上传到聊天

@@ -6,10 +6,11 @@ import yaml
 from playwright.sync_api import expect
 
 from retinue.adapters.scripted_model import Call
+from tests.browser import link_for
 from tests.documents import docx, pdf, xlsx
-from tests.installation import agent, by_position, delegate, events, eventually, squad, steps, ticket_in
+from tests.installation import agent, by_position, delegate, events, eventually, person, squad, steps, ticket_in
 from tests.standins.transcription import Transcription, recording
-from tests.stories.test_room_tickets import look  # noqa: F401
+from tests.stories.test_room_tickets import PHONE, look, press  # noqa: F401
 from tests.stories.test_telegram import PNG
 
 ASK = Call("ask_person", {"question": "Which colour?"})
@@ -145,7 +146,6 @@ def test_the_rooms_boxes_take_files_up_to_a_limit(retinue, model, enter, look): 
     retinue.request(ticket["id"], "question")
     page.goto(page.url.replace("/chat", f"/tickets/{ticket['id']}"))
     box = page.locator("form[action$='/reply']")
-    box.get_by_role("textbox").fill("As in this")
     box.evaluate("""form => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File(["teal"], "colour.txt"));
@@ -155,3 +155,45 @@ def test_the_rooms_boxes_take_files_up_to_a_limit(retinue, model, enter, look): 
 
     retinue.ended(ticket["id"])
     assert all(words in "".join(model.prompts[-1].said("user")) for words in ("| North | 12 |", '"teal"'))
+
+
+def test_a_person_gets_a_tasks_files_and_hands_files_back(retinue, model, telegram, people):
+    retinue.configure(policy=people.policy(), **squad(person("designer", people.other)))
+    model.script = steps(delegate("designer", "Redraw it"), "Waiting.", "Here it is.")
+    telegram.say("redraw this", people.requester, document=("old.txt", b"old logo"))
+    card = telegram.wait_for("Attached: old.txt", chat=people.other)
+    eventually(lambda: telegram.files_in(people.other) == {"old.txt": b"old logo"})
+
+    telegram.say("", people.other, reply_to=card, document=("draft.txt", b"a draft"))
+    eventually(lambda: telegram.files_in(people.requester) == {"draft.txt": b"a draft"})
+    telegram.say("done", people.other, reply_to=card, document=("new.txt", b"new logo"))
+
+    result = telegram.wait_for("Here it is.", chat=people.requester)
+    eventually(lambda: telegram.files_in(people.requester) == {"draft.txt": b"a draft", "new.txt": b"new logo"})
+    assert [file["name"] for file in retinue.show(ticket_in(result))["artifacts"]] == ["draft.txt", "new.txt"]
+    assert "new logo" in "".join(model.prompts[-1].said("user"))
+
+
+def test_a_card_in_the_room_shows_and_takes_files(retinue, people, enter, look):  # noqa: F811
+    retinue.configure(policy=people.policy(), **squad(person("designer", people.other)))
+    sent = retinue.api.post("/files", params={"name": "old.txt"}, content=b"old logo").json()
+    retinue.request(id := retinue.ask("Redraw it", to="designer", files=[sent]), "task")
+    page = enter(link_for(retinue, f"telegram:{people.other}"), **PHONE)
+    card = page.locator(".request.task")
+    link = card.get_by_role("link", name="old.txt").get_attribute("href")
+    assert page.request.get(link).body() == b"old logo"
+    look(page, "task-files")
+
+    def lose(route):
+        route.fetch(max_redirects=0)
+        route.abort()
+
+    # The first response is lost, and the second file differs only in its bytes.
+    page.route("**/room/requests/*", lose, times=1)
+    for data, button in (b"one", "Ask back"), (b"two", "Ask back"), (b"end", "Done"):
+        card.get_by_label("Attach files").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": data})
+        press(card.get_by_role("button", name=button), "tap")
+        expect(page.locator("form[aria-busy]")).to_have_count(0)
+
+    files = retinue.ended(id)["artifacts"]
+    assert [retinue.api.get(f"/tickets/{id}/files/{file['id']}").content for file in files] == [b"one", b"two", b"end"]

@@ -52,7 +52,12 @@ class Artifacts(Rows):
     @in_tree
     def held(self, ticket: str) -> list[Held]:
         """The latest version of each file."""
-        return list({(each.file.ticket, each.file.path): each for each in self.ever(ticket)}.values())
+        made = (each for each in self.ever(ticket) if not each.file.given)
+        return list({(each.file.ticket, each.file.path): each for each in made}.values())
+
+    @in_tree
+    def given(self, ticket: str) -> list[Artifact]:
+        return [each.file for each in self.ever(ticket) if each.file.given]
 
     @in_tree
     def of(self, ticket: str) -> list[Artifact]:

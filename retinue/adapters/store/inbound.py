@@ -144,8 +144,8 @@ class Triggers(Rows):
 
 class Inputs(Rows):
     @in_tree
-    def add(self, ticket: str, entry: Input) -> None:
-        self._insert(inputs, ticket=ticket, kind=entry.kind, data=entry.model_dump_json())
+    def add(self, ticket: str, entry: Input, *, read: bool = False) -> None:
+        self._insert(inputs, ticket=ticket, kind=entry.kind, read=read, data=entry.model_dump_json())
 
     @in_tree
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:

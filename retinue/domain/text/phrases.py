@@ -277,6 +277,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "这条语音没能识别，请把内容打字发给我。",
     ),
     "files stay": ("Not passed on, so ask the sender: {names}", "以下文件未转发，请向发送者索取：{names}"),
+    "no use for files": (
+        "Nobody would read files with this answer. Send it without them, or choose to go on.",
+        "这个答复附带的文件不会有人读到。请去掉文件再发，或选择继续。",
+    ),
     "never ran": ("The action {name} was allowed, but did not run.", "操作 {name} 已获批准，但没有执行。"),
     "may have run": ("The action {name} was interrupted, and may have run.", "操作 {name} 被中断，可能已经执行。"),
     "left unread": ("A follow-up was not read; a reply wakes it.", "有补充消息尚未处理，回复即可继续。"),

@@ -9,10 +9,10 @@ from retinue.domain.request import Answer, Request
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards, prompts
 from retinue.domain.ticket import Ticket
-from retinue.operations.intake import answers, chat_commands
+from retinue.operations.intake import answers, card_files, chat_commands
 from retinue.operations.messages.outbox import post, respond
 from retinue.operations.messages.timeline import log
-from retinue.operations.tickets import human_tasks
+from retinue.operations.tickets import human_tasks, task_files, uploads
 from retinue.operations.tickets.follow_ups import require_text
 from retinue.operations.tickets.requests import unanswered_requests
 
@@ -23,10 +23,14 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
     if request is None or request.state != "open" or not request.names(trigger.sender):
         return None
     # A question's answer goes in as a follow-up, which carries files too.
-    if not trigger.text.strip() or (request.form.kind == "question" and trigger.attachments):
+    if request.form.kind == "question" and trigger.attachments:
         return None
+    if not trigger.text.strip():
+        if not (request.form.kind == "task" and trigger.attachments):
+            return None
+        trigger = trigger.but(text=uploads.named(tx, "", trigger.attachments))
     # A transcript may be misheard, so it makes no choice.
-    if (request.form.kind == "question" or not trigger.spoken) and (given := plain_answer(request, trigger.text)):
+    elif (request.form.kind == "question" or not trigger.spoken) and (given := plain_answer(request, trigger.text)):
         _choose(tx, trigger, request, given)
         return Decision("answer", request.id)
     if request.form.kind not in ("task", "decision"):
@@ -48,14 +52,13 @@ def handle_reply(tx: Transaction, trigger: Trigger, card: str | None, tickets: l
 
 
 def _choose(tx: Transaction, trigger: Trigger, request: Request, given: Answer) -> None:
-    """Settle the card. Files that come with a retry go to whoever tries again; any others are named in the note."""
-    if given.choice == "retry" and request.ticket and trigger.attachments:
-        answers.choose(tx, request.id, trigger.sender, given)
-        entry = Input(kind="note", sender=trigger.sender, text="Attached:", attachments=trigger.attachments)
-        tx.inputs.add(request.ticket, entry.but(address=trigger.address))
-    else:
-        note = human_tasks.with_files(tx, given.note, trigger.attachments).strip()
-        answers.choose(tx, request.id, trigger.sender, given.but(note=note))
+    """Settle the card, and pass its files on. Where they have no use, or could not be fetched, the note names them."""
+    files = trigger.attachments if card_files.takes_files(request, given) else ()
+    if request.form.kind == "task":
+        given = given.but(note=task_files.named(tx, given.note, [f for f in files if not tx.files.has(f.handle)]))
+    elif not files:
+        given = given.but(note=uploads.named(tx, given.note, trigger.attachments))
+    card_files.pass_on(tx, answers.choose(tx, request.id, trigger.sender, given), files, trigger.address)
 
 
 def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Request | None:
@@ -80,9 +83,9 @@ def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Reques
 def _keep_for_task(tx: Transaction, trigger: Trigger, request: Request, ticket: Ticket) -> Request:
     """Keep an unclear reply to a task as a remark, and forward it to whoever asked for the work."""
     entry = Input(kind="message", sender=trigger.sender, text=trigger.text, attachments=trigger.attachments)
-    human_tasks.ask_back(tx, ticket, entry)
+    human_tasks.ask_back(tx, ticket, entry.but(address=trigger.address))
     request = tx.requests.get(request.id)
-    remarked = request.but(remarks=(*request.remarks, human_tasks.with_files(tx, trigger.text, trigger.attachments)))
+    remarked = request.but(remarks=(*request.remarks, task_files.named(tx, trigger.text, trigger.attachments)))
     tx.requests.swap(remarked, was="open")
     return remarked
 

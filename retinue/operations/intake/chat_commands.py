@@ -13,7 +13,7 @@ from retinue.domain.scope import Caller
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.operations.intake import answers
+from retinue.operations.intake import answers, card_files
 from retinue.operations.messages.outbox import post, respond
 from retinue.operations.organisation import chat, oversight, wording
 from retinue.operations.team import sign_in
@@ -66,6 +66,8 @@ def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None
         id = here[0].id
     typed = {"answer": words, "delegate": f"delegate {words}"}.get(command.name, f"{command.name}: {words}")
     request = answers.answer(tx, id, trigger.sender, typed)
+    if request.answer and card_files.takes_files(request, request.answer):
+        card_files.pass_on(tx, request, trigger.attachments, trigger.address)
     respond(tx, trigger, tx.phrase("asked again") if request.state == "open" else cards.outcome(tx.voice, request))
     return f"/{command.name} {id}"
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from retinue.adapters.store import Transaction
-from retinue.domain.assessment import Assessment, Decision, Pick, Question, Transcribe, recheck
+from retinue.domain.assessment import Assessment, Decision, Download, Need, Pick, Question, Transcribe, recheck
 from retinue.domain.base_branch import asks_for_backport
 from retinue.domain.chat import Message, Trigger
 from retinue.domain.config.policy import among
@@ -13,7 +13,7 @@ from retinue.domain.plain_words import asks_for_status, says_stop
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
-from retinue.operations.intake import accept, card_replies, chat_commands, review_requests
+from retinue.operations.intake import accept, card_replies, chat_commands, downloads, review_requests
 from retinue.operations.intake.strangers import request_admission
 from retinue.operations.messages import status
 from retinue.operations.messages.outbox import post, respond
@@ -30,8 +30,8 @@ Judgement = Assessment | Pick | str
 """The model's answer to a `Question`, or why there is none."""
 
 
-def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = None) -> Question | Transcribe | None:
-    """Store a Decision; or change nothing, and return the question that a model must answer first."""
+def evaluate(tx: Transaction, trigger: Trigger, judgement: Judgement | None = None) -> Need | None:
+    """Store a Decision; or change nothing, and return what is needed first."""
     decision = _decide(tx, trigger, judgement)
     if not isinstance(decision, Decision):
         return decision
@@ -48,7 +48,7 @@ def refuse(tx: Transaction, trigger: Trigger, reason: str) -> None:
         respond(tx, trigger, tx.voice.say(reason))
 
 
-def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Question | Transcribe:
+def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> Decision | Need:
     if decision := pull_requests.handle_event(tx, trigger):
         return decision
     standing = gate(tx.org, trigger)
@@ -58,8 +58,9 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return accept.requested(tx, trigger, admitted)
 
     tickets, card = _referents(tx, trigger)
-    if trigger.recordings and (explicit or _would_be_read(tx, trigger, admitted, tickets, card)):
-        return Transcribe()
+    read = trigger.attachments and (explicit or _would_be_read(tx, trigger, admitted, tickets, card))
+    if read and (need := _need(tx, trigger, tickets)):
+        return need
     if trigger.recordings and not trigger.text:
         return _keep_as_context(tx, trigger, standing.rule, tickets)
     if trigger.human and (decision := _answer_or_command(tx, trigger, admitted, tickets, card)):
@@ -78,6 +79,13 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return _assess(tx, trigger, standing.rule, judgement)
     gone = admitted and tickets and lapsed(tx, tickets[0])
     return _keep_as_context(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
+
+
+def _need(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Need | None:
+    if trigger.recordings:
+        return Transcribe()
+    files = downloads.wanted(tx, trigger)
+    return Download(tuple(files)) if files and downloads.may_reach_a_person(tx, trigger, tickets) else None
 
 
 def _would_be_read(

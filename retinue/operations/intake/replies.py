@@ -12,7 +12,7 @@ from retinue.domain.plain_words import asks_for_status, holds_back, plain_answer
 from retinue.domain.request import Answer, Request
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.operations.intake import answers
+from retinue.operations.intake import answers, card_files
 from retinue.operations.messages import status
 from retinue.operations.tickets import human_tasks
 from retinue.operations.tickets.follow_ups import follow_up, require_text
@@ -101,30 +101,32 @@ def reply(
     return Replied(ticket, " ".join([tx.phrase("noted", ticket=id), *needed]))
 
 
-def reply_to_card(tx: Transaction, id: str, by: str, text: str) -> None:
+def reply_to_card(tx: Transaction, id: str, by: str, text: str, files: tuple[Attachment, ...] = ()) -> None:
     """Take words that were typed on a card with no choice made. They settle it only as a reply to its Ticket would."""
     require_text(text)
     request = answers.answerable(tx, id, by)
-    if request.form.kind in ("question", "decision") and request.ticket and asks_for_status(text):
+    if request.form.kind in ("question", "decision") and request.ticket and asks_for_status(text) and not files:
         ticket = tx.tickets.get(request.ticket)
         asked = among(by, ticket.requesters)
         raise Refused("STATUS_ONLY", _status(tx, tx.tickets.get(ticket.root) if asked else ticket, discreet=not asked))
     given = _decision_in(request, text) if request.form.kind == "decision" else plain_answer(request, text)
     if given:
-        answers.choose(tx, id, by, given)
+        card_files.pass_on(tx, answers.choose(tx, id, by, given), files)
     elif request.form.kind == "task":
-        ask_back(tx, id, by, text)
+        ask_back(tx, id, by, text, files)
     else:
         raise Refused("ANSWER_INVALID", tx.phrase("not understood", choices=_choices(tx, request)))
 
 
-def ask_back(tx: Transaction, id: str, by: str, text: str) -> None:
+def ask_back(tx: Transaction, id: str, by: str, text: str, files: tuple[Attachment, ...] = ()) -> None:
     """Send words from a task's card to whoever asked for the task, which stays open."""
     require_text(text)
     request = answers.answerable(tx, id, by)
     if not (request.form.kind == "task" and request.ticket and among(by, request.responders)):
         raise Refused("ANSWER_INVALID", tx.phrase("not understood", choices=_choices(tx, request)))
-    human_tasks.ask_back(tx, tx.tickets.get(request.ticket), Input(kind="message", sender=by, text=text))
+    human_tasks.ask_back(
+        tx, tx.tickets.get(request.ticket), Input(kind="message", sender=by, text=text, attachments=files)
+    )
 
 
 def _status(tx: Transaction, ticket: Ticket, *, discreet: bool = False) -> str:

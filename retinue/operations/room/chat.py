@@ -17,7 +17,7 @@ from retinue.operations.messages import status
 from retinue.operations.room import tickets
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets.follow_ups import require_text
-from retinue.operations.tickets.uploads import Uploads, keep_all, named
+from retinue.operations.tickets.uploads import Uploads, keep_all, named, or_names
 
 NEW = "/new "
 WORDLESS = ("status", "run", "start", "help", "room")
@@ -47,7 +47,7 @@ def entry(tx: Transaction, caller: Caller) -> str | None:
 
 def say(tx: Transaction, caller: Caller, key: str, text: str, repository: str = "", files: Uploads = ()) -> None:
     """Store a new request or a command. The key comes with the form, so a form that is sent twice counts once."""
-    require_text(text)
+    require_text(text := or_names(tx, text, files))
     trigger = _trigger(tx, caller, key, text, files)
     command = chat_commands.parse(trigger)
     # No other command reads files.
@@ -62,7 +62,7 @@ def follow_up(
     tx: Transaction, caller: Caller, key: str, id: str, text: str, seen: str | None = None, files: Uploads = ()
 ) -> None:
     """Reply to a Ticket from the chat, where the words and what comes of them are then shown."""
-    require_text(text)
+    require_text(text := or_names(tx, text, files))
     trigger = _trigger(tx, caller, key, text, files)
     if tx.triggers.add(trigger):
         replied = tickets.reply(tx, caller, id, text, trigger, seen)

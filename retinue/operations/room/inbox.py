@@ -1,21 +1,23 @@
 """The Requests that a person can answer, and each as a card for that person."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
+from retinue.domain.artifact import Artifact
 from retinue.domain.chat import Press
 from retinue.domain.config.policy import among
 from retinue.domain.delegation import targets
 from retinue.domain.errors import Refused
 from retinue.domain.request import HANDS_ON, Request
-from retinue.domain.scope import Caller
+from retinue.domain.scope import Caller, Sight
 from retinue.domain.values import OPERATOR
-from retinue.operations.intake import answers, replies
+from retinue.operations.intake import answers, card_files, replies
 from retinue.operations.room.pagination import Page
+from retinue.operations.tickets.uploads import Uploads, keep_all, or_names
 
 CARDS = 10
 COUNTED = 20
@@ -28,6 +30,8 @@ class Card(NamedTuple):
     ticket_in_view: bool
     targets: list[str]
     """The positions that the work may be handed on to."""
+    files: Sequence[Artifact] = ()
+    """The files that came with a task."""
 
 
 def cards(tx: Transaction, caller: Caller, requests: Iterable[Request]) -> list[Card]:
@@ -40,32 +44,39 @@ def cards(tx: Transaction, caller: Caller, requests: Iterable[Request]) -> list[
         hands_on = answerable and request.state == "open" and request.purpose in HANDS_ON
         lead = answers.delegator(request, ticket) if hands_on else None
         others = [each.id for each in staff(lead) if each.id != ticket.position] if lead else []
-        return Card(request, answerable, bool(caller.sight(ticket)), others)
+        sight = caller.sight(ticket)
+        files = tx.artifacts.given(ticket.id) if request.form.kind == "task" and sight >= Sight.OUTCOME else ()
+        return Card(request, answerable, bool(sight), others, files)
 
     return list(map(card, requests))
 
 
-def answer(tx: Transaction, caller: Caller, id: str, button: str, words: str, position: str = "") -> None:
-    """Act on a card: a button with the words in its box, or the words alone.
+def answer(
+    tx: Transaction, caller: Caller, id: str, button: str, words: str, position: str = "", sent: Uploads = ()
+) -> None:
+    """Act on a card: a button with the words and files in its box, or those alone.
 
     Done needs a report, so no stray tap can complete a task.
     """
+    files, said = keep_all(tx, sent), or_names(tx, words, sent)
     if button == "hand on":
-        answers.hand_on(tx, id, caller.name, position, words)
+        card_files.pass_on(tx, answers.hand_on(tx, id, caller.name, position, words), files)
     elif button == "ask back":
-        replies.ask_back(tx, id, caller.name, words)
+        replies.ask_back(tx, id, caller.name, said, files)
     elif not button:
-        replies.reply_to_card(tx, id, caller.name, words)
+        replies.reply_to_card(tx, id, caller.name, said, files)
     else:
         request = tx.requests.get(id)
         pressed = {str(index): offer.choice for index, offer in enumerate(request.offers)}.get(button)
-        if request.purpose == "task" and pressed == "done" and not words:
+        if request.purpose == "task" and pressed == "done" and not said:
             answers.answerable(tx, id, caller.name)
             raise Refused("ANSWER_INVALID", tx.phrase("report needed"))
-        if pressed == "accept" and words and among(caller.name, request.responders):
+        if pressed == "accept" and said and among(caller.name, request.responders):
             # Nothing reads the note of an acceptance, and "by Friday" is news for whoever asked.
-            replies.ask_back(tx, id, caller.name, words)
-        answers.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), words)
+            replies.ask_back(tx, id, caller.name, said, files)
+            files = ()
+        answers.press(tx, Press(sender=caller.name, token=f"{id}:{button}"), said if pressed == "done" else words)
+        card_files.pass_on(tx, tx.requests.get(id), files)
 
 
 def count(tx: Transaction, caller: Caller) -> str:

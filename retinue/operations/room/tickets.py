@@ -21,7 +21,7 @@ from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets import follow_ups
 from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
-from retinue.operations.tickets.uploads import Uploads, keep_all
+from retinue.operations.tickets.uploads import Uploads, keep_all, or_names
 
 ANSWERS = 10
 TICKET_ID = re.compile(r"t-\w{8}")
@@ -134,7 +134,7 @@ def reply(
 ) -> replies.Replied:
     if not may_steer(caller, seen(tx, caller, id)):
         raise Refused("PERMISSION_DENIED", tx.phrase("not yours to steer", ticket=id))
-    replied = replies.reply(tx, id, caller.name, text, trigger, awaited, keep_all(tx, files))
+    replied = replies.reply(tx, id, caller.name, or_names(tx, text, files), trigger, awaited, keep_all(tx, files))
     if not (replied.taken or trigger):
         # Outside the chat, the answer has no other place to be shown.
         raise Refused("STATUS_ONLY", replied.said)

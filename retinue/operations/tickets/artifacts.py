@@ -42,16 +42,34 @@ def screen(asked: str, path: str, data: bytes, secrets: Iterable[str]) -> Outgoi
 
 def keep(tx: Transaction, id: str, outgoing: Outgoing, *, chosen: bool = True) -> Artifact:
     """Store a file for the Ticket's next result. It replaces an earlier one from the same path. Safe to repeat."""
-    ticket, (path, name, data, handle) = tx.tickets.get(id), outgoing
+    ticket, (path, _, data, handle) = tx.tickets.get(id), outgoing
     own = [each for each in tx.artifacts.held(id) if each.file.ticket == id]
     earlier = next((each for each in own if each.file.path == path), None)
     # One that has been posted is sent again only if the agent says so, as when a person has asked for it again.
     if earlier and earlier.file.handle == handle and not (chosen and (earlier.posted or not earlier.file.chosen)):
         return earlier.file
-    sizes = {each.file.handle: each.file.size for each in tx.artifacts.ever(id) if each.file.ticket == id}
+    sizes = {
+        each.file.handle: each.file.size
+        for each in tx.artifacts.ever(id)
+        if each.file.ticket == id and not each.file.given
+    }
     if len(own) + (not earlier) > MAX_FILES or sum((sizes | {handle: len(data)}).values()) > MAX_TOTAL_BYTES:
         raise Refused(NOT_SENT, f"A Ticket sends at most {MAX_FILES} files and {MAX_TOTAL_BYTES // MB} MB in all.")
-    file = Artifact(
+    file = tx.artifacts.add(id, _stored(tx, ticket, outgoing).but(chosen=chosen))
+    log(tx, ticket, "file sent", file.label)
+    return file
+
+
+def keep_given(tx: Transaction, ticket: Ticket, outgoing: Outgoing) -> Artifact:
+    """Store a file that a person is given with their task. Safe to repeat."""
+    known = next((file for file in tx.artifacts.given(ticket.id) if file.path == outgoing.path), None)
+    return known or tx.artifacts.add(ticket.id, _stored(tx, ticket, outgoing).but(given=True), posted=True)
+
+
+def _stored(tx: Transaction, ticket: Ticket, outgoing: Outgoing) -> Artifact:
+    path, name, data, handle = outgoing
+    tx.artifacts.keep(handle, data)
+    return Artifact(
         id=new_id("f"),
         name=name,
         media_type=file_contents.media_type(name, data),
@@ -59,16 +77,11 @@ def keep(tx: Transaction, id: str, outgoing: Outgoing, *, chosen: bool = True) -
         handle=handle,
         picture=file_contents.picture_type(data) is not None,
         preview=file_contents.preview(data),
-        ticket=id,
+        ticket=ticket.id,
         path=path,
-        chosen=chosen,
         attempt=ticket.attempt.number,
         at=tx.now,
     )
-    tx.artifacts.keep(handle, data)
-    file = tx.artifacts.add(id, file)
-    log(tx, ticket, "file sent", file.label)
-    return file
 
 
 def tell_unsent(tx: Transaction, ticket: Ticket, refused: Mapping[str, Refused]) -> None:

@@ -1,6 +1,7 @@
 """A person's Ticket: the task card, and the chase when it goes unanswered."""
 
 import math
+from collections.abc import Iterable
 
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
@@ -21,6 +22,7 @@ from retinue.domain.transitions import Dispatched, Failed, Paused, Reported, Req
 from retinue.domain.values import RETINUE, clip_middle
 from retinue.operations.messages.outbox import direct_chats, say
 from retinue.operations.messages.timeline import log
+from retinue.operations.tickets import task_files, uploads
 from retinue.operations.tickets.children import delegate
 from retinue.operations.tickets.lifecycle import move, note
 from retinue.operations.tickets.requests import open_request, show, withdraw
@@ -32,14 +34,29 @@ def hand_over(tx: Transaction, ticket: Ticket) -> Ticket:
     tx.inputs.mark_read(unread)
     children = {child.id for child in tx.tickets.children(ticket.id)}
     review = any(entry.sender in children for entry in unread.values())
-    news = [with_files(tx, prompts.reading(entry), entry.attachments) for entry in unread.values()]
+    news = [prompts.reading(entry) for entry in unread.values() if not _only_files(entry)]
+    files = _not_yet_given(tx, ticket, unread.values())
     brief = prompts.brief(ticket.brief)
     body = news if any(brief in item for item in news) else [brief, *news]
     # These are written for any occupant, so in English. The Brief's own words are no sentences of Retinue's.
     worded = (prompts.brief(ticket.brief, tx.voice.word).join(map(tx.voice.say, item.split(brief))) for item in body)
-    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in worded)
+    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in (*worded, task_files.named(tx, "", files)) if item)
     _send_card(tx, ticket, TheWork(purpose="review" if review else "task"), blocks, accepted=review)
+    task_files.give(tx, ticket, files, direct_chats(people_at(tx.org, ticket.position)))
     return move(tx, ticket, Dispatched("review" if review else "task"))
+
+
+def _only_files(entry: Input) -> bool:
+    """Whether a note is only the heading of its files, such as "Attached:"."""
+    return entry.kind == "note" and bool(entry.attachments) and entry.text.endswith(":")
+
+
+def _not_yet_given(tx: Transaction, ticket: Ticket, unread: Iterable[Input]) -> list[Attachment]:
+    """The new files, or all of the Ticket's for someone who takes it over."""
+    people = set(people_at(tx.org, ticket.position))
+    if any(each.form.kind == "task" and set(each.responders) == people for each in tx.requests.of_ticket(ticket.id)):
+        return [file for entry in unread for file in entry.attachments]
+    return list(tx.inputs.attachments(ticket.id))
 
 
 def _send_card(tx: Transaction, ticket: Ticket, subject: Subject, body: tuple[Block, ...], *, accepted: bool) -> None:
@@ -69,15 +86,19 @@ def forward(tx: Transaction, ticket: Ticket) -> None:
         own = among(entry.sender, occupant)
         key = "asks back" if own and asks(entry.text) else "forwarded"
         heading = tx.phrase(key, who=entry.sender, ticket=ticket.id)
-        words = with_files(tx, entry.text, entry.attachments)
+        words = task_files.named(tx, entry.text, entry.attachments)
         askers = [ticket.chats.current] if ticket.chats.current else direct_chats(ticket.requesters)
         say(tx, ticket, cards.title(heading), cards.text(words), to=askers if own else direct_chats(occupant))
+        if own:
+            task_files.hand_back_now(tx, ticket, entry.attachments, askers)
+        else:
+            task_files.give(tx, ticket, entry.attachments, direct_chats(occupant))
         _add_to_card(tx, ticket, cards.text(f"{heading}\n{clip_middle(words, 4000)}"))
 
 
 def ask_back(tx: Transaction, ticket: Ticket, entry: Input) -> None:
     """Pass the words of a person who has a task to whoever asked for it. The task stays open."""
-    log(tx, ticket, "message", entry.text, entry.sender)
+    log(tx, ticket, "message", uploads.named(tx, entry.text, entry.attachments), entry.sender)
     tx.inputs.add(ticket.id, entry)
     # At once: were the task settled with this unread, it would be handed out again.
     forward(tx, ticket)
@@ -87,12 +108,6 @@ def _add_to_card(tx: Transaction, ticket: Ticket, block: Block) -> None:
     """The room shows the card as it is stored, and so does each later card for this task."""
     for request in (wait.request for wait in tx.waits.of(ticket.id) if wait.request.form.kind == "task"):
         tx.requests.swap(request.but(card=request.card.but(body=(*request.card.body, block))), was="open")
-
-
-def with_files(tx: Transaction, text: str, attachments: tuple[Attachment, ...]) -> str:
-    """The text, with a line that names its attachments. Retinue does not forward the files themselves."""
-    names = ", ".join(file.name for file in attachments)
-    return f"{text}\n{tx.phrase('files stay', names=names)}" if names else text
 
 
 def replaced(tx: Transaction, ticket: Ticket, wait: Wait) -> bool:

@@ -24,13 +24,17 @@ Uploads = Sequence[tuple[str, bytes]]
 
 def keep(tx: Transaction, name: str, data: bytes) -> Attachment:
     """Store a file, so that any worker can read it."""
-    # Some browsers send the whole path.
-    name = " ".join(printable(re.split(r"[/\\]", name)[-1]).replace("\0", "").split()) or "file"
-    name = name if len(name) <= 200 else clip(name, 190) + name[-10:]
+    name = _plain(name)
     if len(data) > MAX_BYTES:
         raise Refused("FILES_TOO_LARGE", tx.phrase("upload too large", name=name, mb=MAX_MB))
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     return Attachment(name=name, media_type=media_type, handle=tx.files.keep(data, KEEP_DAYS * 24 * 3600))
+
+
+def _plain(name: str) -> str:
+    # Some browsers send the whole path.
+    name = " ".join(printable(re.split(r"[/\\]", name)[-1]).replace("\0", "").split()) or "file"
+    return name if len(name) <= 200 else clip(name, 190) + name[-10:]
 
 
 def keep_all(tx: Transaction, files: Uploads) -> tuple[Attachment, ...]:
@@ -54,7 +58,13 @@ def _require_few(tx: Transaction, count: int) -> None:
 def named(tx: Transaction, text: str, files: Sequence[Attachment]) -> str:
     """The text and the names of its files, as the room and the timeline show a message."""
     names = ", ".join(file.name for file in files)
-    return "\n".join(filter(None, [text, names and tx.phrase("attached", names=names)]))
+    return "\n".join(dict.fromkeys(filter(None, [text, names and tx.phrase("attached", names=names)])))
+
+
+def or_names(tx: Transaction, text: str, files: Uploads) -> str:
+    """A box's words. Files that are sent with none speak by their names."""
+    names = ", ".join(_plain(name) for name, _ in files)
+    return text if text.strip() or not files else tx.phrase("attached", names=names)
 
 
 async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | None) -> bytes:

@@ -45,9 +45,9 @@ async def hide_set_up(visit: Visiting) -> Response:
 
 @router.post("/requests/{id}")
 async def answer(
-    visit: Visiting, id: str, back: Field = "", button: Field = "", text: Typed = "", position: Field = ""
+    visit: Visiting, files: Files, id: str, back: Field = "", button: Field = "", text: Typed = "", position: Field = ""
 ) -> Response:
-    return await visit.do(lambda tx, caller: inbox.answer(tx, caller, id, button, text.strip(), position), back)
+    return await visit.do(lambda tx, caller: inbox.answer(tx, caller, id, button, text.strip(), position, files), back)
 
 
 @router.get("/chat")

@@ -49,6 +49,7 @@ async def overview(visit: Visiting, id: str, before: Serial = None, tree: Number
             "tree": tickets.tree(tx, caller, ticket, tree),
             "timeline": timeline(tx, caller, ticket, before),
             "files": tx.artifacts.of(id),
+            "given": tx.artifacts.given(id),
             "at_work": at_work(tx, caller, ticket),
         },
     )
