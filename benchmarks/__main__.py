@@ -16,6 +16,7 @@ NAMES = (
     "tokens",
     "repositories",
     "crowds",
+    "disk",
     "commands",
     "organisation",
     "room",

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import statistics
+import subprocess
 import tempfile
 import threading
 import time
@@ -114,6 +115,11 @@ async def in_flight(at_once: int, total: int, request: Callable[[], Awaitable[ob
 
     await asyncio.gather(*(keep_asking() for _ in range(at_once)))
     return time.perf_counter() - start
+
+
+def kilobytes(*paths: Path) -> float:
+    # The kernel keeps an empty folder there, which only root may list.
+    return float(subprocess.check_output(["du", "-skc", "--exclude=overlay/work", *paths]).split()[-2])
 
 
 def processor_seconds(process: psutil.Process) -> float:

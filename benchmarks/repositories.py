@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.bench import Bench, bench
+from benchmarks.bench import Bench, bench, kilobytes
 from benchmarks.figures import Figure
 from retinue.adapters.sandbox.policy import ENVIRONMENT
 from retinue.adapters.scripted_model import Call
@@ -83,7 +83,7 @@ def _ticket(ours: Bench, source: Path) -> Run:
     seconds = time.perf_counter() - start
     assert ticket["branch"], ticket["timeline"]
     assert [check["exitCode"] for check in ticket["checks"]] == [0]
-    return Run(seconds, _kilobytes(*home.glob(f"workspaces/*{id}*")))
+    return Run(seconds, kilobytes(*home.glob(f"workspaces/*{id}*")))
 
 
 def _by_hand(source: Path, files: dict[str, str], broken: str, number: int) -> Run:
@@ -99,9 +99,4 @@ def _by_hand(source: Path, files: dict[str, str], broken: str, number: int) -> R
     env = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"} | quiet | {"PATH": path}
     command = ["bash", "-c", f"{found.prepare} && {found.verify}"]
     subprocess.run(command, cwd=tree, env=env, check=True, capture_output=True)
-    return Run(time.perf_counter() - start, _kilobytes(tree))
-
-
-def _kilobytes(*folders: Path) -> float:
-    # The kernel keeps an empty folder there, which only root may list.
-    return float(subprocess.check_output(["du", "-skc", "--exclude=overlay/work", *folders]).split()[-2])
+    return Run(time.perf_counter() - start, kilobytes(tree))

@@ -14,13 +14,12 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from retinue.activities import WorkerActivities
 from retinue.activities.worker_state import WorkerState
-from retinue.adapters.git import past
-from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Outage
+from retinue.adapters.temporal.embedded import rotate_log
 from retinue.adapters.temporal.schedules import sync_schedules
-from retinue.adapters.workspace.snapshots import evict
 from retinue.domain.plan import QUEUE, TRIAL_STEPS_PER_WORKER, label_queue, trial_queue, worker_queue
-from retinue.operations.repositories.commits import folder
+from retinue.operations.admin import disk_space
+from retinue.operations.admin.housekeeping import keep_house
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import task_queues
 from retinue.operations.tickets.reconcile import reconcile_at_start
@@ -86,7 +85,9 @@ async def working(runtime: Runtime, labels: Sequence[str] = (), *, drain: bool =
                 task_queues.ALIVE_SECONDS / 3,
                 partial(runtime.write, task_queues.register_worker, state.id, state.labels),
             ),
-            (min(state.settings.keep_minutes * 60, 600), partial(_tidy, runtime, state)),
+            (min(state.settings.keep_minutes * 60, 600), partial(keep_house, runtime, state.id)),
+            (10, partial(disk_space.watch, runtime, state.id)),
+            (60, partial(asyncio.to_thread, rotate_log, runtime.home.path / "temporal")),
             (1, _Schedules(runtime).follow_team),
         )
         for seconds, job in periodic_jobs:
@@ -119,17 +120,6 @@ async def _every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
             if last_error != (last_error := str(error)):
                 logger.warning("A periodic job of the worker failed, and will be tried again: %s", error)
         await asyncio.sleep(seconds)
-
-
-async def _tidy(runtime: Runtime, state: WorkerState) -> None:
-    keep = timedelta(minutes=state.settings.keep_minutes)
-    await runtime.write(lambda tx: tx.edits.expire(keep.total_seconds()))
-    for path in list(folder(runtime, "").glob("*")):
-        if await runtime.write(task_queues.is_unused_folder, state.id, path.name, keep):
-            await asyncio.to_thread(remove_tree, path)
-    if not await runtime.read(lambda tx: tx.trials.open_ids()):
-        await asyncio.to_thread(remove_tree, runtime.home.path / "mirrors" / past.FOLDER)
-    await asyncio.to_thread(evict, runtime.home.path / "snapshots", state.settings.snapshots_gb)
 
 
 class _Schedules:

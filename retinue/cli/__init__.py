@@ -16,6 +16,7 @@ from retinue.cli import (
     explain,
     organisation,
     processes,
+    prune,
     repositories,
     service,
     setup,
@@ -38,6 +39,7 @@ for commands in processes.app, demo.app, tickets.app, repositories.app, organisa
 app.add_typer(setup.app)
 app.add_typer(trials.app)
 app.add_typer(backup.app)
+app.add_typer(prune.app)
 app.add_typer(service.app, name="service")
 app.add_typer(explain.app, name="explain")
 

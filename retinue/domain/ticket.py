@@ -105,6 +105,8 @@ class Ticket(Value):
     woken_at: datetime | None = None
     times_woken: int = 0
     """How often it was woken after it ended: a root by a follow-up, a child by a merge conflict."""
+    pruned_at: datetime | None = None
+    """When its conversation, commits and files were last deleted. It may have been woken since."""
 
     def with_attempt(self, **changes: object) -> "Ticket":
         """Like `but`, for the fields of one part. The next few methods do the same for other parts."""
@@ -131,6 +133,10 @@ class Ticket(Value):
     @property
     def ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def pruned(self) -> bool:
+        return self.ended and self.pruned_at is not None and self.pruned_at > self.changed_at
 
     @property
     def seat(self) -> str:

@@ -21,7 +21,7 @@ EventKind = Literal[
     "tool", "progress", "waiting for the model", "still waiting for the model", "set up", "proved", "warning",
     "file sent", "file not sent", "not uploaded",
     "preparing", "prepared", "prepare failed",
-    "check passed", "check failed", "conflict", "files lost", "files not stored", "restored",
+    "check passed", "check failed", "conflict", "files lost", "files not stored", "restored", "pruned",
 ]  # fmt: skip
 
 

@@ -349,6 +349,7 @@ Constraints: 限制
 Protected files: 受保护的文件
 Checks: 检查
 Timeline: 时间线
+This Ticket was pruned, so its transcript is gone.: 此工单已清理，对话记录已删除。
 No agent has worked on this yet.: 还没有智能体处理过这项工作。
 "{cost} this month": 本月 {cost}
 Open: 未结束
@@ -383,6 +384,7 @@ progress: 进展
 reassigned: 改派
 refused: 被拒绝
 restored: 已从备份恢复
+pruned: 已清理
 revised: 给出修改意见
 stopping: 要求停止
 tool allowed: 工具调用获准

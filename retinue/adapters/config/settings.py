@@ -25,6 +25,7 @@ from retinue.domain.errors import RetinueError
 _SECRET_KEY = re.compile(r"(token|secret|password|(api|access|aes|encrypt|private|secret|signing)[_-]?key)$", re.I)
 # Feishu calls the id of a folder or a table a token. They open nothing.
 _FEISHU_IDS = ("appToken", "folderToken", "folderMap")
+MAX_RETENTION_DAYS = 10_000
 _ON, _OFF = ("true", "yes", "on"), ("false", "no", "off")
 
 
@@ -145,6 +146,8 @@ class Worker(Section):
     """How long an ended Ticket's workspace is kept for a follow-up."""
     snapshots_gb: Amount = 20
     """How much disk its prepared repositories may take. Beyond that, the least recently used are deleted."""
+    low_disk_gb: Amount | None = None
+    """The owners are warned when the home's disk has less free. None means 5, or a tenth of a smaller disk."""
 
 
 class Telemetry(Section):
@@ -170,6 +173,8 @@ class Settings(Section):
     worker: Worker = Worker()
     room: Room = Room()
     telemetry: Telemetry = Telemetry()
+    retention_days: Annotated[Amount, Field(le=MAX_RETENTION_DAYS)] | None = None
+    """How many days after its end a Ticket is pruned. None means never."""
 
     @field_validator("channels", "documents", mode="before")
     @classmethod

@@ -127,7 +127,8 @@ class Mirror:
         async with self._writing():
             await self._fetch(self.path, "--", self.url, f"+{ref}:refs/source/fetched")
             commit = await self._text("rev-parse", "refs/source/fetched")
-            await self._git("update-ref", f"refs/kept/{commit}", commit)
+            if not self._is_kept(commit):
+                await self._git("update-ref", f"refs/kept/{commit}", commit)
         return commit
 
     async def ensure_commit(self, base: str, head: str, bundle: bytes | None) -> None:
@@ -348,16 +349,17 @@ class Mirror:
 
     async def has(self, commit: str) -> bool:
         """Whether the commit is here with all its history, which an interrupted fetch does not promise."""
-        if not self.source.exists():
-            async with self._writing():
-                pass
         if self._is_kept(commit):
             return True
-        try:
-            known = ("--not", "--all", "--alternate-refs")
-            await self._git("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", *known)
-        except GitError:
-            return False
+        async with self._writing():
+            try:
+                known = ("--not", "--all", "--alternate-refs")
+                await self._git("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", *known)
+            except GitError:
+                return False
+            # The caller will rely on it, so it must outlast the next upkeep.
+            if re.fullmatch(r"[0-9a-f]{40}", commit):
+                await self._git("update-ref", f"refs/kept/{commit}", commit)
         return True
 
     async def common(self, one: str, other: str) -> str:
@@ -370,7 +372,13 @@ class Mirror:
         return await self.common(commit, ancestor) == ancestor
 
     def _is_kept(self, commit: str) -> bool:
-        return (self.path / "refs/kept" / commit).is_file()
+        """Whether a ref keeps the commit. Its date is renewed, since `upkeep` goes by when it was last used."""
+        if not (ref := self.path / "refs/kept" / commit).is_file():
+            return False
+        with suppress(FileNotFoundError):
+            os.utime(ref)
+            return self.source.exists()
+        return False
 
     async def _keep(self, commit: str) -> str:
         ref = f"refs/kept/{commit}"
@@ -389,6 +397,7 @@ class Mirror:
                     await self._create(part)
                 for left_by_a_crash in (*part.glob("*.lock"), *part.glob("refs/**/*.lock")):
                     left_by_a_crash.unlink(missing_ok=True)
+            os.utime(self.path / "HEAD")
             yield
 
     async def _create(self, part: Path) -> None:
@@ -396,8 +405,8 @@ class Mirror:
         unfinished = part.with_suffix(".unfinished")
         remove_tree(unfinished)
         await git(unfinished.parent, "init", "--quiet", "--bare", "--template=", unfinished)
-        if part == self.source:
-            (self.path / "objects/info/alternates").write_text(f"../../{part.name}/objects\n")
+        private = self.path if part == self.source else unfinished
+        (private / "objects/info/alternates").write_text(f"../../{self.source.name}/objects\n")
         unfinished.rename(part)
 
     async def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:

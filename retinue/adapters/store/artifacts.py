@@ -1,4 +1,4 @@
-"""The files that Tickets hand over. Their bytes are kept for as long as the Ticket is."""
+"""The files that Tickets hand over. Their bytes are kept until every Ticket that holds them is pruned."""
 
 import hashlib
 from typing import NamedTuple
@@ -40,7 +40,9 @@ class Artifacts(Rows):
             return known
         names = {(each.ticket, each.path): each.name for each in self.of(ticket)}
         file = file.but(holder=ticket, name=names.get((file.ticket, file.path)) or free_name(file.name, names.values()))
-        self._insert(artifacts, ticket=ticket, id=file.id, posted=posted, data=file.model_dump_json())
+        self._insert(
+            artifacts, ticket=ticket, id=file.id, posted=posted, handle=file.handle, data=file.model_dump_json()
+        )
         return file
 
     @in_tree

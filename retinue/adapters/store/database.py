@@ -176,6 +176,10 @@ def _tune_postgresql(connection: Any, _: Any) -> None:
 
 
 def _tune_sqlite(connection: Any, _: Any) -> None:
+    # Only a new file can take this, and on any other it would wait for the writer.
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
     connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA journal_size_limit=8000000")
     # A platform is told that a message is stored as soon as its commit returns.
     connection.execute("PRAGMA synchronous=FULL")

@@ -180,9 +180,14 @@ class Files(Rows):
 
     @shared
     def keep(self, data: bytes, seconds: float) -> str:
-        self.sql.execute(delete(files).where(files.c.until < self.now))
         self._insert(files, handle=(handle := f"kept:{uuid4().hex}"), until=self.now + seconds, data=data)
         return handle
+
+    @shared
+    def expire(self, limit: int) -> bool:
+        """Delete some of the files whose time is up. Returns whether there may be more."""
+        over = select(files.c.handle).where(files.c.until < self.now).limit(limit)
+        return self.sql.execute(delete(files).where(files.c.handle.in_(over))).rowcount == limit
 
     @shared
     def has(self, handle: str) -> bool:

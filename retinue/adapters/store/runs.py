@@ -19,7 +19,11 @@ class Runs(Rows):
         return self._one(Run, runs, key=key, **({} if root is None else {"root": root}))
 
     @shared
+    def expire(self, before: float) -> None:
+        self.sql.execute(delete(runs).where(runs.c.at < before))
+
+    @shared
     def put(self, found: Mapping[str, Run], root: str) -> None:
-        self.sql.execute(delete(runs).where(runs.c.at < self.now - KEPT_SECONDS))
+        self.expire(self.now - KEPT_SECONDS)
         for key, run in found.items():
             self._put(runs, {"key": key}, root=root, at=self.now, data=run.model_dump_json())

@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -54,6 +54,7 @@ tickets = Table(
     Column("lease_until", Double),
     Column("live", Text),
     Column("model", Text),
+    Column("pruned_at", Double),
     Column("ran_seconds", Double, nullable=False, default=0),
     Column("tokens", BigInteger, nullable=False, default=0),
     Column("usd", Double, nullable=False, default=0),
@@ -61,6 +62,7 @@ tickets = Table(
     Index("tickets_by_state", "state", "position", "changed_at"),
     Index("tickets_by_thread", "thread", "created_at"),
     Index("tickets_by_change", "changed_at", "position", "state"),
+    Index("tickets_to_prune", "pruned_at", "changed_at", "id"),
     Index("tickets_by_age", "created_at", "id"),
     *(Index(f"tickets_by_{column}_and_age", column, "created_at", "id") for column in ("state", "position", "sender")),
 )
@@ -176,6 +178,7 @@ artifacts = Table(
     Column("id", Text, nullable=False),
     Column("posted", Boolean, nullable=False),
     Column("saved_at", Text),
+    Column("handle", Text, index=True),
     Column("data", Text, nullable=False),
 )
 repositories = Table(

@@ -1,6 +1,7 @@
 """Tickets, their slots and their timelines."""
 
 from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
@@ -122,6 +123,7 @@ class Tickets(Rows):
             "state": ticket.state,
             "revision": ticket.revision,
             "changed_at": ticket.changed_at.timestamp(),
+            "pruned_at": ticket.pruned_at.timestamp() if ticket.pruned_at and ticket.pruned else None,
             "data": ticket.model_dump_json(),
         }
 
@@ -212,6 +214,11 @@ class Tickets(Rows):
 
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
+
+    def first_opened(self) -> list[datetime]:
+        """For each open state, when the oldest Ticket in it was opened."""
+        oldest = (self.sql.scalar(select(func.min(tickets.c.created_at)).filter_by(state=state)) for state in OPEN)
+        return [datetime.fromtimestamp(at, UTC) for at in oldest if at]
 
     def open_among(self, ids: Collection[str]) -> list[str]:
         found = self.sql.execute(select(tickets.c.id, tickets.c.state).where(tickets.c.id.in_(ids)))

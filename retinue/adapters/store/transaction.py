@@ -22,6 +22,7 @@ from retinue.adapters.store.locks import Locks
 from retinue.adapters.store.names import Names
 from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
+from retinue.adapters.store.pruning import Pruning
 from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
@@ -63,6 +64,7 @@ class Transaction:
         self.edits = TurnEdits(connection, locks)
         self.workers = Workers(connection, locks)
         self.passes = Passes(connection, locks)
+        self.pruning = Pruning(connection, locks)
         self.browsing = Browsing(connection, locks)
         self.ledger = Ledger(connection, locks)
         self.figures = Figures(connection, locks)

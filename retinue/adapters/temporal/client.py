@@ -163,6 +163,22 @@ class Temporal:
         query = f"WorkflowType = 'Ticket' AND {closed} AND CloseTime > '{since.isoformat()}'"
         return {run.id async for run in (await self.client()).list_workflows(query, limit=limit)}
 
+    async def delete_closed(self, before: datetime) -> None:
+        """Have the server delete the runs that closed before a time. It does so in the background."""
+        from temporalio.api.common.v1 import WorkflowExecution
+        from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
+        from temporalio.service import RPCError, RPCStatusCode
+
+        client = await self.client()
+        async for run in client.list_workflows(f"TaskQueue = '{QUEUE}' AND CloseTime < '{before.isoformat()}'"):
+            closed = WorkflowExecution(workflow_id=run.id, run_id=run.run_id)
+            request = DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=closed)
+            try:
+                await client.workflow_service.delete_workflow_execution(request, retry=True)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise Blocked(f"Temporal did not delete its old histories ({error.message}); try again.") from None
+
     async def register_search_attributes(self) -> None:
         from retinue.adapters.temporal.search_attributes import register
 

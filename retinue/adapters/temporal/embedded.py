@@ -29,6 +29,9 @@ TUNING = (
     "--dynamic-config-value=system.enableActivityEagerExecution=true",
     "--sqlite-pragma=journal_mode=WAL",
 )
+# Without these its files stay at the largest size that they ever had. The first holds for new files only.
+SHRINKING = ("--sqlite-pragma=auto_vacuum=FULL", "--sqlite-pragma=journal_size_limit=8000000")
+MAX_LOG_BYTES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,16 @@ async def embedded_temporal(folder: Path, progress: Progress) -> AsyncIterator[E
         yield server
     finally:
         await server._tether.stop()
+
+
+def rotate_log(folder: Path) -> None:
+    """Keep the server's log and one before it. The server holds the file open, so it is copied and emptied."""
+    if (log := folder / "temporal.log").exists() and log.stat().st_size > MAX_LOG_BYTES:
+        with log.open("rb+") as file:
+            file.seek(-MAX_LOG_BYTES, os.SEEK_END)
+            latest = file.read()
+            file.truncate(0)
+        log.with_suffix(".log.1").write_bytes(latest)
 
 
 def _made(folder: Path) -> Path:
@@ -87,6 +100,7 @@ async def _attempt(program: Path, folder: Path, log: Path) -> Embedded | None:
 
     port, ui_port = _free_ports()
     options = [f"--ip={HOST}", f"--port={port}", f"--ui-port={ui_port}", f"--db-filename={database}", *TUNING]
+    options += SHRINKING
     with log.open("ab") as output:
         offset = output.tell()
         try:

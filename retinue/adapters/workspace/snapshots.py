@@ -102,18 +102,23 @@ def recent(project: Project) -> Iterator[Snapshot]:
     return (snapshot for snapshot in found if snapshot and time.time() - snapshot.born < MAX_AGE_SECONDS)
 
 
-def evict(root: Path, gb: float) -> None:
-    """Remove what crashes have left, and then the least recently used snapshots, until the rest fit in `gb`."""
+def evict(root: Path, gb: float, unused_since: float = 0) -> None:
+    """Remove what crashes have left, and then the least recently used snapshots, until the rest fit in `gb`.
+
+    One that was last used before `unused_since` goes too, unless it is the last used of those prepared in its way.
+    """
     used: list[tuple[float, int, Path]] = []
     for folder in root.glob("*-*-*/"):
         with suppress(FileNotFoundError):
             snapshot = Snapshot.at(folder)
             used.append(((folder / RECORD).stat().st_mtime, snapshot.bytes, folder) if snapshot else (0, 0, folder))
     over = sum(size for _, size, _ in used) - gb * 2**30
+    latest = {folder.name.rpartition("-")[0]: folder for _, _, folder in sorted(used)}.values()
     for last_used, size, folder in sorted(used):
+        superseded = last_used < unused_since and folder not in latest
         with suppress(OSError), locked(folder, fcntl.LOCK_EX):
             # The snapshot may have been finished since it was listed.
-            if over > 0 if last_used else not Snapshot.at(folder):
+            if (over > 0 or superseded) if last_used else not Snapshot.at(folder):
                 (folder / RECORD).unlink(missing_ok=True)
                 remove_tree(folder)
                 over -= size

@@ -219,6 +219,12 @@ PHRASES: dict[str, tuple[str, str]] = {
         "A message to {address} could not be delivered ({ticket}):",
         "发往 {address} 的消息未能送达（{ticket}）：",
     ),
+    "low disk": (
+        "The disk that holds Retinue's home on {host} has only {gb} GB free, and work stops when it is full. "
+        "Make room there, or delete old transcripts with `retinue prune`.",
+        "{host} 上 Retinue 主目录所在的磁盘只剩 {gb} GB，写满后工作会停止。"
+        "请腾出空间，或用 `retinue prune` 删除旧的对话记录。",
+    ),
     "gap": (
         "Retinue was not listening to {channel} between {since} and {until} UTC. Messages from that time may be "
         "lost: whoever got no answer should write again.",

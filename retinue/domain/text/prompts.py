@@ -177,6 +177,17 @@ def to_review(reviewing: Reviewing, base: str | None, discussion: str, fault: st
     )
 
 
+def after_pruning(ticket: Ticket) -> str:
+    """What an agent starts from when a pruned Ticket is woken."""
+    files = " Only work that was delivered is kept: look at the files before you rely on it." if ticket.work else ""
+    return _paragraphs(
+        "Long ago you were asked for this:",
+        brief(ticket.brief),
+        f"It ended as {ticket.state}, with this result:\n{clip_middle(ticket.result or '', 2000)}",
+        f"That conversation and its attachments are deleted.{files} What is asked now follows.",
+    )
+
+
 def backport_of(ticket: Ticket) -> str:
     return f"This is about the change on the branch origin/{ticket.branch}, made for: {_quoted(ticket.title)}"
 

@@ -20,6 +20,7 @@ from retinue.domain.config.team import Team
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.scope import Caller
 from retinue.domain.values import OPERATOR, Value, clip, clip_middle
+from retinue.operations.admin import disk_space
 from retinue.operations.admin.model_checks import check_models
 from retinue.operations.organisation.oversight import faults
 from retinue.operations.repositories.environments import Environment, check_policy
@@ -41,6 +42,7 @@ async def doctor(runtime: Runtime) -> list[Finding]:
         "team.yml": _team,
         "organisation": _organisation,
         "store": _store,
+        "disk": disk_space.check,
         "temporal": _temporal,
         "model": partial(check_models, presets),
         **({"voice": lambda runtime: try_voice(runtime.home)} if runtime.home.settings().models.voice else {}),

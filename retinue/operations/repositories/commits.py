@@ -15,7 +15,7 @@ from retinue.adapters.git.command import EMAIL
 from retinue.adapters.git.delivery import PLAIN, Stamp, squash
 from retinue.adapters.workspace import CommitFailed, Edits
 from retinue.domain import base_branch, diff
-from retinue.domain.errors import Blocked
+from retinue.domain.errors import Blocked, Refused
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
 from retinue.domain.values import printable
@@ -176,9 +176,13 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
             ticket.work.base, ticket.work.base_branch or "main"
         )
     mirror, on = source.mirror, ticket.started_on
-    if work := ticket.work:
-        if not await mirror.has(work.head):
-            await mirror.ensure_commit(work.base, work.head, await runtime.read(lambda tx: tx.bundles.get(ticket.id)))
+    if (work := ticket.work) and not await mirror.has(work.head):
+        bundle = await runtime.read(lambda tx: tx.bundles.get(ticket.id))
+        if ticket.pruned_at and not bundle:
+            work = await _left_after_pruning(mirror, ticket, work)
+        else:
+            await mirror.ensure_commit(work.base, work.head, bundle)
+    if work:
         return Commits(source, work, ticket.branch)
     setup = ticket.setup
     branches = await mirror.fetch(setup.base or (on and on.base) or setup.route_base or source.repository.base)
@@ -189,6 +193,20 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
     base = await mirror.common(head, branches.base_tip) or head
     work = Work(base=base, base_branch=branches.base, start=head, head=head)
     return Commits(source, work, ticket.branch, branches)
+
+
+async def _left_after_pruning(mirror: Mirror, ticket: Ticket, work: Work) -> Work | None:
+    """As much of a pruned Ticket's work as the repository has. With None, it starts from its base again."""
+    branches = await mirror.fetch(work.base_branch, if_gone=work.base)
+    if await mirror.has(work.head):
+        return work
+    if (published := work.published) and await mirror.has(published):
+        base = await mirror.common(published, work.base if await mirror.has(work.base) else branches.base_tip)
+        start = work.start if await mirror.has(work.start) and await mirror.descends(published, work.start) else base
+        return Work(base=base, base_branch=work.base_branch, start=start, head=published, published=published)
+    if ticket.ended:
+        raise Refused("NO_COMMIT", f"{ticket.id} was pruned, and its repository does not have its commits.")
+    return None
 
 
 async def catch_up(ticket: Ticket, commits: Commits) -> str | None:

@@ -1,12 +1,13 @@
 import asyncio
 import os
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
-from retinue.adapters.git import GitError, Merge, Mirror, PushRejected, command, uncommitted
+from retinue.adapters.git import GitError, Merge, Mirror, PushRejected, command, uncommitted, upkeep
 from retinue.adapters.git.trees import remove_tree
 from retinue.domain.errors import Blocked
 from tests.adapters.machine import commit, git
@@ -54,6 +55,34 @@ def test_a_tree_of_any_depth_is_removed_and_no_link_is_followed(tmp_path, source
 
     assert not top.exists()
     assert (source / "a.txt").exists()
+
+
+async def test_upkeep_packs_a_mirror_and_drops_only_the_work_that_nobody_uses(source, mirror, monkeypatch):
+    git(source, "checkout", "-b", "short-lived")
+    base = commit(source, {"c.txt": "three\n"})
+    await mirror.fetch()
+    unused, used, *others = [await branch_off(mirror, base, {"a.txt": f"{number}\n"}) for number in range(4)]
+    # Only the Tickets' commits now lead to their base.
+    git(source, "checkout", "--detach", "HEAD^")
+    git(source, "branch", "-D", "short-lived")
+    await mirror.fetch()
+    for file in (*mirror.path.glob("refs/kept/*"), *mirror.path.glob("objects/pack/*")):
+        os.utime(file, (time.time() - 7200,) * 2)
+    assert await mirror.has(used)
+    fresh = await mirror.commit(others[0], [base], "Made since")
+
+    await upkeep.tend(mirror.path, time.time() - 60, thorough=True)
+
+    assert [await mirror.has(each) for each in (unused, used, fresh, base)] == [False, True, True, True]
+    assert (await mirror.read(fresh, "a.txt"), await mirror.read(base, "c.txt")) == ("2\n", "three\n")
+    for part in mirror.path, mirror.source:
+        git(part, "fsck", "--connectivity-only")
+        assert (len([*part.glob("objects/pack/*.pack")]), [*part.glob("objects/??/*")]) == (1, [])
+
+    monkeypatch.setattr(upkeep, "UNUSED_SECONDS", 0)
+    await upkeep.tend(mirror.path, time.time() + 1, thorough=False)
+    assert upkeep.mirrors_in(mirror.path.parent) == []
+    assert await mirror.read((await mirror.fetch()).base_tip, "a.txt") == "one\n"
 
 
 async def test_many_tickets_can_fetch_at_once_and_old_tips_stay(source, mirror):

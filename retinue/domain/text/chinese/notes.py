@@ -6,6 +6,8 @@ NOTES = {
     "asked for by a sender admitted as {rule:words}": "由获准的发送者提出（{rule}）",
     "a review, asked for by {sender:words}{rule:words}": "评审，发起方：{sender}{rule}",
     "the schedule {name:id}": "定时任务 {name}",
+    "the schedule's last run is still open": "定时任务的上一次运行尚未结束",
+    "the schedule has run since this was due": "到期之后，定时任务已经运行过",
     "the code from `retinue connect`": "`retinue connect` 给出的配对码",
     "an admitted sender wrote to the Ticket": "获准的发送者给工单写了消息",
     "the latest of several Tickets": "多个工单中最新的一个",

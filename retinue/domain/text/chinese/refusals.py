@@ -21,6 +21,7 @@ REFUSALS = {
     "{id} is {state:word}, so it cannot be {change:words}.": "{id} 当前{state}，不能变为“{change}”。",
     "{id} has not started yet, so it has no files.": "{id} 尚未开始，还没有文件。",
     "{id} has no repository, so it has no changes. Its children may have.": "{id} 没有仓库，因此没有改动。它的子工单可能有。",
+    "{id} was pruned, and its repository does not have its commits.": "{id} 已清理，其仓库中也没有它的提交。",
     "{folder} is not empty; name a new folder.": "{folder} 不是空目录，请指定一个新目录。",
     "Cannot make the folder {folder}: {cause}.": "无法创建目录 {folder}：{cause}。",
     "Retinue failed on this message; see its log.": "Retinue 处理这条消息时出错，详情见日志。",

@@ -264,6 +264,7 @@ WORDS = {
     # What the doctor checks
     "organisation": "组织",
     "store": "存储",
+    "disk": "磁盘",
     "model": "模型",
     "voice": "语音",
     "sandbox": "沙箱",

@@ -1,0 +1,113 @@
+"""Keeping mirrors small. Git's own housekeeping is off, since it would delete what other repositories borrow.
+
+The source's part is packed, and loses no object: snapshots, workspaces and Tickets' commits all build on it. The
+Tickets' part is a cache of the bundles in the store, and loses the commits that have not been used lately.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import AsyncFileLock, Timeout
+
+from retinue.adapters.git.command import git
+from retinue.adapters.git.trees import remove_tree
+
+MAX_PACKS, MAX_LOOSE = 10, 200
+UNUSED_SECONDS = 90 * 86_400
+"""When a whole mirror is removed. It is fetched again if it is wanted."""
+SETTLED_SECONDS = 3600
+"""How long a new object may go without a ref that keeps it."""
+
+
+def mirrors_in(root: Path) -> list[Path]:
+    return [source.with_suffix(".git") for source in sorted(root.glob("*.source"))]
+
+
+async def tend(mirror: Path, unused_since: float, *, thorough: bool) -> None:
+    """Drop the commits last used before a time, and pack the rest. Unless `thorough`, only if that is worth it."""
+    source = mirror.with_suffix(".source")
+    with suppress(Timeout):
+        async with AsyncFileLock(mirror.with_suffix(".upkeep"), timeout=-1 if thorough else 0):
+            async with _writing(mirror):
+                if _last_used(mirror) < min(unused_since, time.time() - UNUSED_SECONDS):
+                    await asyncio.to_thread(_remove, mirror, source)
+                    return
+                if await asyncio.to_thread(_release, mirror, unused_since) or thorough or _is_scattered(mirror):
+                    await _keep_only_what_is_held(mirror, max(unused_since, time.time() - SETTLED_SECONDS))
+            # Those of submodules are inside, and sandboxes read both of their parts.
+            for part in (source, *source.glob("modules/*.source")):
+                if thorough or _is_scattered(part):
+                    await _pack(part)
+
+
+def _writing(part: Path) -> AsyncFileLock:
+    return AsyncFileLock(part.with_suffix(".lock"))
+
+
+def _last_used(mirror: Path) -> float:
+    return max((path.stat().st_mtime for path in (*mirror.glob("HEAD"), *mirror.glob("refs/kept/*"))), default=0)
+
+
+def _remove(*parts: Path) -> None:
+    for part in parts:
+        remove_tree(unfinished := part.with_suffix(".unfinished"))
+        with suppress(FileNotFoundError):
+            remove_tree(part.rename(unfinished))
+
+
+def _release(mirror: Path, unused_since: float) -> bool:
+    """Delete the refs and large files that were last used before a time. Returns whether there were any."""
+    # A large file with a second link is the source's.
+    files = (*mirror.glob("refs/kept/*"), *(f for f in mirror.glob("lfs/objects/*/*/*") if f.stat().st_nlink == 1))
+    return any([_unlink_if_older(file, unused_since) for file in files])  # noqa: C419
+
+
+def _unlink_if_older(file: Path, than: float) -> bool:
+    with suppress(FileNotFoundError):
+        if file.stat().st_mtime < than:
+            file.unlink()
+            return True
+    return False
+
+
+def _is_scattered(part: Path) -> bool:
+    return len([*part.glob("objects/pack/*.pack")]) > MAX_PACKS or len([*part.glob("objects/??/*")]) > MAX_LOOSE
+
+
+async def _keep_only_what_is_held(mirror: Path, settled: float) -> None:
+    """Put what the refs reach into one pack, and delete the other objects that are older than `settled`.
+
+    `git repack` would walk the source's whole history to do this.
+    """
+    packs = mirror / "objects/pack"
+    objects = await git(mirror, "rev-list", "--objects", "--all", "--not", "--alternate-refs")
+    name = (await git(mirror, "pack-objects", "--quiet", "--local", packs / "pack", stdin=objects)).decode().strip()
+
+    def delete() -> None:
+        for pack in packs.glob("*.pack"):
+            if name not in pack.name and pack.stat().st_mtime < settled:
+                # The index first, as git finds a pack by it.
+                for suffix in ".idx", ".rev", ".pack":
+                    pack.with_suffix(suffix).unlink(missing_ok=True)
+        for loose in mirror.glob("objects/??/*"):
+            _unlink_if_older(loose, settled)
+
+    await asyncio.to_thread(delete)
+    await git(mirror, "prune-packed", "--quiet")
+    _remove_leftovers(mirror)
+
+
+async def _pack(part: Path) -> None:
+    """Merge the loose objects and the small packs, whether or not a ref reaches them."""
+    await git(part, "repack", "-q", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
+    async with _writing(part):
+        await git(part, "pack-refs", "--all")
+    _remove_leftovers(part)
+
+
+def _remove_leftovers(part: Path) -> None:
+    """Delete the unfinished packs of git commands that were killed."""
+    for file in part.glob("objects/pack/*tmp*"):
+        _unlink_if_older(file, time.time() - SETTLED_SECONDS)

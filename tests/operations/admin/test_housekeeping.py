@@ -1,0 +1,134 @@
+"""What pruning and housekeeping remove, what they spare, and the warning of a full disk."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from retinue.adapters.store import space
+from retinue.adapters.temporal import embedded
+from retinue.operations.admin import disk_space, housekeeping, pruning
+from retinue.operations.intake import receive
+from retinue.operations.runtime import Runtime
+from retinue.operations.tickets import artifacts
+from retinue.operations.tools.catalog import Delegate
+from tests.installation import agent, delegate, squad
+
+on_sqlite = pytest.mark.parametrize("either_home", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+async def runtime(desk):
+    yield (runtime := Runtime(desk.store.home))
+    await runtime.close()
+
+
+def asked(desk, transcript="[]", **options):
+    id = desk.do(receive.ask, receive.Ask(text="Work", **options)).id
+    desk.do(lambda tx: tx.checkpoints.add(id, transcript, whole=True))
+    return id
+
+
+def answered(desk, transcript="[]", file=None):
+    id = asked(desk, transcript)
+    if file:
+        desk.do(artifacts.keep, id, artifacts.screen("a.txt", "a.txt", file, ()))
+    desk.turn(id, says="Done.", state="answered")
+    return id
+
+
+def prune(runtime, before=None):
+    return pruning.prune(runtime, before or datetime.now(UTC), "local:operator")
+
+
+async def test_pruning_spares_what_is_recent_open_unsent_or_shared(desk, runtime, monkeypatch):
+    monkeypatch.setattr(pruning, "TRANSACTION_SECONDS", 0)
+    monkeypatch.setattr(pruning, "PAUSE_SECONDS", 0)
+    unsent = desk.hear("Answer in the chat")
+    desk.turn(unsent, says="Done.", state="answered")
+    old = answered(desk, file=b"the same bytes")
+    [file] = desk.do(lambda tx: tx.artifacts.of(old))
+    recent = answered(desk, file=b"the same bytes")
+    desk.configure(**squad(agent("coder")))
+    parent = asked(desk, to="lead")
+    desk.turn(parent, (Delegate, delegate("coder").arguments))
+    [child] = desk.children(parent)
+    desk.turn(child, says="Done.", state="answered")
+    audit = desk.do(lambda tx: tx.audit.latest(100, lambda _: True))
+
+    assert await prune(runtime, desk.ticket(recent).changed_at) == 1
+    assert desk.do(lambda tx: tx.files.get(file.handle)) == b"the same bytes"
+    assert (await prune(runtime), await prune(runtime)) == (1, 0)
+
+    assert [id for id in (unsent, old, recent, parent, child) if desk.ticket(id).pruned] == [old, recent]
+    assert desk.do(lambda tx: (tx.files.get(file.handle), tx.checkpoints.current(parent))) == (None, ["[]"])
+    assert desk.do(lambda tx: tx.audit.latest(100, lambda _: True))[2:] == audit
+
+
+@on_sqlite
+@pytest.mark.parametrize("from_an_older_release", [False, True])
+async def test_the_file_and_its_log_shrink(desk, runtime, from_an_older_release):
+    home = runtime.home.path
+    if from_an_older_release:
+        with closing(sqlite3.connect(home / "retinue.db")) as database:
+            database.executescript("PRAGMA auto_vacuum=NONE; VACUUM")
+
+    async def megabytes():
+        await housekeeping.tidy(runtime, "worker", timedelta(days=1), datetime.now(UTC))
+        return sum(file.stat().st_size for file in home.glob("retinue.db*")) // 10**6
+
+    answered(desk, "x" * 10**7)
+    desk.do(lambda tx: tx.files.keep(bytes(3 * 10**6), -1))
+    assert await megabytes() == (13 if from_an_older_release else 10)
+
+    await prune(runtime)
+
+    assert space.cannot_shrink(runtime.store) == from_an_older_release
+    if from_an_older_release:
+        space.rewrite(runtime.store)
+    assert (await megabytes(), space.cannot_shrink(runtime.store)) == (0, False)
+
+
+@on_sqlite
+async def test_a_workspace_that_cannot_be_removed_keeps_no_other(desk, runtime, monkeypatch):
+    folders = [runtime.home.path / "workspaces" / desk.ticket(answered(desk)).workspace for _ in range(3)]
+    in_use = folders[0].with_name(desk.ticket(asked(desk)).workspace)
+    for folder in (*folders, in_use):
+        folder.mkdir(parents=True)
+    refused = []
+
+    def remove(folder):
+        if not refused:
+            refused.append(folder)
+            raise RecursionError
+        shutil.rmtree(folder, ignore_errors=True)
+
+    monkeypatch.setattr(housekeeping, "remove_tree", remove)
+    await housekeeping.keep_house(runtime, "worker")
+    assert not any(folder in refused or not folder.exists() for folder in folders)
+
+    refused.clear()
+    await housekeeping.tidy(runtime, "worker", timedelta(0), datetime.now(UTC))
+    assert {*in_use.parent.iterdir()} == {in_use, *refused}
+
+
+@on_sqlite
+async def test_the_owners_hear_of_a_filling_disk_once_and_again_when_it_gets_worse(desk, runtime, monkeypatch):
+    usage = shutil.disk_usage("/")._replace(total=500 * disk_space.GB)
+    for free, warnings in (6, 0), (4, 1), (3, 1), (1.5, 2):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free * disk_space.GB))
+        await disk_space.watch(runtime, "worker")
+        assert desk.said(1).count("retinue prune") == warnings
+    assert "only 1.50 GB free" in desk.said(1)
+
+
+def test_temporals_log_is_rotated_under_the_running_server(tmp_path):
+    with (tmp_path / "temporal.log").open("ab", buffering=0) as log:
+        log.write(os.urandom(embedded.MAX_LOG_BYTES) + b"last")
+        embedded.rotate_log(tmp_path)
+        log.write(b"next")
+    assert (tmp_path / "temporal.log").read_bytes() == b"next"
+    assert (tmp_path / "temporal.log.1").read_bytes().endswith(b"last")
