@@ -133,7 +133,7 @@ def request_row(id, purpose, subject):
 
 
 def test_a_ticket_keeps_every_field(upgraded):
-    added_since = {"trial", "described", "reviewing", "wording", "answered_through", "woken_by"}
+    added_since = {"trial", "described", "reviewing", "wording", "answered_through", "woken_by", "begun", "pruned_at"}
     kept = (part for name, part in TICKET if type(part).__module__ == parts.__name__ and name not in added_since)
     for value in TICKET, *kept:
         fields = type(value).model_fields
