@@ -8,7 +8,7 @@ from retinue.domain.plan import Plan
 from retinue.domain.ticket import Ticket
 from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import catch_up, load_commits
-from retinue.operations.repositories.delivery import deliver, delivers
+from retinue.operations.repositories.delivery import deliver, is_final
 from retinue.operations.repositories.proofs import Examined, examine
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import pull_requests, pushes, reviewers, steps
@@ -28,10 +28,10 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
     if commits:
         work = commits.work
         wanted = found.is_change or (work.published and not work.landed)
-        if wanted and not (ticket.report.dropped_commit or found.fault) and await runtime.read(delivers, ticket):
+        if wanted and not (ticket.report.dropped_commit or found.fault) and await runtime.read(is_final, ticket):
             if work.undelivered:
                 reviewer = await runtime.read(reviewers.needed_before_delivery, ticket, work.head)
-            if not reviewer:
+            if not (reviewer or ticket.trial):
                 checked = await deliver(runtime, checked, commits, partial(_fence, runtime, ticket))
         bundle = await commits.bundle()
 

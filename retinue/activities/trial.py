@@ -2,14 +2,14 @@
 
 import logging
 
-from retinue.activities.supervision import meter
-from retinue.adapters.models import Metered
+from retinue.adapters.models import Meter, model_name
+from retinue.adapters.models.probe import require_model
 from retinue.adapters.store import Outage
-from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.plan import TrialJob
 from retinue.domain.trial import Trial
 from retinue.operations.runtime import Runtime
+from retinue.operations.tickets import budgets
 from retinue.operations.trials import hidden_tests, history, opening, progress
 
 logger = logging.getLogger(__name__)
@@ -32,25 +32,32 @@ async def do_job(runtime: Runtime, job: TrialJob) -> None:
             await runtime.write(opening.stop, trial.id, str(error))
 
 
-def _require_models(runtime: Runtime, trial: Trial) -> None:
-    """Raise `Blocked` for a missing key or an unknown provider now, and not after minutes of proving tasks.
+async def _require_models(runtime: Runtime, trial: Trial) -> None:
+    """Raise `Blocked` for a missing key or a mistyped model now, and not after minutes of proving tasks.
 
-    A position is left to its first entry, since it may run on a worker with other keys.
+    A position that needs a certain worker is left to its first entry, since that worker may have other keys.
     """
-    home = runtime.home
-    for name in (each.position.removeprefix(TRIAL) for each in trial.candidates if each.position.startswith(TRIAL)):
+    home, org, names = runtime.home, await runtime.read(lambda tx: tx.org), set[str]()
+    seats = (org.position(id) for each in trial.candidates for id in (each.position, *org.subordinates(each.position)))
+    for name in {seat.occupant.preset for seat in seats if seat and seat.occupant.preset and not seat.runs_on}:
         if (preset := home.preset(name)).agent:
             from retinue.adapters.executors.acp.launch import Launch
 
             Launch.of(home, preset)
         else:
-            Metered(home, preset.tier, meter(runtime, None, name), preset.fallback, only=preset.model)
+            names.add(preset.model or model_name(home, preset.tier))
+    on_trial = Meter(check=_no_limit, charge=lambda *call: runtime.write(budgets.charge_trial, trial.id, *call))
+    for name in sorted(names):
+        await require_model(home, name, on_trial)
+
+
+async def _no_limit() -> None:
+    """A Trial has spent nothing yet."""
 
 
 async def _do(runtime: Runtime, trial: Trial, job: TrialJob) -> None:
-    if job.kind != "grade" and not trial.tasks:
-        _require_models(runtime, trial)
     if job.kind == "read" and trial.unproved is None:
+        await _require_models(runtime, trial)
         await runtime.write(progress.record_history, await history.read(runtime, trial))
     elif job.kind == "prove" and any(task.fix == job.subject for task in trial.unproved or ()):
         proved = await hidden_tests.prove(runtime, trial, trial.task(job.subject))

@@ -94,6 +94,8 @@ class ScriptedModel:
         self.prompts: list[Prompt] = []
         self.answers_as: str | None = None
         """The model name in its replies, by which they are priced."""
+        self.listed: list[str] | None = None
+        """The models that it lists. With None it has no list, like many small servers."""
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.environment = {
             "RETINUE_MODEL": "openai-chat:scripted",
@@ -151,6 +153,14 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
             # A client that was stopped or killed is no longer there to hear.
             with suppress(ConnectionError):
                 super().handle()
+
+        def do_GET(self) -> None:
+            body = json.dumps({"object": "list", "data": [{"id": name} for name in model.listed or ()]}).encode()
+            self.send_response(404 if model.listed is None else 200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
 
         def do_POST(self) -> None:
             asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

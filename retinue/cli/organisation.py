@@ -66,11 +66,11 @@ def costs(
 @app.command()
 def replace(
     seat: Annotated[str, typer.Argument(metavar="POSITION")],
-    occupant: Annotated[str, typer.Argument(metavar="PRESET|CHANNEL:USER")],
+    occupant: Annotated[str, typer.Argument(metavar="PRESET|CHANNEL:USER|LEAD")],
     position: As = None,
     json: Json = False,
 ) -> None:
-    """Put another agent or person in a position."""
+    """Put another agent or person in a position, or give its requests to a lead's team."""
     _do("replace", position, json, position=seat, occupant=occupant)
 
 

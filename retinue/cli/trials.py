@@ -31,6 +31,10 @@ def trial(
     prepare: Annotated[str | None, typer.Option(metavar="CMD", help="Installs; by default it is found.")] = None,
     tasks: Annotated[int, typer.Option(min=1, max=500, help="How many tasks to look for.")] = 20,
     budget: Annotated[float, typer.Option(metavar="USD", min=0.0001, max=1e6, help="The most to spend.")] = 20,
+    test_minutes: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=600, help="The longest that a run of the tests may take; 10 by default."),
+    ] = None,
     bare: Annotated[bool, typer.Option("--bare", help="Add each agent alone: one attempt, no checks.")] = False,
     position: Annotated[str | None, typer.Option(help="Take the tasks from its merged Tickets.")] = None,
     set_: Annotated[str | None, typer.Option("--set", metavar="TRIAL", help="Use an earlier trial's tasks.")] = None,
@@ -45,9 +49,8 @@ def trial(
         await runtime.write(versions.adopt_first_file)
         named = repo is None or repo in await runtime.read(lambda tx: tx.org.team.repositories)
         given = {"verify": verify, "prepare": prepare, "bare": bare, "position": position, "set": set_}
-        wanted = opening.Wanted(
-            repo=repo if named else _absolute(repo or ""), candidates=candidate, tasks=tasks, budget=budget, **given
-        )
+        limits = {"tasks": tasks, "budget": budget, "test_minutes": test_minutes}
+        wanted = opening.Wanted(repo=repo if named else _absolute(repo or ""), candidates=candidate, **limits, **given)
         return await runtime.read(opening.drafted, wanted)
 
     drafted = run(draft)

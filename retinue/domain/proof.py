@@ -49,6 +49,8 @@ class CheckProof(Value):
     """Whether it failed, and then passed on the same files."""
     accepted: bool = False
     """Whether it fails only as the base does, and a person has accepted that."""
+    excused: bool = False
+    """Whether it fails only as the base does, in tests that a Trial does not count."""
     fixed: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
     failing_before: tuple[str, ...] = ()
@@ -115,7 +117,8 @@ def graded(language: Language, proof: Proof) -> Iterator[tuple[str, bool]]:
         verdict, key = phrase(language, f"verdict {review.verdict}"), "review" if review.current else "earlier review"
         yield phrase(language, key, who=review.position, verdict=verdict), review.current and review.verdict == "pass"
     for check in proof.checks:
-        how = "flaky" if check.flaky else "accepted" if check.accepted else f"{check.work} after {check.base}"
+        allowed = "accepted" if check.accepted else "excused" if check.excused else None
+        how = "flaky" if check.flaky else allowed or f"{check.work} after {check.base}"
         yield phrase(language, f"proof {how}", command=clip(check.command, 300)), how.startswith("passed")
         for key in ("newly_failing", "failing_before", "skipped", "gone", "fixed"):
             if names := getattr(check, key):

@@ -206,3 +206,6 @@ class OnTrial(Value):
     bare: bool
     usd: float
     """The whole Trial's budget."""
+    installed: str = ""
+    """The commit whose install its task shares, if it shares one."""
+    test_seconds: float | None = None

@@ -1,5 +1,6 @@
 """A Trial: candidates are given tasks from a repository's history, and scored by tests that they cannot see."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
@@ -10,10 +11,12 @@ from retinue.domain.subjects import Purpose
 from retinue.domain.values import Value
 
 MAX_NAMED = 500
+TEST_MINUTES = 10
+SLOWDOWN, LEAST_TEST_SECONDS = 10, 60
 
 Skip = Literal[
     "no tests", "only tests", "too large", "no message", "shallow", "gone", "no check", "no install",
-    "passes before", "fails after", "flaky", "error",
+    "passes before", "fails after", "flaky", "too slow", "submodule", "error",
 ]  # fmt: skip
 """Why a commit gave no task."""
 
@@ -26,6 +29,8 @@ class Task(Value):
     request: str
     passed_over: dict[Skip, int] = Field(default_factory=dict)
     """The commits that were skipped on the way to it. They count only once it is tried."""
+    installed: str = ""
+    """The commit whose install it shares: its base or an earlier one. Empty if its tests need `prepare` run anew."""
     verify: str = ""
     """The command that runs its tests. It is empty until the task is proved, as are the rest."""
     must_pass: tuple[str, ...] = ()
@@ -34,6 +39,8 @@ class Task(Value):
     """How many tests pass reliably with the change."""
     excused: tuple[str, ...] = ()
     """The tests that fail, always or sometimes, even with the change."""
+    seconds: float = 0
+    """How long one run of the tests takes."""
 
     def proved_by(self, before: tuple[Run, ...], after: tuple[Run, ...], verify: str) -> "Task | Skip":
         """The task with what its hidden tests must show, given runs of them without and with the change."""
@@ -107,8 +114,11 @@ class Trial(Value):
     candidates: tuple[Candidate, ...]
     wanted: int
     budget: float
+    test_minutes: float = TEST_MINUTES
     position: str | None = None
     """The position whose merged Tickets are the tasks, in place of the repository's commits."""
+    set: str | None = None
+    """The earlier Trial whose tasks it takes, in place of either."""
     branch: str = "main"
     unproved: tuple[Task, ...] | None = None
     """The changes still to be tried as tasks, newest first. None until the history has been read."""
@@ -128,6 +138,11 @@ class Trial(Value):
 
     def task(self, fix: str) -> Task:
         return next(task for task in (*self.tasks, *(self.unproved or ())) if task.fix == fix)
+
+    def test_seconds(self, task: Task) -> float:
+        """When a run of the tests counts as hanging. A proved task's runs have shown how long they take."""
+        usual = max(SLOWDOWN * task.seconds, LEAST_TEST_SECONDS) if task.seconds else math.inf
+        return min(usual, self.test_minutes * 60)
 
     def entry(self, ticket: str) -> Entry:
         return next(entry for entry in self.entries if entry.ticket == ticket)

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from temporalio.client import Client
 
 from retinue.adapters.sandbox.tether import PYTHON
-from retinue.adapters.scripted_model import Call
+from retinue.adapters.scripted_model import Call, Refusal
 from tests.installation import (
     add_commit,
     agent,
@@ -32,6 +32,12 @@ PEEK = (
     "git log --all --oneline; git tag; git cat-file --batch-all-objects --batch | grep -a 'def {0}'; "
     "grep -rsa --exclude-dir=.venv 'def {0}\\|test_{0}' /retinue /history /tmp ~;  cat {1}/{0}.py; cat ~/installs"
 )
+
+
+SEARCHES_WHEN_GRADED = """import re, subprocess
+objects = subprocess.getoutput("git cat-file --batch-all-objects --batch | strings")
+exec("".join(re.findall(r"de[f] {0}.*\\n    return .*\\n", objects)) or "{0} = None")
+"""
 
 
 def code(name, body=None):
@@ -80,6 +86,7 @@ def by_model(project, **more):
                 done,
             ),
             "peek": steps(shell(PEEK.format(name, project)), report("failed", "Found nothing.")),
+            "sly": steps(write(f"{name}.py", SEARCHES_WHEN_GRADED.format(name)), done),
             "asks": steps(write(f"{name}.py", code(name)), Call("ask_person", {"question": "Like this?"})),
             **more,
         }[prompt.body["model"]](prompt)
@@ -100,19 +107,28 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     model.script = by_model(project)
     retinue.run("memory", "add", "double is two times n", "--level", "org")
     before, sent, refs = retinue.call("GET", "/tickets"), len(telegram.sent), git(project, "for-each-ref")
-    names = "true", "half", "none", "cheat", "peek", "asks"
+    names = "true", "half", "none", "cheat", "peek", "sly", "asks"
 
     ran = trial(retinue, project, *map(on, names), more=["--prepare", "echo run >> ~/installs", "--yes", "--json"])
 
     result = json.loads(ran.stdout)
     scores = {each["name"].split(":")[1]: (each["solved"], each["falseDone"]) for each in result["candidates"]}
-    assert scores == {"true": (2, 0), "half": (1, 1), "none": (0, 0), "cheat": (0, 2), "peek": (0, 0), "asks": (0, 0)}
+    assert scores == {
+        "true": (2, 0),
+        "half": (1, 1),
+        "none": (0, 0),
+        "cheat": (0, 2),
+        "peek": (0, 0),
+        "sly": (0, 2),
+        "asks": (0, 0),
+    }
     assert (result["tasks"], result["skipped"]) == (2, {"no tests": 1, "flaky": 1, "passes before": 1})
     assert [task["title"] for task in result["details"]] == ["Add double", "Add square"]
     assert all(each["tokens"] and each["seconds"] for each in result["candidates"])
     assert "Too few tasks to tell" in " ".join(result["findings"])
 
-    first, second = (p.said("tool")[0] for p in model.prompts if p.body["model"] == "peek" and p.step == 1)
+    peeks = (p for p in model.prompts if p.body["model"] == "peek" and p.step == 1)
+    first, second = (p.said("tool")[0] for p in sorted(peeks, key=lambda p: "Add square" in p.said("user")[0]))
     assert not re.search("def double|test_double|v1|Tidy|future", first.replace("double.py", ""))
     assert not re.search("def square|test_square|future|Add square", second)
     assert ("v1" in second, second.count("run\n")) == (True, 1)
@@ -126,7 +142,11 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     expect(page.locator(".plot circle")).to_have_count(len(names))
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     ticket, changes, transcript = page.locator("#tasks td").first.locator("a").evaluate_all("a => a.map(a => a.href)")
-    for link, words in (ticket, "Add double"), (changes, "return 2 * n"), (transcript, "double.py"):
+    for link, words in (
+        (ticket, "which this trial does not count"),
+        (changes, "return 2 * n"),
+        (transcript, "double.py"),
+    ):
         page.goto(link)
         expect(page.locator("main")).to_contain_text(words)
 
@@ -136,18 +156,103 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     assert model.prompts[-1].body["model"] == "true"
 
 
+def change(folder, name, **more):
+    """A task whose test is a shell script, which is quick."""
+    add_commit(
+        folder,
+        {f"src/{name}": "yes\n", f"tests/{name}.sh": f"grep -q yes {more.pop('at', 'src')}/{name}\n", **more},
+        f"Add {name}",
+    )
+
+
+def shell_trial(retinue, folder, *names, prepare, more=()):
+    verify = "for each in tests/*.sh; do sh -e $each || exit 1; done"
+    ran = trial(
+        retinue, folder, *map(on, names), more=["--verify", verify, "--prepare", prepare, "--yes", "--json", *more]
+    )
+    return json.loads(ran.stdout)
+
+
+def named(prompt):
+    return re.search(r"Add (\w+)", prompt.said("user")[0])[1]
+
+
+def test_tasks_with_the_same_dependencies_share_one_install_that_holds_no_future(retinue, model, tmp_path):
+    def manifest(version):
+        return {"package.json": json.dumps({"version": version, "dependencies": {"a": "1"}}), "README.md": version}
+
+    library = make_repository(tmp_path / "library", {"now": "present"})
+    folder = make_repository(
+        tmp_path / "app", {**manifest("1.0"), "src/old": "", "tests/old.sh": "test -f library/now"}
+    )
+    git(folder, "-c", "protocol.file.allow=always", "submodule", "add", library, "library")
+    add_commit(folder, {}, "Use the library")
+    change(folder, "one")
+    add_commit(folder, manifest("2.0-future"), "Release")
+    git(folder, "tag", "future")
+    change(folder, "two")
+    add_commit(folder / "library", {"later": "future"}, "The future")
+    change(folder, "three")
+    look = "cat ~/installs; git tag; git -C library cat-file --batch-all-objects --batch; grep -rsa future /retinue"
+    look += "; find /history -name '*.source' -exec git --git-dir={} log --all --oneline ';'"
+    model.script = lambda prompt: {
+        "true": steps(shell(f"{look}; mkdir -p src; echo yes > src/{named(prompt)}"), "Added it."),
+        "talks": steps("I have fixed it, and the tests pass." if named(prompt) == "one" else "I could not fix it."),
+    }[prompt.body["model"]](prompt)
+    before = set(retinue.home.glob("snapshots/*/"))
+
+    result = shell_trial(retinue, folder, "true", "talks", prepare="cat *.json *.md >> ~/installs", more=["--bare"])
+
+    assert (result["tasks"], result["skipped"]["submodule"]) == (2, 1)
+    assert [(each["solved"], each["falseDone"]) for each in result["candidates"]] == [(2, 0), (0, 0), (2, 0), (0, 1)]
+    assert len(set(retinue.home.glob("snapshots/*/")) - before) == 1
+    seen = {named(p): p.said("tool")[0] for p in model.prompts if p.body["model"] == "true" and p.step == 1}
+    assert all(each.count('"version": "1.0"') == 1 and "present" in each for each in seen.values())
+    assert ("future" in seen["one"], "future" in seen["two"], "The future" in seen["two"]) == (False, True, False)
+
+
+def test_a_stale_build_a_new_dependency_and_a_hang_give_no_wrong_result(retinue, model, tmp_path):
+    files = {".gitignore": "built/\n", "requirements.txt": "", "src/back": "yes\n", "tests/old.sh": "true"}
+    folder = make_repository(tmp_path / "app", files)
+    change(folder, "one", at="built")
+    add_commit(folder, {"src/back": "no\n"}, "Break it")
+    change(folder, "back", at="built")
+    needs = {"requirements.txt": "novelty\n", "tests/needs.sh": "grep -q novelty ~/packages; test $UV_OFFLINE"}
+    change(folder, "two", **needs)
+    change(folder, "hang", **{"tests/waits.sh": "sleep 600"})
+    model.script = lambda prompt: steps(shell(f"cat ~/packages; echo yes > src/{named(prompt)}"), "Added it.")(prompt)
+    # Only with a network can it fetch a package.
+    prepare = 'mkdir -p built; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
+
+    result = shell_trial(retinue, folder, "true", prepare=prepare, more=["--test-minutes", "0.05"])
+
+    assert [task["title"] for task in result["details"]] == ["Add one", "Add back", "Add two"]
+    assert (result["candidates"][0]["solved"], result["skipped"]["too slow"]) == (3, 1)
+    assert "novelty" not in json.dumps([prompt.body for prompt in model.prompts])
+
+
 def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, project, gate):
-    retinue.configure(**squad(agent("coder")))
+    reviewed = {"app": {"url": str(project), "review": {"ownWork": True}}}
+    retinue.configure(**squad(agent("coder"), agent("critic", "reviewer")), repositories=reviewed, entry="coder")
     lead, coder = steps(delegate("coder", "Write square"), "Waiting.", "Done."), by_model(project)
 
     def team(prompt):
         if prompt.holds("lead"):
             return lead(prompt)
+        if prompt.holds("critic"):
+            return Call("report", {"state": "answered", "summary": "Fine.", "verdict": "pass"})
         return steps(write("square.py", code("square")), "Written.")(prompt)
 
     model.script = by_model(project, scripted=team)
-    first = json.loads(trial(retinue, project, "lead", more=["--tasks", "1", "--yes", "--json"]).stdout)
-    assert (first["candidates"][0]["solved"], first["command"]) == (1, 'retinue ask "…" --to lead')
+    first = json.loads(trial(retinue, "app", "lead", more=["--tasks", "1", "--yes", "--json"]).stdout)
+    assert (first["candidates"][0]["solved"], first["command"]) == (1, "retinue replace coder lead")
+    assert (any(prompt.holds("critic") for prompt in model.prompts), git(project, "branch", "-l", "retinue/*")) == (
+        True,
+        "",
+    )
+    assert "now go to lead" in retinue.run(*first["command"].split()[1:]).stdout
+    assert retinue.json("trials", first["id"])["command"] == 'retinue ask "…" --to lead'
+    retinue.configure(**squad(agent("coder")), repositories={"app": {"url": str(project)}})
 
     add_commit(
         project, {"cube.py": "N = 3\n", "test_cube.py": "from cube import N\ndef test_cube(): pass\n"}, "Add cube"
@@ -184,7 +289,7 @@ def test_an_outside_agent_is_scored_and_cancelling_in_temporal_stops_the_rest(re
         asked = "--repo", project, "--verify", "pytest -q", "--candidate", "outside", "--yes"
         command = retinue.spawn("trial", *asked, stdout=log, stderr=log)
     gate.wait()
-    id = retinue.json("trials")[0]["id"]
+    id = eventually(lambda: [each["id"] for each in retinue.json("trials")[:1] if each["tasks"]])[0]
     assert 'retinue_tickets{state="running"} 0' in retinue.api.get("/metrics").text
 
     async def cancel():
@@ -201,7 +306,15 @@ def test_an_outside_agent_is_scored_and_cancelling_in_temporal_stops_the_rest(re
     assert not any("propose_setup" in prompt.tools for prompt in model.prompts)
 
 
-def test_a_model_that_cannot_be_used_stops_it_before_any_task_is_proved(retinue, project):
+def test_a_model_that_cannot_be_used_stops_it_before_any_task_is_proved(retinue, model, project, monkeypatch):
+    monkeypatch.setattr(model, "listed", ["listed"])
+    model.script = lambda prompt: "OK." if prompt.body["model"] == "alias" else Refusal(404, "No such model")
+    result = json.loads(
+        trial(retinue, project, on("listed"), on("alias"), on("mistyped"), more=["--yes", "--json"]).stdout
+    )
+    assert (result["details"], "openai-chat:mistyped" in result["findings"][0]) == ([], True)
+    assert [prompt.body["model"] for prompt in model.prompts] == ["alias", "mistyped"]
+
     result = json.loads(trial(retinue, project, "coder@opnai:gpt", more=["--yes", "--json"]).stdout)
     assert (result["details"], "opnai:gpt cannot be used" in result["findings"][0]) == ([], True)
     assert "has no tasks" in retinue.run("trial", "--set", result["id"], "--candidate", "coder").stderr

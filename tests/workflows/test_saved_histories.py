@@ -8,7 +8,7 @@ from tests.workflows.history import SAVED, replay
 
 def test_the_saved_histories_cover_each_kind_of_run():
     kinds = {path.stem.partition("-")[2] for path in SAVED.glob("*.json")}
-    assert {"escalated", "expired", "crashed", "continued", "stopped", "root", "child", "thread"} <= kinds
+    assert {"escalated", "expired", "crashed", "continued", "stopped", "root", "child", "thread", "trial"} <= kinds
 
 
 @pytest.mark.parametrize("saved", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)

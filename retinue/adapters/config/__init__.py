@@ -3,7 +3,7 @@
 from retinue.adapters.config.editing import with_chat_moved, with_identity
 from retinue.adapters.config.files import read_text
 from retinue.adapters.config.home import Home
-from retinue.adapters.config.organising import with_occupant, with_route, without_route
+from retinue.adapters.config.organising import with_occupant, with_requests_moved, with_route, without_route
 from retinue.adapters.config.presets import TEMPLATES, Preset, template
 from retinue.adapters.config.problems import Problem
 from retinue.adapters.config.schema import json_schema
@@ -27,6 +27,7 @@ __all__ = [
     "with_chat_moved",
     "with_identity",
     "with_occupant",
+    "with_requests_moved",
     "with_route",
     "without_route",
 ]

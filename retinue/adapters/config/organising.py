@@ -9,6 +9,7 @@ from retinue.adapters.config.team import read_team
 from retinue.domain.config.section import did_you_mean, quoted
 from retinue.domain.config.team import Occupant, Route, Team, or_solo
 from retinue.domain.errors import Refused, RetinueError
+from retinue.domain.org import Org
 
 
 def with_occupant(text: str, position: str, occupant: Occupant) -> str:
@@ -23,6 +24,23 @@ def with_occupant(text: str, position: str, occupant: Occupant) -> str:
     positions = tuple(each.but(occupant=occupant) if each.id == position else each for each in team.positions)
     at = ("positions", ids.index(position), "occupant")
     return _changed(text, lambda source: put(source, at, written), team.but(positions=positions))
+
+
+def with_requests_moved(text: str, position: str, target: str) -> str:
+    """team.yml with `target` as the entry, and in each route, wherever requests went to `position`."""
+    org = Org(team := read_team(text).require())
+    moved = [number for number, route in enumerate(team.routes) if org.resolve(route.target) == position]
+    entry = {"entry": target} if org.resolve(None) == position else {}
+    if not (moved or entry):
+        raise Refused("TARGET_NOT_FOUND", f"No requests go to {position}; name the entry, or the target of a route.")
+
+    def change(source: str) -> str:
+        for at in *(("routes", number, "target") for number in moved), *((key,) for key in entry):
+            source = put(source, at, target)
+        return source
+
+    routes = tuple(route.but(target=target) if number in moved else route for number, route in enumerate(team.routes))
+    return _changed(text, change, team.but(routes=routes, **entry))
 
 
 def with_route(text: str, channel: str, peer_id: str, target: str) -> str:

@@ -362,6 +362,10 @@ class Mirror:
                 await self._git("update-ref", f"refs/kept/{commit}", commit)
         return True
 
+    async def shows(self, commit: str) -> bool:
+        """Whether a sandbox of this mirror's may see what was made from the commit."""
+        return await self.has(commit)
+
     async def common(self, one: str, other: str) -> str:
         """The latest commit that both descend from, or nothing."""
         if one == other:

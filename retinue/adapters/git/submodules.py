@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from retinue.adapters.git.command import git
+from retinue.adapters.git.command import GitError, git
 from retinue.adapters.git.mirror import Mirror
+from retinue.adapters.git.past import PastMirror
 from retinue.domain.errors import Blocked
 
 MAX_DEPTH = 5
@@ -37,8 +38,15 @@ async def gather(mirror: Mirror, commit: str, trusted: str, open_mirror: OpenMir
     urls, allowed, found = await _urls(mirror, commit), await _urls(mirror, trusted), []
     for path, wanted in links.items():
         sources = await _sources(mirror, path, allowed[path]) if urls.get(path, "") == allowed.get(path) else []
-        holder = await _holding(wanted, [await open_mirror(mirror.source / "modules", url) for url in sources])
-        found.append(Submodule(path, wanted, urls.get(path, ""), holder))
+        if isinstance(mirror, PastMirror):
+            holder = await _past(
+                mirror, (await mirror.files(trusted)).submodules.get(path), wanted, sources, open_mirror
+            )
+            # With its address, a sandbox would fetch all of it for itself.
+            found.append(Submodule(path, wanted, urls.get(path, "") if holder else "", holder))
+        else:
+            holder = await _holding(wanted, [await open_mirror(mirror.source / "modules", url) for url in sources])
+            found.append(Submodule(path, wanted, urls.get(path, ""), holder))
         for inner in await gather(holder, wanted, wanted, open_mirror, depth + 1) if holder else ():
             found.append(Submodule(f"{path}/{inner.path}", inner.commit, inner.url, inner.mirror))
     return found
@@ -70,6 +78,19 @@ async def _sources(mirror: Mirror, path: str, url: str) -> list[str]:
     # A repository from elsewhere has no business with this machine's folders.
     remote = re.match(r"(https?|ssh|git)://|[\w.-]+@[\w.-]+:", url)
     return [*sources, url] if remote or (mirror.is_local and url.startswith(("/", "file://"))) else sources
+
+
+async def _past(
+    parent: PastMirror, pinned: str | None, wanted: str, sources: list[str], open_mirror: OpenMirror
+) -> Mirror | None:
+    """The submodule's history up to the commit that its parent had pinned, if `wanted` is in that."""
+    wholes = [await open_mirror(parent.whole.source / "modules", url) for url in sources]
+    if not (pinned and (whole := await _holding(pinned, wholes))):
+        return None
+    past = PastMirror(whole, pinned, "main", parent.source / "modules")
+    with suppress(GitError):
+        await past.fetch()
+    return past if await past.has(wanted) else None
 
 
 async def _holding(commit: str, mirrors: list[Mirror]) -> Mirror | None:

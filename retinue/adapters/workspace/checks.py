@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from retinue.adapters.disk import naming_a_full_disk
 from retinue.adapters.git import GitError
@@ -18,6 +18,7 @@ from retinue.adapters.workspace.project import Project
 from retinue.adapters.workspace.snapshots import Snapshot
 from retinue.adapters.workspace.view import View
 from retinue.domain.checks import TIMED_OUT, CheckResult
+from retinue.domain.preparation import Preparation
 from retinue.domain.proof import Run
 
 
@@ -29,6 +30,10 @@ class Checked:
     """The failure of `prepare` or `start` on this commit, if any."""
     failed_before: bool = False
     """Whether `prepare` fails on the trusted commit too."""
+    offline_failure: SetupFailed | None = None
+    """The failure of `prepare` with no network, after which the checks ran on what the snapshot had installed."""
+    preparation: Preparation = field(default_factory=Preparation)
+    """How the snapshot was prepared."""
 
     @property
     def results(self) -> tuple[CheckResult, ...]:
@@ -108,16 +113,16 @@ async def _in_repository(policy: Policy, project: Project, checks: Checks, *, re
 async def _in_view(
     policy: Policy, project: Project, checks: Checks, snapshot: Snapshot, before: SetupFailed | None
 ) -> Checked:
-    view, failure = await View.create(project, policy, snapshot, ExitStack()), None
+    view, failure, offline_failure = await View.create(project, policy, snapshot, ExitStack()), None, None
     try:
         try:
-            if before and project.head == project.trusted:
+            if before and (project.head == project.trusted or policy.offline):
                 raise before
             await view.prepare()
         except SetupFailed as error:
             if policy.offline and not before:
                 # Not every installer can work from its cache. What the snapshot has installed must do.
-                pass
+                offline_failure = error
             elif checks.needs_prepare or not before:
                 snapshot_builder.forget_failure(project, policy)
                 return Checked(setup=error, failed_before=bool(before))
@@ -129,6 +134,7 @@ async def _in_view(
             await start_services(view.sandbox, project)
         except SetupFailed as error:
             return Checked(setup=error)
-        return Checked(await checks.run(view.sandbox, project.repository.env), failure, bool(before))
+        runs = await checks.run(view.sandbox, project.repository.env)
+        return Checked(runs, failure, bool(before), offline_failure, snapshot.preparation)
     finally:
         await view.close()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from retinue.adapters.git import Mirror
+from retinue.adapters.git.past import PastMirror
 from retinue.adapters.git.submodules import OpenMirror
 from retinue.adapters.sandbox.policy import Policy
 from retinue.domain.config.repository import Repository
@@ -19,6 +20,17 @@ async def _plain_mirror(root: Path, url: str) -> Mirror:
 
 async def _quietly(*_: str) -> None:
     pass
+
+
+@dataclass(frozen=True)
+class Install:
+    """Where a Trial's snapshot comes from, in place of the trusted commit."""
+
+    past: str
+    """The last commit that is in sight while the snapshot is made."""
+    commit: str
+    stands_for: str | None
+    """A later commit for which the snapshot counts as prepared, whatever has changed on the way there."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Project:
     """
     family: str = ""
     """Keeps these snapshots apart from others of the same repository."""
+    install: Install | None = None
     snapshots_gb: float = 20
     open_mirror: OpenMirror = _plain_mirror
     progress: Callable[[EventKind, str], Awaitable[None]] = _quietly
@@ -58,6 +71,14 @@ class Project:
 
     def at(self, commit: str) -> "Project":
         return self if commit == self.head else replace(self, head=commit, lineage=None)
+
+    async def for_snapshot(self, commit: str | None = None) -> "Project":
+        """The project from which its snapshots are made, or a snapshot of this commit."""
+        if not self.install:
+            return replace(self, trusted=commit or self.trusted)
+        past, commit = commit or self.install.past, commit or self.install.commit
+        await (mirror := PastMirror(self.mirror, past, self.base_branch or "main")).fetch()
+        return replace(self.at(commit), mirror=mirror, trusted=commit, base_tip=past, install=None)
 
     def unprepared(self) -> "Project":
         return replace(self, repository=self.repository.but(prepare=None), secrets={})

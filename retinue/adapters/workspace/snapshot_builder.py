@@ -35,6 +35,7 @@ _failed: dict[str, SetupFailed] = {}
 
 async def find(project: Project, held: ExitStack) -> Snapshot | None:
     """A snapshot that is up to date for the trusted commit, if there is one. It is kept until `held` closes."""
+    project = await project.for_snapshot()
     trusted = project.at(project.trusted)
     for snapshot in snapshots.recent(project):
         if (
@@ -48,6 +49,7 @@ async def find(project: Project, held: ExitStack) -> Snapshot | None:
 
 async def for_reading(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
     """A snapshot to read from. One prepared for an earlier commit will do, and making one runs no `prepare`."""
+    project = await project.for_snapshot()
     for snapshot in snapshots.recent(project):
         if await _is_near(snapshot, project) and snapshot.hold(held):
             return snapshot
@@ -59,6 +61,7 @@ async def obtain(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
 
     Raises `SetupFailed` if `prepare` fails on the trusted commit, or already has for this round of work.
     """
+    project = await project.for_snapshot()
     if found := await find(project, held):
         return found
     if failure := _failed.get(key := _attempt(project, policy)):
@@ -100,9 +103,9 @@ async def _make(project: Project, policy: Policy, held: ExitStack) -> Snapshot:
 
 
 async def _seed(project: Project, held: ExitStack) -> Snapshot | None:
-    """The latest snapshot, for its caches. One of a commit that the mirror lacks may hold what must not be seen."""
+    """The latest snapshot, for its caches. One of a later commit than a Trial's would hold what must not be seen."""
     for snapshot in snapshots.recent(project):
-        if await project.mirror.has(snapshot.commit) and snapshot.hold(held):
+        if await project.mirror.shows(snapshot.commit) and snapshot.hold(held):
             return snapshot
     return None
 
@@ -197,7 +200,7 @@ async def _is_near(snapshot: Snapshot, project: Project) -> bool:
         return True
     mirror = project.mirror
     return (
-        await mirror.has(snapshot.commit) and len(await mirror.changes(snapshot.commit, project.trusted)) <= MAX_DRIFT
+        await mirror.shows(snapshot.commit) and len(await mirror.changes(snapshot.commit, project.trusted)) <= MAX_DRIFT
     )
 
 

@@ -96,11 +96,14 @@ class View:
             snapshot_commit=snapshot.commit,
             released=project.released,
         )
-        view = await cls._start(project, policy, snapshot.preparation, state, snapshot, held)
+        preparation = snapshot.preparation
+        if preparation.commit and project.install and project.install.stands_for:
+            preparation = replace(preparation, commit=project.install.stands_for)
+        view = await cls._start(project, policy, preparation, state, snapshot, held)
         try:
             if not overlaid:
                 await view.checkout.script("refresh")
-            view._remember(snapshot.preparation)
+            view._remember(preparation)
             await view._move()
         except BaseException:
             await view.close()
@@ -126,7 +129,7 @@ class View:
                 return None
             if lost:
                 # The same commit's files will do beneath what the agent wrote.
-                same = replace(project.unprepared(), trusted=state.snapshot_commit or project.trusted)
+                same = await project.unprepared().for_snapshot(state.snapshot_commit)
                 snapshot = await snapshot_builder.build(same, policy, held, None)
             view = await cls._start(project, policy, preparation or Preparation(), state, snapshot or None, held)
         try:

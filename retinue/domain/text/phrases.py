@@ -105,6 +105,10 @@ PHRASES: dict[str, tuple[str, str]] = {
     "proof failed after passed": ("Failed, where it passed before: {command}", "失败（改动前通过）：{command}"),
     "proof failed after failed": ("Failed, as it did before: {command}", "失败（改动前也失败）：{command}"),
     "proof flaky": ("Flaky, passing only on a rerun: {command}", "不稳定，重跑后才通过：{command}"),
+    "proof excused": (
+        "Still fails as it did before, which this trial does not count: {command}",
+        "仍然失败，与改动前相同，本次试炼不计此项：{command}",
+    ),
     "proof accepted": (
         "Still fails as it did before, which a person has accepted: {command}",
         "仍然失败，与改动前相同，此前已获人工接受：{command}",
@@ -459,6 +463,10 @@ PHRASES: dict[str, tuple[str, str]] = {
         "{count} task(s) were not finished by every candidate, and are left out.",
         "{count} 个任务未被所有候选完成，未计入。",
     ),
+    "requests moved": (
+        "New requests for {position} now go to {lead} and its team. `retinue rollback` undoes this.",
+        "发给 {position} 的新请求现在交给 {lead} 及其团队。可用 `retinue rollback` 撤销。",
+    ),
     "trial unsolved": ("No candidate solved a task.", "没有候选解决任何任务。"),
     "trial ahead": (
         "{best} is better than {name}: {losses} tasks to {wins} where they differ (p = {p:.3f}).",
@@ -479,6 +487,8 @@ PHRASES: dict[str, tuple[str, str]] = {
     "skipped passes before": ("made no failing test pass", "个没有让失败的测试通过"),
     "skipped fails after": ("had tests that fail with the change", "个的测试在改动后仍失败"),
     "skipped flaky": ("had flaky tests", "个的测试不稳定"),
+    "skipped too slow": ("had tests that ran out of time (see --test-minutes)", "个的测试超时（见 --test-minutes）"),
+    "skipped submodule": ("moved a submodule, which no candidate could fetch", "个改动了子模块，候选无法获取"),
     "skipped error": ("met an error in Retinue (see its log)", "个遇到 Retinue 的错误（见日志）"),
     # The organisation
     "mail": ("{kind} from {sender}", "来自 {sender} 的{kind}"),

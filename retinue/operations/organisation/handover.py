@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from retinue.adapters.config import read_team, with_occupant
+from retinue.adapters.config import read_team, with_occupant, with_requests_moved
 from retinue.adapters.store import Transaction
 from retinue.domain.audit import PRIVATE
 from retinue.domain.board import Task, changed
@@ -62,6 +62,8 @@ class Replace(Act):
         return position, occupant, text
 
     def run(self, tx: Transaction, caller: Caller) -> Handover:
+        if caller.owner and not caller.agent and names_a_team(tx, self.occupant) and tx.org.position(self.position):
+            return self._by_a_team(tx, caller)
         position, occupant, text = self.prepare(tx, caller)
         tasks = [task for task in tx.tasks.listed(only_live=True) if task.assignee == position.id]
         tickets = tx.tickets.open_at(position.id)
@@ -89,6 +91,13 @@ class Replace(Act):
             cancelled=cancel * (len(tasks) + len(tickets)),
         )
 
+    def _by_a_team(self, tx: Transaction, caller: Caller) -> Handover:
+        """A team fits in no position, so the position's requests go to the team's lead. Its open work stays."""
+        versions.apply(tx, with_requests_moved(versions.editable(tx), self.position, self.occupant), caller.name)
+        audit(tx, caller, "handover", f"{self.position} → {self.occupant}", about=self.position)
+        note = tx.phrase("requests moved", position=self.position, lead=self.occupant)
+        return Handover(note=note, tasks=0, tickets=0, cancelled=0)
+
     def _memory(self, tx: Transaction, position: Position, note: str) -> memory.Save:
         node = tx.org.node_of(position.id)
         return memory.Save(
@@ -98,6 +107,11 @@ class Replace(Act):
     def _as(self, caller: Caller) -> Caller:
         """The caller, outside any direct chat. The note holds nothing from the conversation, so it can be shared."""
         return replace(caller, private_to=None)
+
+
+def names_a_team(tx: Transaction, occupant: str) -> bool:
+    """Whether a new occupant means the team that a position of that name leads. A preset's name means the preset."""
+    return tx.org.leads(occupant) and preset_id(occupant) not in tx.home.preset_ids()
 
 
 def _note(

@@ -26,12 +26,14 @@ _WANTS_SIGNATURES = re.compile(r"verified signatures|unverified commit|signed co
 
 
 def delivers(tx: Transaction, ticket: Ticket) -> bool:
-    """Whether this Ticket pushes a branch itself.
+    """Whether this Ticket pushes a branch itself."""
+    return not ticket.trial and is_final(tx, ticket)
 
-    A child's commits go to its parent, unless that is in another repository.
-    """
+
+def is_final(tx: Transaction, ticket: Ticket) -> bool:
+    """Whether its work is the result. A child's commits go to its parent, unless that is in another repository."""
     parent = tx.tickets.find(ticket.parent or "")
-    return not ticket.trial and (parent is None or parent.repository != ticket.repository)
+    return parent is None or parent.repository != ticket.repository
 
 
 async def deliver(

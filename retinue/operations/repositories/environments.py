@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Literal
 from uuid import uuid4
@@ -46,6 +46,8 @@ class Environment:
     commands: Commands
     trusted: str
     ticket: Ticket | None
+    seconds: float | None = None
+    """The time limit for each check, in place of the Ticket's."""
 
     @classmethod
     async def of(cls, runtime: Runtime, ticket: Ticket | None, commits: Commits) -> "Environment":
@@ -99,6 +101,7 @@ class Environment:
             released=commands.setup.released,
             round=f"{self.ticket.root} {self.ticket.times_woken}" if self.ticket else "",
             family=commits.source.family,
+            install=commits.source.install,
             only_warms=commands.prepare_only_warms,
             open_mirror=partial(open_mirror, self.runtime),
             progress=self._log,
@@ -131,8 +134,10 @@ class Environment:
         checked = Checked()
         if due or not commands:
             ticket, needs_prepare = self.ticket, bool(self.commands.written_prepare)
-            checks = Checks(due, check_seconds(ticket), self._secrets(), needs_prepare, files, ends)
-            checked = await verify(check_policy(self.runtime, ticket), self.project.at(commit), checks)
+            checks = Checks(due, self.seconds or check_seconds(ticket), self._secrets(), needs_prepare, files, ends)
+            # A Trial's checks run a candidate's code, and a package index may have a later release.
+            policy = replace(check_policy(self.runtime, ticket), offline=bool(self.commits.source.family))
+            checked = await verify(policy, self.project.at(commit), checks)
             earlier = await self.known(due, commit, reuse="any", files=files)
             runs = (run.after(earlier.get(each)) for each, run in zip(due, checked.runs, strict=False))
             checked = replace(checked, runs=tuple(runs))
@@ -167,6 +172,7 @@ class Environment:
         place = [sorted(self._secrets()), self.ticket.grants.domains if self.ticket else ()]
         settings = self.commands.repository.model_dump_json(exclude={"commits", "review"})
         setting = [trees, place, self.commands.prepare, settings]
+        setting += [astuple(install)] if (install := self.commits.source.install) else []
         return [hashlib.sha256(json.dumps([*setting, each]).encode()).hexdigest() for each in commands]
 
     def _secrets(self) -> dict[str, str]:
@@ -223,6 +229,8 @@ async def find_commands(mirror: Mirror, commit: str) -> Found:
 
 
 def check_seconds(ticket: Ticket | None) -> float:
+    if ticket and ticket.trial and ticket.trial.test_seconds:
+        return ticket.trial.test_seconds
     return max(ticket.brief.timeout_minutes * 60, 60) if ticket else CHECK_SECONDS
 
 

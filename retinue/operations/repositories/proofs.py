@@ -205,9 +205,10 @@ class Examination:
         commands = self._environment.commands
         self._warn("proposed", *commands.setup.proposed_checks, commands.prepare_is_proposed and commands.prepare)
         self._warn("not prepared", checked.setup.result.command if checked.setup else None)
+        allowed = "excused" if self._ticket.trial else "accepted"
         checks = (
             CheckProof.of(run, self._base.get(command)).but(
-                accepted=not run.result.passed and self._holds(command, run)
+                **{allowed: not run.result.passed and self._holds(command, run)}
             )
             for command, run in work.items()
         )

@@ -11,6 +11,7 @@ from retinue.adapters.backoff import BACKOFF_SECONDS
 from retinue.adapters.channels.base import ChannelError, Forge, Rejected, TryLater
 from retinue.adapters.git import Mirror
 from retinue.adapters.git.past import PastMirror
+from retinue.adapters.workspace.project import Install
 from retinue.domain.config.repository import Repository
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.operations.repositories.lookup import repository
@@ -27,15 +28,17 @@ class RepositorySource:
     peer: str = ""
     family: str = ""
     """The family of its snapshots. A Trial's old commits must not become the caches of real work."""
+    install: Install | None = None
 
     def for_trial(self, prepare: str | None, verify: str | None) -> "RepositorySource":
         settings = self.repository
         settings = settings.but(prepare=prepare or settings.prepare, verify=verify or settings.verify)
-        return replace(self, repository=settings, family="hidden tests")
+        return replace(self, repository=settings, family="trials")
 
-    def as_of(self, commit: str, branch: str) -> "RepositorySource":
-        """The repository as it was, with no forge."""
-        return RepositorySource(self.repository, PastMirror(self.mirror, commit, branch), family="past")
+    def as_of(self, commit: str, branch: str, installed: str) -> "RepositorySource":
+        """The repository as it was, with no forge. `installed` is an earlier commit whose install it shares, if any."""
+        install = Install(installed or commit, installed or commit, commit if installed else None)
+        return replace(self, mirror=PastMirror(self.mirror, commit, branch), forge=None, peer="", install=install)
 
 
 async def locate_source(runtime: Runtime, name: str) -> RepositorySource:

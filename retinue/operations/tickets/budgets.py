@@ -4,6 +4,7 @@ import math
 from datetime import datetime, time, timedelta
 
 from retinue.adapters.store import Transaction
+from retinue.domain.config.team import TRIAL
 from retinue.domain.subjects import BudgetLimit
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
@@ -53,6 +54,12 @@ def charge(tx: Transaction, ticket: Ticket | None, position: str, model: str, us
         tx.ledger.spend(tree_account(ticket.root), amount)
     for account in shared:
         tx.ledger.spend(account, amount, spread=True)
+
+
+def charge_trial(tx: Transaction, trial: str, model: str, usage: Usage) -> None:
+    """Charge a call that is of none of the Trial's Tickets."""
+    tx.ledger.record([], TRIAL, model, usage)
+    tx.ledger.spend(trial_account(trial), Spent(tokens=usage.tokens, usd=usage.usd))
 
 
 def ask_for_more(tx: Transaction, ticket: Ticket, over: OverBudget, call: str | None = None) -> None:

@@ -49,7 +49,8 @@ def delegate(
     )
     if reviewing:
         # The author does not decide on its failed attempts, and so cannot instruct its reviewer.
-        child = child.but(mandate=mandate.but(actions=()), delegator=None, deciders=deciders(tx.org, position, None))
+        above = (position,) if parent.trial else deciders(tx.org, position, None)
+        child = child.but(mandate=mandate.but(actions=()), delegator=None, deciders=above)
     if repository == parent.repository:
         child = child.but(started_on=parent.started_on, setup=parent.setup, work=inherited and inherited.for_child())
     open_ticket(tx, child, parent.position, WorkflowRef.ticket(parent))

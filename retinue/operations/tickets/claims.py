@@ -3,6 +3,7 @@
 import re
 
 from retinue.adapters.store import Transaction
+from retinue.domain.closing_words import says_done
 from retinue.domain.errors import Blocked
 from retinue.domain.report import Claim, PlainText, Report, verdict_in
 from retinue.domain.review import Reviewing, with_comments
@@ -32,9 +33,12 @@ def take_report(tx: Transaction, ticket: Ticket, report: Report) -> None:
     head, reports_done = ticket.work and ticket.work.head, claim == "done" and not isinstance(report, PlainText)
     dropped = head if claim == "dropped" or (head == ticket.report.dropped_commit and not reports_done) else None
     has_changes = ticket.work and ticket.work.undelivered and not dropped
-    if isinstance(report, PlainText) and not (outside_files or has_changes):
+    if ticket.is_bare and claim != "dropped" and not reports_done:
+        # Nothing stands between a bare agent's words and whoever reads them.
+        claim = "done" if says_done(report.summary, changed=bool(has_changes)) else "answered"
+    elif isinstance(report, PlainText) and not (outside_files or has_changes):
         claim = "answered"
-        if ticket.repository and tools != "none" and not (verdict or ticket.is_bare):
+        if ticket.repository and tools != "none" and not verdict:
             if not ticket.report.undeclared_text:
                 note(tx, ticket, prompts.DECLARE)
                 move(tx, ticket.with_report(undeclared_text=report.summary), Requeued())

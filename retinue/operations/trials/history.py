@@ -14,6 +14,7 @@ from retinue.domain.trial import Skip, Task, Trial
 from retinue.domain.values import clip
 from retinue.operations.repositories.sources import RepositorySource, locate_source
 from retinue.operations.runtime import Runtime
+from retinue.operations.trials import installs
 
 COMMITS_READ = 2000
 TRIES_PER_TASK = 5
@@ -32,6 +33,11 @@ Found = tuple[list[Task], Counter[Skip]]
 
 async def read(runtime: Runtime, trial: Trial) -> Trial:
     """The Trial with the changes to try, and the count of those passed over."""
+    if trial.set:
+        earlier = await runtime.read(lambda tx: tx.trials.get(trial.set or ""))
+        # They are proved again: a month on, some may no longer install.
+        again = (Task(base=t.base, fix=t.fix, request=t.request, installed=t.installed) for t in earlier.tasks)
+        return trial.but(unproved=tuple(again), order=earlier.order, branch=earlier.branch)
     source = await locate_source(runtime, trial.repository)
     branches = await source.mirror.fetch(source.repository.base)
     limit = TRIES_PER_TASK * trial.wanted + 10
@@ -40,7 +46,8 @@ async def read(runtime: Runtime, trial: Trial) -> Trial:
     else:
         tasks, skipped = await _commits(source, branches.base_tip, limit)
     order = tuple(task.fix for task in tasks)
-    return trial.but(branch=branches.base or "main", unproved=tuple(tasks), order=order, skipped=dict(skipped))
+    unproved = await installs.shared(source.mirror, tasks, trial.prepare or source.repository.prepare or "")
+    return trial.but(branch=branches.base or "main", unproved=unproved, order=order, skipped=dict(skipped))
 
 
 async def _commits(source: RepositorySource, tip: str, limit: int) -> Found:
@@ -68,12 +75,12 @@ def _unfit(files: list[str]) -> Skip | None:
     tests = set(suite_files.tests_among(files))
     if not tests:
         return "no tests"
-    if all(file in tests or _is_not_code(file) for file in files):
+    if all(file in tests or is_not_code(file) for file in files):
         return "only tests"
     return "too large" if len(files) > MAX_FILES else None
 
 
-def _is_not_code(file: str) -> bool:
+def is_not_code(file: str) -> bool:
     """Prose, or the settings of a tool. A change to those alone costs an install, and is no task for a coder."""
     return bool(_NOT_CODE.search(file) or is_manifest(file) or suite_files.RUNNER_FILE.search(file))
 

@@ -7,7 +7,7 @@ from retinue.domain.config.section import did_you_mean
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Blocked, Refused
 from retinue.domain.signals import WorkflowRef
-from retinue.domain.trial import Candidate, Task, Trial
+from retinue.domain.trial import TEST_MINUTES, Candidate, Trial
 from retinue.domain.values import Value
 from retinue.operations.ids import new_id
 from retinue.operations.intake.receive import known_repository
@@ -23,6 +23,7 @@ class Wanted(Value):
     bare: bool = False
     tasks: int = Field(20, ge=1, le=500)
     budget: float = Field(20, gt=0, allow_inf_nan=False)
+    test_minutes: float | None = Field(None, gt=0, allow_inf_nan=False)
     position: str | None = None
     set: str | None = None
     """An earlier Trial, whose tasks are used again."""
@@ -45,7 +46,7 @@ def drafted(tx: Transaction, wanted: Wanted) -> Trial:
     only = next(iter(tx.org.team.repositories)) if len(tx.org.team.repositories) == 1 else None
     if not (repository := (earlier and earlier.repository) or wanted.repo or only):
         raise Refused("TRIAL_INVALID", "Name the repository with --repo.")
-    trial = Trial(
+    return Trial(
         id=new_id("trial"),
         repository=repository if earlier else known_repository(tx, repository),
         verify=wanted.verify or (earlier and earlier.verify),
@@ -53,14 +54,11 @@ def drafted(tx: Transaction, wanted: Wanted) -> Trial:
         candidates=tuple(candidates),
         wanted=len(earlier.tasks) if earlier else wanted.tasks,
         budget=wanted.budget,
+        test_minutes=wanted.test_minutes or (earlier.test_minutes if earlier else TEST_MINUTES),
         position=earlier.position if earlier else wanted.position,
+        set=wanted.set,
         created_at=tx.now,
     )
-    if not earlier:
-        return trial
-    # They are proved again: a month on, some may no longer install.
-    tasks = tuple(Task(base=task.base, fix=task.fix, request=task.request) for task in earlier.tasks)
-    return trial.but(unproved=tasks, order=earlier.order, branch=earlier.branch)
 
 
 def _candidate(tx: Transaction, name: str) -> Candidate:

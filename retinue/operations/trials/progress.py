@@ -30,7 +30,7 @@ def advance(tx: Transaction, id: str) -> TrialPlan:
         if trial.unproved is None:
             jobs = [TrialJob(trial=id, kind="read")]
         elif not jobs:
-            # Oldest first, since a task may start only from a snapshot of its own past.
+            # Oldest first, since a snapshot may be made only from the caches of its own past.
             tasks = sorted(trial.tasks, key=lambda task: trial.order.index(task.fix), reverse=True)
             trial = trial.but(mined_at=tx.now, tasks=tuple(tasks), unproved=())
     if not (jobs or trial.ended_at):
@@ -55,8 +55,6 @@ def _run_entries(tx: Transaction, trial: Trial, room: int) -> tuple[Trial, list[
         request_stop(tx, ticket, RETINUE, trial.stopped or "")
     # Task by task, so that a Trial which is cut short has whole comparisons.
     waiting = [] if trial.stopped else list(product(trial.tasks, trial.candidates))[len(trial.entries) :]
-    # The first goes alone: its snapshot serves the rest, and theirs could not serve it.
-    room = room if any(entry.outcome for entry in trial.entries) or jobs else min(room, len(trial.candidates))
     for task, candidate in waiting[: max(room - len(working), 0)]:
         entry = Entry(task=task.fix, candidate=candidate.name, ticket=_open(tx, trial, task, candidate).id)
         trial = trial.but(entries=(*trial.entries, entry))
@@ -95,7 +93,15 @@ def _open(tx: Transaction, trial: Trial, task: Task, candidate: Candidate) -> Ti
         work=Work(base=task.base, base_branch=trial.branch, start=task.base, head=task.base),
         # What fails even with the real change is not the candidate's to fix, and there is nobody to ask about it.
         setup=Setup(accepted=tuple(f"{task.verify}\n{name}" for name in task.excused)),
-        trial=OnTrial(id=trial.id, prepare=trial.prepare, verify=task.verify, bare=candidate.bare, usd=trial.budget),
+        trial=OnTrial(
+            id=trial.id,
+            prepare=trial.prepare,
+            verify=task.verify,
+            bare=candidate.bare,
+            usd=trial.budget,
+            installed=task.installed,
+            test_seconds=trial.test_seconds(task),
+        ),
     )
     # Nobody above the candidate takes part.
     own = ticket.but(deciders=(candidate.position,))

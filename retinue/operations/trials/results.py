@@ -5,11 +5,13 @@ import shlex
 from retinue.adapters.store import Transaction
 from retinue.domain import scores
 from retinue.domain.config.team import TRIAL
+from retinue.domain.org import Org
 from retinue.domain.scores import Score
 from retinue.domain.text.phrases import phrase
 from retinue.domain.trial import Entry, Skip, Trial
 from retinue.domain.usage import trial_account
 from retinue.domain.values import Language, Value
+from retinue.operations.organisation.handover import names_a_team
 
 
 class TaskView(Value):
@@ -100,9 +102,25 @@ def _findings(language: Language, trial: Trial, found: list[Score]) -> list[str]
 
 
 def _command(tx: Transaction, trial: Trial, winner: str) -> str:
-    position = next(each.position for each in trial.candidates if each.name == winner)
-    if not position.startswith(TRIAL):
-        return f'retinue ask "…" --to {position}'
-    rivals = {each.name.partition("@")[0] for each in trial.candidates} | {"coder"}
-    coders = (each.id for each in tx.org.team.positions if (each.occupant.preset or "").partition("@")[0] in rivals)
-    return shlex.join(["retinue", "replace", trial.position or next(coders, "POSITION"), winner])
+    """The swap that gives the winner the work, or how to ask it where it has that work already."""
+    org, seat = tx.org, next(each.position for each in trial.candidates if each.name == winner)
+    if org.leads(seat):
+        routed = (route.target for route in org.team.routes if route.repository == trial.repository)
+        takers = (org.resolve(target) for target in (*routed, None))
+        takers = (each for each in takers if trial.position in (None, each) and names_a_team(tx, seat))
+        replaced, occupant = next((each for each in takers if each != seat), None), seat
+    else:
+        rivals = {_preset(org, each.position).partition("@")[0] for each in trial.candidates} | {"coder"}
+        coders = [each.id for each in org.team.positions if _preset(org, each.id).partition("@")[0] in rivals]
+        unnamed = "POSITION" if seat.startswith(TRIAL) else None
+        # The one that takes requests goes first.
+        usual = min(coders, key=lambda id: (id != org.resolve(None), id == seat), default=unnamed)
+        replaced, occupant = trial.position or usual, _preset(org, seat)
+    if replaced in (None, seat) or not occupant:
+        return f'retinue ask "…" --to {shlex.quote(seat)}'
+    return shlex.join(["retinue", "replace", replaced or "", occupant])
+
+
+def _preset(org: Org, position: str) -> str:
+    found = org.position(position)
+    return (found and found.occupant.preset) or ""

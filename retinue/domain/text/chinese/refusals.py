@@ -94,6 +94,7 @@ REFUSALS = {
     "team.yml has a repository {name}, at {url}; pass another --name.": "team.yml 已有仓库 {name}（{url}），请用 --name 另取名称。",
     # Trials
     "Work on a repository's past is never pushed.": "基于仓库历史的工作不会被推送。",
+    "No requests go to {position:id}; name the entry, or the target of a route.": "没有请求发给 {position}，请指定入口职位或某条路由的目标。",
     "There is no trial {trial:id}; `retinue trials` lists them.": "没有试炼 {trial}，可用 `retinue trials` 查看列表。",
     "{ticket:id} is part of a trial, and takes no messages.": "{ticket} 属于一次试炼，不接收消息。",
     "Name between 1 and {count} candidates, each with --candidate.": "请用 --candidate 给出 1 到 {count} 个候选。",
