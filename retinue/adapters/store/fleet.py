@@ -45,6 +45,7 @@ class TurnEdits(Rows):
         else:
             self._delete(edits, ticket=ticket)
 
+    @shared
     def expire(self, seconds: float) -> None:
         """Delete the scratch files of Tickets that ended over `seconds` ago. Edits to a repository are kept."""
         over = tickets.c.state.in_(ENDED) & (tickets.c.changed_at < self.now - seconds)

@@ -61,6 +61,10 @@ class Repositories(Rows):
     def remember(self, url: str, **known: object) -> None:
         self._put(repositories, {"url": url}, data=self.of(url).but(**known).model_dump_json())
 
+    @shared
+    def add(self, url: str) -> None:
+        self._insert_new(repositories, {"url": url}, data=Remembered().model_dump_json())
+
     def urls(self) -> list[str]:
         return list(self.sql.scalars(select(repositories.c.url).order_by(repositories.c.url)))
 

@@ -111,6 +111,7 @@ class Tickets(Rows):
             raise Superseded(ticket.id)
         return saved
 
+    @in_tree
     def amend(self, ticket: Ticket) -> None:
         """Save a Ticket under the revision that it has, so that the step under way is not superseded."""
         if not self._set(tickets, {"id": ticket.id, "revision": ticket.revision}, **self._columns(ticket)):

@@ -152,7 +152,7 @@ class Environment:
     def _keep(self, runs: dict[str, Run], tx: Transaction) -> None:
         tx.runs.put(runs, self.ticket.root if self.ticket else "")
         # So that it is listed even if every check was given with a request, and none had to be proved.
-        tx.repositories.remember(self.url)
+        tx.repositories.add(self.url)
 
     async def known(
         self, commands: tuple[str, ...], commit: str, *, reuse: Reuse, files: str | None = None
