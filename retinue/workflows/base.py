@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
 from typing import get_args
 
 from temporalio import workflow
@@ -25,11 +24,14 @@ class BaseWorkflow:
         self._sending = False
         self._sender: asyncio.Task[None] | None = None
         for name in get_args(Signal):
-            workflow.set_signal_handler(name, partial(self._receive, name))
+            workflow.set_signal_handler(name, self._receiver(name))
 
-    def _receive(self, name: Signal, *ignored: object) -> None:
-        """Only note that a signal came. Anyone who can reach Temporal can send one, so its content is ignored."""
-        self._unread.append(name)
+    def _receiver(self, name: Signal) -> Callable[..., None]:
+        """A handler that only notes the signal. Anyone who can reach Temporal can send one, so its content is ignored.
+
+        It is no `partial`, whose signature would take the SDK a tenth of a request's time to read.
+        """
+        return lambda *ignored: self._unread.append(name)
 
     async def read_store(self, activity: Activity[str, Result], what: str) -> Result:
         """Read the store, which deals with every signal so far."""

@@ -14,6 +14,7 @@ from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
 from retinue.domain.live import Live
 from retinue.domain.memory import terms
+from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import OPEN, State, Ticket
 from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
@@ -41,7 +42,8 @@ _holding = select(func.count()).where(
     or_(tickets.c.state == "dispatched", tickets.c.lease_until > bindparam("now")),
 )
 _queued = (
-    _data.filter_by(state="queued", position=bindparam("position"))
+    select(tickets.c.id)
+    .filter_by(state="queued", position=bindparam("position"))
     .order_by(tickets.c.changed_at, tickets.c.id)
     .limit(bindparam("limit"))
 )
@@ -255,9 +257,13 @@ class Slots(Rows):
         return self.sql.scalar(_holding, {"position": position, "besides": besides, "now": self.now}) or 0
 
     @in_position
-    def queue(self, position: str, limit: int) -> list[Ticket]:
-        """The oldest queued Tickets. Their trees are not locked, so they may be woken but not changed."""
-        return self._all(Ticket, _queued, position=position, limit=max(limit, 0))
+    def queue(self, position: str, limit: int) -> list[str]:
+        return list(self.sql.scalars(_queued, {"position": position, "limit": max(limit, 0)}))
+
+    @in_position
+    def workflow_of(self, position: str, ticket: str) -> WorkflowRef:
+        """The workflow of a Ticket in this queue. Waking it needs no lock on its tree."""
+        return WorkflowRef.ticket(Ticket.model_validate_json(self._value(tickets.c.data, id=ticket)))
 
     def queued_positions(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))

@@ -135,16 +135,16 @@ def tell_agent(tx: Transaction, ticket: Ticket, wait: Wait, text: str) -> None:
         note(tx, ticket, text)
 
 
-def next_in_queue(tx: Transaction, position: str) -> list[Ticket]:
-    """The oldest queued Tickets, as many as the position has free slots."""
+def next_in_queue(tx: Transaction, position: str) -> list[str]:
+    """The ids of the oldest queued Tickets, as many as the position has free slots."""
     return tx.slots.queue(position, tx.org.team.acl.member_concurrency_max - tx.slots.taken(position))
 
 
 def wake_queue(tx: Transaction, position: str, besides: str = "") -> None:
     unstarted = tx.wakes.unstarted() if (waiting := next_in_queue(tx, position)) else set()
-    for ticket in waiting:
-        if ticket.id != besides and ticket.id not in unstarted:
-            tx.wakes.add(WorkflowRef.ticket(ticket), "slot_freed")
+    for id in waiting:
+        if id != besides and id not in unstarted:
+            tx.wakes.add(tx.slots.workflow_of(position, id), "slot_freed")
 
 
 def stop_children(tx: Transaction, ticket: Ticket, by: str, *, spare_pulls: bool) -> list[Ticket]:

@@ -120,7 +120,7 @@ def _dispatch(tx: Transaction, ticket: Ticket) -> Moved:
         return move(tx, ticket, Failed(f"team.yml no longer has the position {ticket.position}."), RETINUE)
     if tx.inputs.unread(ticket.id, "receipt") and not tx.tickets.working_children(ticket.id):
         return move(tx, ticket, Paused("children"))
-    if tx.paused or ticket.id not in {queued.id for queued in next_in_queue(tx, ticket.seat)}:
+    if tx.paused or ticket.id not in next_in_queue(tx, ticket.seat):
         return "paused" if tx.paused else "wait for slot"
     return move(tx, ticket, Dispatched()) if is_agent(tx.org, ticket.position) else human_tasks.hand_over(tx, ticket)
 
