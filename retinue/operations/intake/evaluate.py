@@ -220,9 +220,11 @@ def _follow_up_one(
     follow_up(tx, ticket.id, trigger.sender, text, trigger)
     words = [tx.phrase("noted", ticket=ticket.id)]
     for request in unanswered_requests(tx, ticket):
-        words.append(tx.phrase("waits for", ticket=request.id, people=request.responders))
+        words.append(tx.phrase("waits for", ticket=request.ticket, people=request.responders))
     if acknowledge:
-        status.acknowledge(tx, ticket, trigger.id, trigger.address, " ".join(words), WorkflowRef.ticket(ticket))
+        status.acknowledge(
+            tx, ticket, trigger.id, trigger.address, " ".join(dict.fromkeys(words)), WorkflowRef.ticket(ticket)
+        )
     return Decision("follow-up", reason, ticket.id)
 
 

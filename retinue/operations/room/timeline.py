@@ -1,5 +1,6 @@
 """A Ticket's timeline, grouped by attempt."""
 
+import re
 from bisect import bisect_right
 from itertools import groupby
 from typing import NamedTuple
@@ -16,6 +17,7 @@ BEGINNINGS: tuple[EventKind, ...] = ("retried", "woken", "revisited")
 CAUSES: tuple[EventKind, ...] = ("message", "feedback", "revised")
 """What is logged just before such a move, and belongs with the attempt that it brings about."""
 ENDINGS: tuple[EventKind, ...] = ("attempt failed", "completed", "proposed", "failed", "cancelled")
+SETTLED: tuple[EventKind, ...] = ("answered", "expired", "withdrawn")
 
 
 class Attempt(NamedTuple):
@@ -48,8 +50,13 @@ def timeline(tx: Transaction, caller: Caller, ticket: Ticket, before: int | None
             stretches[index] = stretches[index + 1]
     attempts = []
     for place, group in groupby(zip(stretches, rows, strict=True), key=lambda each: each[0]):
-        events = [event for _, (_, event) in group]
+        events = [_without_id(event) for _, (_, event) in group]
         endings = (event for event in reversed(events) if event.kind in ENDINGS and event.ticket == ticket.id)
         number, follows_up = kinds[: place + 1].count("retried") + 1, kinds[place] in ("woken", "revisited")
         attempts.append(Attempt(place, number, follows_up, place == len(places), events, next(endings, None)))
     return Page(attempts, rows[0][0] if len(found) > len(rows) else None)
+
+
+def _without_id(event: Event) -> Event:
+    """The note of a settled Request opens with its id, which is for typing in a terminal."""
+    return event.but(note=re.sub(r"^r-\w+ ?", "", event.note)) if event.kind in SETTLED else event

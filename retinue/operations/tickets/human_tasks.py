@@ -39,8 +39,15 @@ def hand_over(tx: Transaction, ticket: Ticket) -> Ticket:
     brief = prompts.brief(ticket.brief)
     body = news if any(brief in item for item in news) else [brief, *news]
     # These are written for any occupant, so in English. The Brief's own words are no sentences of Retinue's.
-    worded = (prompts.brief(ticket.brief, tx.voice.word).join(map(tx.voice.say, item.split(brief))) for item in body)
-    blocks = tuple(cards.text(clip_middle(item, 10_000)) for item in (*worded, task_files.named(tx, "", files)) if item)
+    # A receipt only names its Ticket, whose title may be the whole Brief.
+    receipts = {entry.text for entry in unread.values() if entry.sender in children}
+    pieces = ([item] if item in receipts else item.split(brief) for item in body)
+    worded = (prompts.brief(ticket.brief, tx.voice.word).join(map(tx.voice.say, each)) for each in pieces)
+    blocks = tuple(
+        cards.text(clip_middle(item, 10_000))
+        for item in dict.fromkeys([*worded, task_files.named(tx, "", files)])
+        if item
+    )
     _send_card(tx, ticket, TheWork(purpose="review" if review else "task"), blocks, accepted=review)
     task_files.give(tx, ticket, files, direct_chats(people_at(tx.org, ticket.position)))
     return move(tx, ticket, Dispatched("review" if review else "task"))

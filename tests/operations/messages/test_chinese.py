@@ -8,7 +8,7 @@ from retinue.domain.errors import Blocked, Refused
 from retinue.operations.admin import views
 from retinue.operations.intake import receive
 from retinue.operations.messages import results
-from retinue.operations.tickets import follow_ups, steps, tool_approvals
+from retinue.operations.tickets import children, follow_ups, steps, tool_approvals
 from retinue.operations.tools import catalog
 from tests.operations.conftest import POLICY
 
@@ -142,3 +142,14 @@ def test_the_alarm_names_a_conversation_in_words(desk):
         assert f"发往 {words} 的消息未能送达" in desk.said().lower()
     assert "-5" not in desk.said().replace(effect.ticket, "")
     assert effect.message.language == "zh"
+
+
+def test_a_receipt_is_in_chinese_though_its_title_is_the_whole_brief(desk):
+    desk.configure(**TEAM | {"entry": "主管"})
+    desk.look(id := desk.hear("画图", user=3))
+    desk.hear(f"/delegate {desk.inbox[0].id} 程序员")
+    desk.look(id)
+    desk.turn(desk.children(id)[0], says="好了", state="answered")
+    desk.do(lambda tx: children.take_receipts(tx, tx.tickets.get(id), children.unread_receipts(tx, tx.tickets.get(id))))
+    desk.look(id)
+    assert "（程序员，画图）的回执：已完成。" in desk.said(1)
