@@ -8,9 +8,9 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -33,8 +33,7 @@ class Bench:
     def __init__(self, retinue: Installation, telegram: TelegramStandIn) -> None:
         self.retinue = retinue
         self.telegram = telegram
-        self.process = psutil.Process(retinue.process.pid)
-        self.temporal = next(each for each in self.process.children(recursive=True) if each.name() == "temporal")
+        self._find_processes()
         self._users = iter(USERS)
         self._awaited: dict[int, list[Future[float]]] = {}
         threading.Thread(target=self._watch, daemon=True).start()
@@ -54,6 +53,17 @@ class Bench:
     def stored_bytes(self) -> int:
         with closing(sqlite3.connect(self.retinue.home / "retinue.db")) as database:
             return database.execute("SELECT sum(pgsize - unused) FROM dbstat").fetchone()[0]
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.retinue.stop()
+        yield
+        self.retinue.start()
+        self._find_processes()
+
+    def _find_processes(self) -> None:
+        self.process = psutil.Process(self.retinue.process.pid)
+        self.temporal = next(each for each in self.process.children(recursive=True) if each.name() == "temporal")
 
     def _watch(self) -> None:
         api = self.telegram.api
