@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from functools import cached_property
 
 import yaml
 
@@ -29,9 +30,15 @@ class Fleet:
         for server in self.postgres, self.temporal:
             self._stack.enter_context(server)
         self.environment["DATABASE_URL"] = self.postgres.database()
-        self.store = Store(Home(self._member("observer").home))
-        self._stack.callback(self.store.engine.dispose)
+        self._observer = self._member("observer")
         return self
+
+    @cached_property
+    def store(self):
+        """Opened late, since that migrates the database, which an older release could then not use."""
+        store = Store(Home(self._observer.home))
+        self._stack.callback(store.engine.dispose)
+        return store
 
     def __exit__(self, *_):
         for member in self.members:

@@ -1,19 +1,26 @@
-"""The five checks. They share no code with Retinue, and read only what the stand-ins and the git remote hold."""
+"""The checks. They share no code with Retinue, and read only what the platforms, the model and the remotes saw."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+
+from tests.chaos.records import SLOTS, TREE_TICKETS, TREE_TOKENS
 
 # Telegram has neither a key nor read-back.
-DEDUPLICATING = ("feishu", "github")
+DEDUPLICATING = ("feishu", "github", "gitea")
 # An approval or a decision. The cards of questions and tasks name a placeholder in capitals instead of a choice.
 REQUEST = re.compile(r"/(?:allow|answer(?= r-\w+ [a-z])) (r-\w+)")
 REPLY_TO_AN_ANSWER = re.compile(r"Already settled|This request |[\w ]+, by \w+:\w+\.$")
 ALARM = "could not be delivered"
+CUT_OFF = "this-reply-was-cut-off"
+CHANGED_TESTS = "It passes only with its own changes to the tests"
+STRAY_SECONDS = 3
+"""A worker that comes back may send one model call for each turn before it finds that the turn is no longer its own."""
 
 
 def check(records):
     """The violations, by check."""
-    return {each.__name__: list(each(records)) for each in (lost, doubled, action, stuck, duplicate)}
+    checks = lost, doubled, action, stuck, duplicate, done, stop, slots, budget, snapshot, status, trial
+    return {each.__name__: list(each(records)) for each in checks}
 
 
 def lost(records):
@@ -25,11 +32,10 @@ def lost(records):
                 yield f"{word} on {job.platform} reached no agent"
         if _approvals(records, job.name) and _told(records, f"Answered {job.name}") and not _accounted(records, job):
             yield f"the action of {job.name} was allowed and never ran, and nobody was told"
-        if "pull request" in job.kind:
-            pushed = {file for files in records.branches.values() for file in files}
-            for word in job.words:
-                if f"{word}.txt" not in pushed and (job.merged or _told(records, f"Answered {word}")):
-                    yield f"the file for {word} is on no branch"
+        if job.file and _told(records, f"Answered {job.name}"):
+            sent = [upload.data for upload in records.uploads if upload.name == f"{job.name}.csv"]
+            if set(sent) != {job.file} and (sent or not _told(records, f"team room: {job.name}.csv")):
+                yield f"the file of {job.name} arrived as {sent}"
     settled = {found[1] for post in records.posts if post.edited and (found := REQUEST.search(post.text))}
     for request in {answer.request for answer in records.answers} - settled:
         yield f"{request} was answered, and its card is still open"
@@ -38,11 +44,11 @@ def lost(records):
 def doubled(records):
     for job in records.jobs:
         hearings = [hearing for hearing in records.hearings if job.name in hearing.words]
-        holders = Counter(position for position, _ in {(hearing.position, hearing.ticket) for hearing in hearings})
+        holders = Counter({hearing.ticket: (hearing.position, hearing.part) for hearing in hearings}.values())
         counts = {
             "Tickets": max([len(_accepted(records, job)), *holders.values()]),
-            "pull requests": sum(job.name in pull.title for pull in records.pulls),
-            "branches": sum(f"{job.name}.txt" in files for files in records.branches.values()),
+            "pull requests": sum(job.name in pull.branch for pull in records.pulls),
+            "branches": len(_branches(records, job)),
             "copies of a follow-up": max(
                 (hearing.words.count(word) for hearing in hearings for word in job.words[1:]), default=0
             ),
@@ -66,18 +72,102 @@ def stuck(records):
 
 
 def duplicate(records):
-    typed = Counter(answer.card.thread for answer in records.answers if answer.card.platform == "github")
+    typed = Counter(answer.card.thread for answer in records.answers if answer.card.platform in ("github", "gitea"))
     posts = (post for post in records.posts if post.platform in DEDUPLICATING and ALARM not in post.text)
     for (thread, text), count in Counter((post.thread, post.text) for post in posts).items():
         # Two typed answers may well get the same reply.
         if count > max(1, typed[thread] if REPLY_TO_AN_ANSWER.match(text) else 0):
             yield f"{thread} got {count} times: {text[:80]!r}"
+    for upload, count in Counter(each for each in records.uploads if each.platform in DEDUPLICATING).items():
+        if count > 1:
+            yield f"{upload.platform} got {upload.name} {count} times"
+
+
+def done(records):
+    """The checker runs the repository's check itself: each word has a file that holds it."""
+    for job in (job for job in records.jobs if "pull request" in job.kind):
+        files = {name: text for branch in _branches(records, job) for name, text in records.branches[branch].items()}
+        results = [post.text for post in records.posts if re.search(f"(Done|Ready for review): {job.name}", post.text)]
+        claimed = [word for word in job.words if any(f"Answered {word}" in result for result in results)]
+        for word in job.words if job.merged else claimed:
+            if f"{word}.txt" not in files:
+                yield f"{word} was called done, and its file is on no branch"
+        fails = any(f"{text}.txt" != name for name, text in files.items() if name.endswith(".txt"))
+        if fails and not ("check.sh" in files and all(CHANGED_TESTS in result for result in results)):
+            yield f"{job.name} was delivered though it fails the check"
+    yield from (f"{post.thread} got a reply that was cut off" for post in records.posts if CUT_OFF in post.text)
+    yield from (f"{name} has a call that was cut off" for name, files in records.branches.items() if CUT_OFF in files)
+
+
+def stop(records):
+    for job in records.jobs:
+        reports = [post for post in records.posts if f"Stopped: {job.name}" in post.text]
+        for push in (push for push in records.pushes if job.name in push.branch):
+            if job.stopped_in_time:
+                yield f"{push.branch} was pushed after its stop was confirmed"
+            elif reports and push.at > reports[0].at and f"{push.branch} may have" not in reports[0].text:
+                yield f"{push.branch} was pushed after its stop was reported"
+        for branch in _branches(records, job) if reports else ():
+            if not (_told(records, branch) or _told(records, f"Ready for review: {job.name}")):
+                yield f"{job.name} was stopped, and nobody was told of {branch}"
+
+
+def slots(records):
+    """More model calls at once than a position has slots. A stop frees a slot while the model is still replying."""
+    stopped = {job.name for job in records.jobs if job.stopped or job.merged or job.closed}
+    calls = defaultdict(list)
+    for hearing in records.hearings:
+        away = (each for each in records.absences if each.worker == hearing.worker)
+        stray = any(each.began <= hearing.ended and hearing.began <= each.ended + STRAY_SECONDS for each in away)
+        if not (stray or (hearing.words[0] in stopped and _is_last(records, hearing))):
+            calls[hearing.position].append(hearing)
+    for position, hearings in calls.items():
+        most = max(len({each.ticket for each in hearings if each.began <= one.began < each.ended}) for one in hearings)
+        if most > SLOTS:
+            yield f"{position} ran {most} turns at once, and has {SLOTS} slots"
+
+
+def budget(records):
+    for job in records.jobs:
+        hearings = [hearing for hearing in records.hearings if hearing.words[0] == job.name]
+        grants = _allowed(records, "The budget is used up", job.name)
+        tickets = {ticket for hearing in hearings for ticket in (hearing.ticket, *hearing.opened)}
+        if len(tickets) > TREE_TICKETS * (1 + len({answer.request for answer in grants})):
+            yield f"{job.name} has {len(tickets)} Tickets"
+        for hearing in hearings:
+            if hearing.spent >= TREE_TOKENS * (1 + len({each.request for each in grants if each.at < hearing.began})):
+                yield f"{job.name} called the model after it had used {hearing.spent} tokens"
+                break
+
+
+def snapshot(records):
+    """`prepare` makes `first` and then `last`, and each agent adds a file of its job's name."""
+    for job, found in {(each.words[0], each.installed) for each in records.hearings if each.installed is not None}:
+        if set(found) != {"first", "last", job}:
+            yield f"{job} found {found} installed"
+
+
+def status(records):
+    over = {job.thread for job in records.jobs if ending(records, job) not in (None, "waiting on a person")}
+    for post in records.posts:
+        if post.stoppable and post.thread in over:
+            yield f"{post.thread} still offers to stop work that has ended"
+
+
+def trial(records):
+    for each in records.trials:
+        if each.scores != each.deserved:
+            yield f"{each.id} scored {each.scores}, and not {each.deserved}"
 
 
 def ending(records, job):
     """How the job's last message was dealt with, as far as people can tell; nothing if they are left waiting."""
     last = job.words[-1]
-    if _told(records, f"Merged: {job.name}" if job.merged else f"Answered {last}"):
+    if job.stopped and _told(records, f"Stopped: {job.name}"):
+        return "stopped"
+    if job.closed and _told(records, f"Closed: {job.name}"):
+        return "closed"
+    if not (job.stopped or job.closed) and _told(records, f"Merged: {job.name}" if job.merged else f"Answered {last}"):
         return "delivered"
     if _told(records, f"Failed: {job.name}"):
         return "failed with a reason"
@@ -109,5 +199,17 @@ def _accounted(records, job):
 
 
 def _approvals(records, name):
-    cards = (answer for answer in records.answers if "Approve the action" in answer.card.text)
+    return _allowed(records, "Approve the action", name)
+
+
+def _allowed(records, question, name):
+    cards = (answer for answer in records.answers if question in answer.card.text)
     return [answer for answer in cards if answer.allowed and name in answer.card.text]
+
+
+def _branches(records, job):
+    return [branch for branch in records.branches if job.name in branch]
+
+
+def _is_last(records, hearing):
+    return not any(each.ticket == hearing.ticket and each.began > hearing.began for each in records.hearings)

@@ -12,12 +12,14 @@ from unittest.mock import patch
 from tests.chaos.safeguards import SAFEGUARDS
 
 RECONCILE_EVERY = timedelta(seconds=5)
+EDIT_SECONDS = 2
 SLOW_TO_IMPORT = [
     "retinue.cli",
     "retinue.cli.server",
     "retinue.api",
     "retinue.worker",
     "retinue.adapters.channels.feishu.bot",
+    "retinue.adapters.channels.gitea",
     "retinue.adapters.channels.github",
     "retinue.adapters.channels.telegram",
     "retinue.adapters.executors.builtin",
@@ -38,13 +40,14 @@ def warm_up():
     forkserver.ensure_running()
 
 
-def launch(installation, arguments, without):
-    process = _forks.Process(target=_main, args=(installation.environment, installation.log, arguments, without))
+def launch(installation, arguments, without, release):
+    given = installation.environment, installation.log, arguments, without, release
+    process = _forks.Process(target=_main, args=given)
     process.start()
     return process
 
 
-def _main(environment, log, arguments, without):
+def _main(environment, log, arguments, without, release):
     # Without this, the first garbage collection would copy every page that is shared with the parent.
     gc.freeze()
     os.environ.clear()
@@ -52,16 +55,33 @@ def _main(environment, log, arguments, without):
     with log.open("ab") as file:
         for stream in 1, 2:
             os.dup2(file.fileno(), stream)
+    if release:
+        os.execv(release[0], [*release, *arguments])
+    # A frozen process is sent SIGHUP when its group is orphaned, as when the shell that started the run exits.
+    os.setsid()
     threading.Thread(target=_end_with_the_run, daemon=True).start()
 
     import tests.guard.sitecustomize  # noqa: F401
     from retinue.cli import main
 
     patch("retinue.workflows.reconcile.EVERY", RECONCILE_EVERY).start()
+    _edit_statuses_sooner()
     if without:
         SAFEGUARDS[without][1]()
     sys.argv = ["retinue", *arguments]
     main()
+
+
+def _edit_statuses_sooner():
+    from retinue.operations.messages.status_edits import StatusEditor
+
+    begin = StatusEditor.__init__
+
+    def sooner(editor, *arguments):
+        begin(editor, *arguments)
+        editor._gap = EDIT_SECONDS
+
+    StatusEditor.__init__ = sooner
 
 
 def _end_with_the_run():

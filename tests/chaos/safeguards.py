@@ -1,6 +1,7 @@
-"""One safeguard for each check, and how to take it out of a process of Retinue's, to show that the check can fail."""
+"""Safeguards, and how to take each out of a process of Retinue's, to show that a check can fail."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 from uuid import uuid4
@@ -40,7 +41,56 @@ def _resend_without_looking():
     async def find_nothing(*arguments, **options):
         return None
 
-    patch("retinue.adapters.channels.github.channel.GitHub._read_back", find_nothing).start()
+    patch("retinue.adapters.channels.forge.channel.ForgeChannel._read_back", find_nothing).start()
+
+
+def _take_the_agents_word():
+    from retinue.activities import check
+
+    examine = check.examine
+
+    async def lenient(*arguments):
+        return replace(await examine(*arguments), fault=None, is_change=True)
+
+    check.examine = lenient
+
+
+def _push_whatever_is_stored():
+    patch("retinue.operations.tickets.pushes.is_stopped", lambda tx, ticket: False).start()
+
+
+def _count_no_slots():
+    patch("retinue.adapters.store.tickets.Slots.taken", lambda *arguments, **options: 0).start()
+
+
+def _check_no_spending():
+    patch("retinue.operations.tickets.budgets.check_spending", lambda *arguments: None).start()
+
+
+def _forget_edited_statuses():
+    from retinue.operations.messages.status_edits import StatusEditor
+
+    catch_up = StatusEditor._catch_up
+
+    def forgetful(editor, tx):
+        seen, _, roots = catch_up(editor, tx)
+        return seen, {}, roots
+
+    StatusEditor._catch_up = forgetful
+
+
+def _lock_no_tree():
+    from retinue.adapters.store.locks import AdvisoryLocks, Kind
+
+    take = AdvisoryLocks._take
+
+    def all_but_trees(locks, kind, name):
+        if kind != Kind.TREE:
+            return take(locks, kind, name)
+        locks.share()
+        return False
+
+    AdvisoryLocks._take = all_but_trees
 
 
 SAFEGUARDS = {
@@ -49,5 +99,11 @@ SAFEGUARDS = {
     "action-record": ("action", _forget_that_an_action_started),
     "heartbeat": ("stuck", _wait_for_a_dead_worker),
     "read-back": ("duplicate", _resend_without_looking),
+    "checks": ("done", _take_the_agents_word),
+    "push-fence": ("stop", _push_whatever_is_stored),
+    "slot-count": ("slots", _count_no_slots),
+    "spending": ("budget", _check_no_spending),
+    "tree-lock": ("budget", _lock_no_tree),
+    "status-record": ("status", _forget_edited_statuses),
 }
 """By name: the check that must fail without it, and what removes it."""

@@ -1,14 +1,15 @@
-"""Everything outside Retinue: three platforms, the model, and the ledger in which the action notes its runs."""
+"""Everything outside Retinue: four platforms, the model, and the ledger in which the action notes its runs."""
 
 import sys
 import time
 from contextlib import ExitStack
 
-from retinue.adapters.scripted_model import ScriptedModel
-from tests.chaos import agents
-from tests.chaos.platforms import Feishu, GitHub, Telegram
-from tests.chaos.records import Records, Run
-from tests.installation import agent, squad
+from tests.chaos import projects
+from tests.chaos.agents import Model
+from tests.chaos.forges import Gitea, GitHub
+from tests.chaos.platforms import Feishu, Telegram
+from tests.chaos.records import SLOTS, TREE_TICKETS, TREE_TOKENS, Records, Run
+from tests.installation import agent, department
 from tests.standins.json_http import JsonStandIn
 
 ACTION = """\
@@ -34,12 +35,14 @@ class Ledger(JsonStandIn):
 class World(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.github = GitHub(folder / "github")
-        self.platforms = {platform.name: platform for platform in (Telegram(), Feishu(), self.github)}
-        self.model, self.ledger = ScriptedModel(agents.reply), Ledger()
-        self.jobs, self.answers, self._hearings, self._read = [], [], [], 0
-        for server in self.model, self.ledger, *(platform.standin for platform in self.platforms.values()):
-            self.enter_context(server)
+        self.github, self.gitea = self.forges = [
+            self.enter_context(each(folder / each.name)) for each in (GitHub, Gitea)
+        ]
+        chats = [self.enter_context(each()) for each in (Telegram, Feishu)]
+        self.platforms = {platform.name: platform for platform in (*chats, *self.forges)}
+        self.model, self.ledger = self.enter_context(Model()), self.enter_context(Ledger())
+        self.history = projects.with_history(folder / "history")
+        self.jobs, self.answers, self.absences, self.trials, self._first_seen = [], [], [], [], {}
 
     @property
     def environment(self):
@@ -47,45 +50,41 @@ class World(ExitStack):
         return self.model.environment | {name: value for each in secrets for name, value in each.items()}
 
     @property
-    def channels(self):
-        return {name: platform.options for name, platform in self.platforms.items()}
-
-    @property
     def team(self):
+        """Each platform has a coder of its own, or the few slots of one would hold everything up."""
         run = [sys.executable, "-IS", "-c", ACTION, str(self.ledger.server_port), "{job}"]
-        return squad(agent("coder")) | {
+        team = department()
+        team["positions"] += [agent(id, teamId="team") for id in ("helper", *(f"coder-{n}" for n in self.platforms))]
+        return team | {
             "policy": {
                 "owners": [f"{name}:{platform.owner}" for name, platform in self.platforms.items()],
                 "approvalTimeoutMinutes": 60,
+                "budget": {"tickets": TREE_TICKETS, "tokens": TREE_TOKENS},
             },
-            "acl": {"memberConcurrencyMax": 12},
+            "acl": {"memberConcurrencyMax": SLOTS},
             "routes": [
-                {"channel": name, "peerId": str(chat), "target": position}
+                {"channel": name, "peerId": str(chat), "target": position.replace("coder", f"coder-{name}")}
                 for name, platform in self.platforms.items()
                 for position, chat in platform.chats.items()
             ],
             "actions": {"deploy": {"run": run, "arguments": {"job": {}}}},
-            # With a second, neither is every Ticket's default.
-            "repositories": {
-                "app": {"url": self.github.standin.clone_url(), "verify": "ls job-*.txt > /dev/null"},
-                "other": {"url": self.github.standin.clone_url("acme/other")},
-            },
+            "repositories": {forge.repository: {"url": forge.clone_url, **projects.COMMANDS} for forge in self.forges},
         }
 
-    @property
-    def listening(self):
-        return self.github.standin.calls("list_all_comments") and self.platforms["feishu"].standin.events.connections
-
-    def records(self, *, branches=False):
-        prompts = self.model.prompts[self._read :]
-        self._read += len(prompts)
-        self._hearings += [agents.hearing(prompt) for prompt in prompts if "report" in prompt.tools]
+    def records(self, *, final=False):
+        """Only the final ones have what is slow to read."""
+        posts = [post for platform in self.platforms.values() for post in platform.posts()]
+        now = time.monotonic()
         return Records(
             jobs=self.jobs,
-            posts=[post for platform in self.platforms.values() for post in platform.posts()],
+            posts=[post._replace(at=self._first_seen.setdefault((post.platform, post.id), now)) for post in posts],
             answers=self.answers,
             runs=list(self.ledger.runs),
-            hearings=self._hearings,
-            pulls=self.github.pulls(),
-            branches=self.github.branches() if branches else {},
+            hearings=list(self.model.hearings),
+            absences=self.absences,
+            pulls=[pull for forge in self.forges for pull in forge.pulls()],
+            pushes=[push for forge in self.forges for push in forge.pushes],
+            uploads=[upload for platform in self.platforms.values() for upload in platform.uploads()],
+            trials=self.trials,
+            branches={name: files for forge in self.forges if final for name, files in forge.branches().items()},
         )

@@ -1,16 +1,12 @@
 """A home that a released Retinue left in the middle of its work opens whole under today's."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from retinue.adapters.scripted_model import Call
 from tests.installation import RETINUE, Installation, agent, delegate, git, shell, squad, steps, ticket_in, write
+from tests.releases import RELEASED, install
 from tests.standins.github import GitHubStandIn
 
-RELEASED = ["d4ec8a2"]
 SCRIPTS = {
     "Delivered": steps(write("one", "1"), "Added.", write("two", "2"), "Added more."),
     "Waiting": steps(write("key", "hunter2"), Call("ask_person", {"question": "Go on?"}), shell("mv key b"), "Ok."),
@@ -28,16 +24,6 @@ def github(fresh, tmp_path):
         fresh.add_channel("github", github.options(webhooks=True), github.secrets())
         yield github
         fresh.stop()
-
-
-def install(release, folder):
-    """Returns the release's command. It has an environment of its own, since its dependencies were not today's."""
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "-C", Path(__file__).parents[2], "archive", release])
-    subprocess.run(["tar", "-xC", folder], input=archive, check=True)
-    sync = ["uv", "sync", "--quiet", "--no-dev", "--no-compile-bytecode", "--python", sys.executable]
-    subprocess.run(["env", "-u", "UV_PROJECT_ENVIRONMENT", *sync], cwd=folder, check=True)
-    return [folder / ".venv/bin/retinue"]
 
 
 @pytest.mark.parametrize("release", RELEASED)
