@@ -9,6 +9,8 @@ from retinue.domain.git_urls import same_repository
         ("git@git.example:Acme/app.git", True),
         ("ssh://git@git.example:2222/acme/app", True),
         ("https://git.example/acme/app/", True),
+        ("https://git.example:443/acme/app", True),
+        ("https://git.example:3000/acme/app", False),
         ("https://git.example/acme/app2", False),
         ("https://other.example/acme/app", False),
         ("../acme/app", False),
