@@ -11,7 +11,6 @@ from tests.chaos.projects import TASKS
 from tests.chaos.records import SLOTS, TREE_TOKENS, Hearing
 from tests.installation import delegate, report, shell, write
 
-WORD = re.compile(r"(?:job|more)-\d{4}")
 PART = "The part is finished."
 GUIDANCE = "Try once more."
 TOKENS, MANY_TOKENS = 100, TREE_TOKENS // 4
@@ -72,7 +71,9 @@ class Conversation:
         self._said = "\n".join(prompt.said("user"))
         self._name, self._kind, self.part = re.search(r"(job-\d+) \((.+?)\)(?: part ([\d-]+))?", self._said).groups("")
         self._task = f"{self._name} ({self._kind})"
-        self._words = list(dict.fromkeys(WORD.findall(self._said)))
+        # A lead also gets mail about other jobs.
+        self._heard = re.findall(self._name.replace("job", "(?:job|more)"), self._said)
+        self._words = list(dict.fromkeys(self._heard))
         self._position, self._ticket = re.search(
             r"position (\S+) and work on Ticket (t-\w+)", prompt.instructions
         ).groups()
@@ -85,7 +86,7 @@ class Conversation:
         return Hearing(
             self._ticket,
             self._position,
-            tuple(WORD.findall(self._said)),
+            tuple(self._heard),
             part=self.part,
             opened=tuple(re.findall(r"(t-\w+) is with", results)),
             installed=tuple(installed[-1].split()) if installed else None,

@@ -81,4 +81,4 @@ class Feishu(Chat):
 
 def _post(platform, sent, id):
     thread = f"{platform}:{sent.topic or sent.chat}"
-    return Post(platform, thread, id, sent.versions[0], len(sent.versions) > 1, "Stop" in sent.buttons)
+    return Post(platform, thread, id, sent.versions[0], len(sent.versions) > 1, list(sent.buttons) == ["Stop"])

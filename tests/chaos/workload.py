@@ -49,7 +49,7 @@ class Workload:
     def begin(self, kind, *, released=False):
         position = "head" if "greedy" in kind else "lead" if "delegat" in kind else "coder"
         able = [name for name, each in self._world.platforms.items() if position in each.chats]
-        unable = "gitea" if released else "github" if kind == "file" else None
+        unable = "gitea" if released or kind == "stopped pull request" else "github" if kind == "file" else None
         platform = self._world.platforms[self._random.choice([name for name in able if name != unable])]
         job = Job(f"job-{len(self._world.jobs):04}", kind, platform.name)
         job.words.append(job.name)
@@ -58,6 +58,8 @@ class Workload:
             job.file = f"{job.name}\n".encode() + (document[1] if document else b"")
         if "pull request" not in kind:
             repository = "" if released else "repo:none"
+        elif platform in self._world.forges:
+            repository = ""
         elif released or kind == "stopped pull request":
             repository = f"repo:{self._world.github.repository}"
         else:
