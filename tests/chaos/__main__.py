@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -67,6 +68,8 @@ def main():
     parser.add_argument("--kind", choices=sorted(set(KINDS)), action="append", help="ask only for such work")
     asked = parser.parse_args()
 
+    # Unwinding ends the fleet, which a frozen worker cannot do for itself.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     print(f"Seed {asked.seed}, with the homes and logs in {folder}", flush=True)
     options = {"kinds": asked.kind or KINDS, "upgrade": asked.upgrade, "without": asked.without}

@@ -20,7 +20,7 @@ ABSENT_SECONDS = 20
 """How long a freeze or a partition lasts: longer than a turn's lease and its activity's heartbeat timeout."""
 ABSENCE_EVERY = 25
 ABSENCES = {"frozen": None, "cut off from PostgreSQL": "PostgreSQL", "cut off from Temporal": "Temporal"}
-MOMENT_SECONDS = 30
+MOMENT_SECONDS = 45
 """How long a crash waits for its moment, before it happens anyway."""
 WRITES_SPOILED, READS_SPOILED = 0.15, 0.02
 REPLIES_CUT_OFF = 0.05
@@ -77,16 +77,17 @@ FIRST = (
 )
 # A server's death stalls every job, so most crashes hit other parts, or little would be under way when they did.
 OTHERS = (
-    *(Crash("a worker", moment) for moment in (SEND, CHECK, READ_BACK, EDIT, MODEL, RANDOM) * 3),
-    *(Crash("the API", moment) for moment in (ACKNOWLEDGEMENT, MESSAGE, RANDOM)),
+    *(Crash("a worker", moment) for moment in (SEND, SEND, MODEL, MODEL, MODEL, CHECK, READ_BACK, EDIT, RANDOM) * 2),
+    *(Crash("the API", moment) for moment in (ACKNOWLEDGEMENT, MESSAGE, EDIT, RANDOM) * 3),
 )
 
 
 def plan(random, kills):
     crashes = random.sample(FIRST, len(FIRST))
     while len(crashes) < kills:
-        server = Crash(random.choice(SERVERS), random.choice((SEND, PULL, ACTION, MODEL, RANDOM)))
-        crashes += random.sample(deck := [*FIRST, *OTHERS, server], len(deck))
+        servers = [Crash(server, random.choice((SEND, PULL, ACTION, MODEL, MESSAGE, RANDOM))) for server in SERVERS]
+        deck = [*(crash for crash in FIRST if crash.victim not in SERVERS), *OTHERS, *servers]
+        crashes += random.sample(deck, len(deck))
     kinds = itertools.cycle(ABSENCES)
     for number, crash in enumerate(crashes[:kills]):
         if number < len(ABSENCES):
@@ -112,6 +113,10 @@ class Faults:
     @property
     def over(self):
         return not (self._planned or self._armed)
+
+    @property
+    def armed(self):
+        return len(self._armed)
 
     def arm(self, count):
         with self._lock:

@@ -14,8 +14,8 @@ from tests.chaos.workload import KINDS, RELEASED_KINDS, Workload
 from tests.chaos.world import World
 from tests.releases import install
 
-BATCH, BATCH_SECONDS = 26, 24
-"""Crashes come in batches. With a steady stream, no step would outlast the previous one's timeout."""
+BATCH, WORK_PER_BATCH = 20, 40
+"""Crashes come in batches, each after so many model calls. Any faster, they would hit a fleet that got nothing done."""
 JOB_SECONDS, JOBS_IN_FLIGHT = 1, 40
 TRIAL_SECONDS, LOCK_FILE_SECONDS = 90, 20
 RELEASED_KILLS, RELEASED_SECONDS = 8, 30
@@ -96,9 +96,9 @@ def _work_on_the_release(world, faults, workload, look):
 
 
 def _work(world, fleet, faults, workload, look, kinds, once):
-    batch_due, job_due = Every(BATCH_SECONDS), Every(0 if once else JOB_SECONDS)
+    job_due = Every(0 if once else JOB_SECONDS)
     trial_due, lock_file_due = Every(TRIAL_SECONDS), Every(LOCK_FILE_SECONDS)
-    asked = 0
+    asked = work_due = latest = 0
     while not faults.over or asked < len(kinds):
         more = not (once and asked == len(kinds))
         if more and trial_due and trials.all_ended(world, fleet):
@@ -106,8 +106,10 @@ def _work(world, fleet, faults, workload, look, kinds, once):
         if more and len(workload.playing) < JOBS_IN_FLIGHT and job_due:
             workload.begin(kinds[asked % len(kinds)])
             asked += 1
-        if batch_due:
+        worked = len(world.model.hearings)
+        if faults.armed <= BATCH / 2 and (worked >= work_due or time.monotonic() > latest):
             faults.arm(BATCH)
+            work_due, latest = worked + WORK_PER_BATCH, time.monotonic() + STUCK_SECONDS
         if lock_file_due:
             # Each worker then needs a new snapshot.
             world.github.standin.push("main", {"deps.lock": f"{time.time()}\n"}, "Update the dependencies")
