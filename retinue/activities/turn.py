@@ -75,18 +75,18 @@ class RunningTurn:
         self._polled_at = time.monotonic()
 
     async def poll(self) -> None:
-        """Renew the lease, and end the turn if it was stopped, its occupant was replaced, or it is out of time."""
+        """Count its time, and end the turn if it was stopped, its occupant was replaced, or it is out of time."""
         # A longer gap is an outage or a frozen machine, and not the attempt's time.
         elapsed, self._polled_at = min(time.monotonic() - self._polled_at, 5), time.monotonic()
         id = self._ticket.id
 
-        def renew(tx: Transaction) -> tuple[float, Position | None]:
+        def count(tx: Transaction) -> tuple[float, Position | None]:
             interrupt_if_stopped(tx, id)
-            ran = steps.renew_lease(tx, id, self._lease.token, 0 if self._meter.stalled else elapsed)
+            tx.slots.add_time(id, 0 if self._meter.stalled else elapsed)
             self.live.store(tx)
-            return ran, tx.org.position(self._ticket.position)
+            return tx.slots.ran(id), tx.org.position(self._ticket.position)
 
-        ran, position = await self._lease.write(renew)
+        ran, position = await self._lease.write(count)
         if self._occupant and (position is None or position.occupant != self._occupant):
             self._replaced = True
             raise Interrupted(human_tasks.start_over)

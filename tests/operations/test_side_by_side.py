@@ -63,7 +63,7 @@ def running(desk, user=1):
 def step(ticket, lease="lease"):
     def store(tx):
         tx.slots.fence(ticket.id, lease)
-        steps.renew_lease(tx, ticket.id, lease, 1)
+        tx.slots.add_time(ticket.id, 1)
         tx.checkpoints.add(ticket.id, "[]", whole=False)
         tx.calls.put(ticket.id, "call", None)
         log(tx, ticket, "tool", "ls")
@@ -139,13 +139,11 @@ def test_a_slot_that_frees_as_a_ticket_queues_is_not_missed(desk):
     assert overlap(desk, ending(ticket), lambda tx: advance(tx, queued).step) == (True, "end", "turn")
 
 
-def test_the_last_slot_goes_to_one_of_two_turns_whose_leases_ran_out(desk):
+def test_the_last_slot_goes_to_one_of_two_turns_that_were_cut_off(desk):
     tickets = running(desk), running(desk, user=2)
     desk.configure(acl={"memberConcurrencyMax": 1})
-    for ticket in tickets:
-        desk.do(lambda tx, id: tx.slots.take(id, "lease", -1), ticket.id)
     _, one, other = overlap(desk, *(partial(steps.begin_turn, id=each.id, lease="new", worker="w") for each in tickets))
-    assert (one.state, other) == ("running", None)
+    assert (one, other.state) == (None, "running")
 
 
 def test_a_message_delivered_twice_at_once_is_stored_once(desk):

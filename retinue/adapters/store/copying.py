@@ -87,5 +87,5 @@ def replace(target: Connection, source: Connection) -> None:
             sequence = func.pg_get_serial_sequence(table.name, serial.name)
             target.execute(select(func.setval(sequence, func.greatest(func.max(serial), func.nextval(sequence)))))
     # Their holders are elsewhere.
-    target.execute(schema.tickets.update().values(lease=None, lease_until=None))
+    target.execute(schema.tickets.update().values(lease=None))
     target.execute(schema.channels.update().values(holder=None, held_until=None))

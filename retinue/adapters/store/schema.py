@@ -5,7 +5,7 @@ Times in columns are seconds since the epoch. A change here needs a migration, a
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0010"
+REVISION = "0011"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -51,7 +51,6 @@ tickets = Table(
     Column("created_at", Double, nullable=False),
     Column("changed_at", Double, nullable=False),
     Column("lease", Text),
-    Column("lease_until", Double),
     Column("live", Text),
     Column("model", Text),
     Column("pruned_at", Double),

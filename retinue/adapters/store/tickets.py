@@ -39,7 +39,7 @@ _holding = select(func.count()).where(
     tickets.c.state.in_(["dispatched", "running"]),
     tickets.c.position == bindparam("position"),
     tickets.c.id != bindparam("besides"),
-    or_(tickets.c.state == "dispatched", tickets.c.lease_until > bindparam("now")),
+    or_(tickets.c.state == "dispatched", tickets.c.lease.is_not(None)),
 )
 _queued = (
     select(tickets.c.id)
@@ -250,11 +250,14 @@ class Tickets(Rows):
 
 
 class Slots(Rows):
-    """Each position's slots for turns. One is reserved at dispatch, then leased while the turn keeps renewing it."""
+    """Each position's slots for turns. One is held from dispatch until the Ticket moves on.
+
+    It never runs out: a turn that is only cut off from the database goes on, and Temporal notices one that has died.
+    """
 
     @in_position
     def taken(self, position: str, besides: str = "") -> int:
-        return self.sql.scalar(_holding, {"position": position, "besides": besides, "now": self.now}) or 0
+        return self.sql.scalar(_holding, {"position": position, "besides": besides}) or 0
 
     @in_position
     def queue(self, position: str, limit: int) -> list[str]:
@@ -269,14 +272,12 @@ class Slots(Rows):
         return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))
 
     @in_tree
-    def take(self, ticket: str, lease: str, seconds: float) -> None:
-        self._set(tickets, {"id": ticket}, lease=lease, lease_until=self.now + seconds, live=None)
+    def take(self, ticket: str, lease: str) -> None:
+        self._set(tickets, {"id": ticket}, lease=lease, live=None)
 
     @in_tree
-    def renew(self, ticket: str, lease: str, seconds: float, ran: float) -> None:
-        ran_seconds = tickets.c.ran_seconds + ran
-        mine = (tickets.c.id == ticket) & (tickets.c.lease == lease)
-        self._update(tickets, mine, lease_until=self.now + seconds, ran_seconds=ran_seconds)
+    def add_time(self, ticket: str, seconds: float) -> None:
+        self._update(tickets, tickets.c.id == ticket, ran_seconds=tickets.c.ran_seconds + seconds)
 
     @in_tree
     def fence(self, ticket: str, lease: str) -> None:
@@ -285,7 +286,7 @@ class Slots(Rows):
 
     @in_tree
     def release(self, ticket: str) -> None:
-        self._set(tickets, {"id": ticket}, lease=None, lease_until=None, live=None)
+        self._set(tickets, {"id": ticket}, lease=None, live=None)
 
     @in_tree
     def show(self, ticket: str, live: Sequence[Live]) -> None:

@@ -1,6 +1,5 @@
 """A person's Ticket: the task card, and the chase when it goes unanswered."""
 
-import math
 from collections.abc import Iterable
 
 from retinue.adapters.store import Transaction
@@ -174,7 +173,7 @@ def answered(tx: Transaction, ticket: Ticket, request: Request) -> Ticket:
         case None:
             return _reassign(tx, ticket)
         case Answer(choice="accept"):
-            tx.slots.take(ticket.id, request.id, math.inf)
+            tx.slots.take(ticket.id, request.id)
             _send_card(tx, ticket, request.subject, request.card.body, accepted=True)
             return move(tx, ticket, Started(), by)
         case Answer(choice="delegate", position=str(position), note=words):

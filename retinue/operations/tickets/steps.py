@@ -26,7 +26,6 @@ from retinue.operations.tickets.next_step import advance, finish
 from retinue.operations.tickets.requests import open_request, withdraw
 from retinue.operations.tickets.waivers import deliver_anyway, earlier_deliver_answer
 
-LEASE_SECONDS = 15
 MAX_CRASHES = 5
 MAY_BE_THE_AGENTS = (None, "WorkspaceUnavailableError")
 """Types of crash that an agent's commands can cause: a worker that went silent, and a sandbox that died."""
@@ -67,7 +66,7 @@ def begin_turn(tx: Transaction, id: str, lease: str, worker: str) -> Ticket | No
     if full or tx.paused or not is_agent(tx.org, ticket.position):
         move(tx, ticket, Requeued(), RETINUE)
         return None
-    tx.slots.take(id, lease, LEASE_SECONDS)
+    tx.slots.take(id, lease)
     return move(tx, task_queues.assign_worker(tx, ticket, worker), Started())
 
 
@@ -178,12 +177,6 @@ def crashed(tx: Transaction, crash: Crash) -> Plan:
 
 def own_fault(crash: Crash) -> Blocked:
     return Blocked(f"Retinue itself keeps failing in the {crash.step}; see its log, then retry. {crash.reason}")
-
-
-def renew_lease(tx: Transaction, id: str, lease: str, ran: float) -> float:
-    """Renew a turn's lease, and return how many seconds this attempt's turns have run."""
-    tx.slots.renew(id, lease, LEASE_SECONDS, ran)
-    return tx.slots.ran(id)
 
 
 def keep_work(tx: Transaction, id: str, work: Work, bundle: bytes | None, news: str | None = None) -> Ticket:

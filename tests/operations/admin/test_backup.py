@@ -148,7 +148,7 @@ async def test_files_travel_but_secrets_and_the_targets_settings_do_not(desk, fi
 async def test_a_running_process_follows_the_restored_team_and_no_lease_survives(desk, file, target, applied):
     id = desk.hear("Work")
     desk.look(id)
-    desk.do(lambda tx: (tx.slots.take(id, "old", 600), tx.channels.hold("telegram", "old", 600)))
+    desk.do(lambda tx: (tx.slots.take(id, "old"), tx.channels.hold("telegram", "old", 600)))
     running = Store(target.home)
     with running.read() as tx:
         assert not tx.org.team.actions

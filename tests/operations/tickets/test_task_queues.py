@@ -1,7 +1,9 @@
 """Where steps run, and what a pause, a move or a late action does to them."""
 
+import time
 from datetime import UTC, datetime
 
+from retinue.adapters.store.rows import Rows
 from retinue.domain.plan import OVERTAKEN, TURN_QUEUE, UNCLAIMED, Crash, worker_queue
 from retinue.domain.ticket_parts import Begun
 from retinue.domain.values import OPERATOR
@@ -46,6 +48,17 @@ def test_a_worker_that_wakes_takes_no_step_back_and_its_freeze_is_one_crash(desk
 
     # Only after Temporal's clock has gone back does the workflow hear of such a refusal.
     assert [claim(0), crash(0, OVERTAKEN), claim(0)] == [False, 1, True]
+
+
+def test_a_turn_keeps_its_slot_while_its_worker_cannot_reach_the_database(desk, monkeypatch):
+    desk.configure(acl={"memberConcurrencyMax": 1})
+    desk.look(id := desk.hear("Work"))
+    desk.do(steps.begin_turn, id, "lease", "worker")
+    queued = desk.hear("Other work", user=2)
+
+    monkeypatch.setattr(Rows, "now", property(lambda rows: time.time() + 600))
+
+    assert desk.look(queued) == "wait for slot"
 
 
 def test_a_pause_holds_a_turn_that_was_cut_off(desk):
