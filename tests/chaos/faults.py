@@ -17,7 +17,7 @@ from tests.chaos.projects import CHECKING, PREPARING
 from tests.chaos.records import Absence
 
 ABSENT_SECONDS = 20
-"""How long a freeze or a partition lasts: longer than a turn's lease and its activity's heartbeat timeout."""
+"""How long a freeze or a partition lasts: longer than every lease and heartbeat timeout."""
 ABSENCE_EVERY = 25
 ABSENCES = {"frozen": None, "cut off from PostgreSQL": "PostgreSQL", "cut off from Temporal": "Temporal"}
 MOMENT_SECONDS = 45

@@ -13,30 +13,13 @@ from tests.chaos.safeguards import SAFEGUARDS
 
 RECONCILE_EVERY = timedelta(seconds=5)
 EDIT_SECONDS = 2
-SLOW_TO_IMPORT = [
-    "retinue.cli",
-    "retinue.cli.server",
-    "retinue.api",
-    "retinue.worker",
-    "retinue.adapters.channels.feishu.bot",
-    "retinue.adapters.channels.gitea",
-    "retinue.adapters.channels.github",
-    "retinue.adapters.channels.telegram",
-    "retinue.adapters.executors.builtin",
-    "pydantic_ai.models.openai",
-    "openai.resources.chat",
-    "psycopg",
-    "sqlalchemy.dialects.postgresql",
-    "temporalio.contrib.pydantic",
-    "unittest.mock",
-]
 
 _forks = multiprocessing.get_context("forkserver")
 
 
 def warm_up():
     """Returns at once, while the imports go on."""
-    _forks.set_forkserver_preload(SLOW_TO_IMPORT)
+    _forks.set_forkserver_preload(["tests.chaos.preloaded"])
     forkserver.ensure_running()
 
 
