@@ -1,6 +1,8 @@
 """The manual's links lead somewhere, its examples load, and the commands that it names exist."""
 
 import re
+import subprocess
+import sys
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -129,3 +131,9 @@ def test_the_signals_listed_are_those_that_workflows_take():
     page = (ROOT / "docs/operating/temporal-ui.md").read_text(encoding="utf-8")
     section = page.partition("## Signals")[2].partition("## ")[0]
     assert set(re.findall(r"`(\w+)`", section)) == set(get_args(Signal))
+
+
+def test_help_loads_none_of_what_only_a_command_needs():
+    loaded = "import sys, retinue.cli; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", loaded], text=True).split()
+    assert not {"pydantic", "sqlalchemy", "temporalio", "httpx"} & set(modules)

@@ -8,7 +8,6 @@ import typer
 
 from retinue.cli.terminal import is_down, run, say
 from retinue.domain.errors import RetinueError
-from retinue.domain.values import OPERATOR
 
 if TYPE_CHECKING:
     from retinue.operations.runtime import Runtime
@@ -30,6 +29,7 @@ def prune(days: Days = None, dry_run: DryRun = False) -> None:
 async def _prune(runtime: "Runtime", days: float | None, dry_run: bool) -> None:
     from retinue.adapters.config.settings import MAX_RETENTION_DAYS
     from retinue.adapters.store import space
+    from retinue.domain.values import OPERATOR
     from retinue.operations.admin import housekeeping, pruning
 
     settings = runtime.home.settings()

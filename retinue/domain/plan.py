@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
+from pydantic import Field
+
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import State, WaitingOn
 from retinue.domain.values import Value
@@ -96,8 +98,8 @@ class Plan(Value):
     step: Next
     status: Status
     deadline: Deadline | None = None
-    queue: TaskQueue = TaskQueue()
-    pending: Pending = Pending()
+    queue: TaskQueue = Field(default_factory=TaskQueue)
+    pending: Pending = Field(default_factory=Pending)
 
 
 class Crash(Value):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from pydantic import Field
+
 from retinue.domain.forge import LineComment
 from retinue.domain.proof import Proof
 from retinue.domain.prose import own_words
@@ -47,7 +49,7 @@ class Reviewing(Value):
     """The commit under review, once the reviewer has been shown it."""
     since: str | None = None
     """The commit of the last review. Only what is new since then is shown."""
-    proof: Proof = Proof()
+    proof: Proof = Field(default_factory=Proof)
     """The proof of the reviewed work."""
     body: str = ""
     comments: tuple[LineComment, ...] = ()

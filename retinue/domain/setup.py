@@ -7,8 +7,20 @@ from pydantic import Field
 
 from retinue.domain.checks import CheckResult
 from retinue.domain.config.repository import Repository
-from retinue.domain.detection import Found
 from retinue.domain.values import Value
+
+
+class Found(Value):
+    """What a repository's own files say about running it."""
+
+    prepare: str | None = None
+    """The shell command that installs the dependencies."""
+    verify: str | None = None
+    """The shell command that runs the tests."""
+    sources: tuple[str, ...] = ()
+    """The files that the commands were chosen from, to show to people."""
+    only_warms: bool = False
+    """Whether `prepare` only warms caches: any check builds the code again if it must."""
 
 
 class Setup(Value):

@@ -4,6 +4,8 @@ import re
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from retinue.domain.audit import PRIVATE
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, PullRequest
@@ -48,7 +50,7 @@ class Ticket(Value):
     """Who answers its questions and may stop it: whoever asked for it or woke it."""
     thread: str | None = None
     """The Thread whose Trigger opened it."""
-    chats: Chats = Chats()
+    chats: Chats = Field(default_factory=Chats)
     trial: OnTrial | None = None
 
     # Its place in the organisation
@@ -66,13 +68,13 @@ class Ticket(Value):
     stage: Literal["work", "check", "decide", "review"] = "work"
     """Where the attempt stands, and so where it goes on after a wait."""
     waiting_on: WaitingOn | None = None
-    attempt: Attempt = Attempt()
+    attempt: Attempt = Field(default_factory=Attempt)
     begun: Begun | None = None
-    rounds: Rounds = Rounds()
-    report: LastReport = LastReport()
-    evidence: Evidence = Evidence()
+    rounds: Rounds = Field(default_factory=Rounds)
+    report: LastReport = Field(default_factory=LastReport)
+    evidence: Evidence = Field(default_factory=Evidence)
     result: str | None = None
-    replies: Replies = Replies()
+    replies: Replies = Field(default_factory=Replies)
     final: bool = False
     """Whether it can never be woken, because it was stopped or could only fail again.
 
@@ -81,11 +83,11 @@ class Ticket(Value):
 
     # What its occupant works with
     repository: str | None = None
-    setup: Setup = Setup()
+    setup: Setup = Field(default_factory=Setup)
     work: Work | None = None
-    placement: Placement = Placement()
-    grants: Grants = Grants()
-    agent_checks: AgentChecks = AgentChecks()
+    placement: Placement = Field(default_factory=Placement)
+    grants: Grants = Field(default_factory=Grants)
+    agent_checks: AgentChecks = Field(default_factory=AgentChecks)
     memories: RecalledMemories | None = None
 
     # Pull requests
@@ -93,7 +95,7 @@ class Ticket(Value):
     """The pull request where it was asked for, whose commits it starts from."""
     pull: PullRequest | None = None
     """The pull request that it delivers to."""
-    described: Described = Described()
+    described: Described = Field(default_factory=Described)
     feedback_rounds: int = 0
     """How often failing checks, bots or conflicts have sent it back to work since a person last spoke."""
     reviewing: Reviewing | None = None

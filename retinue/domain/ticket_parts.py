@@ -78,7 +78,7 @@ class LastReport(Value):
     claim: Claim = "answered"
     verdict: Verdict | None = None
     """The verdict, if the work was a review."""
-    wording: Wording = Wording()
+    wording: Wording = Field(default_factory=Wording)
     dropped_commit: str | None = None
     """The head that the agent gave up. It is not delivered until it changes, or is reported as done."""
     outside_files: bool = False

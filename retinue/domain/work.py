@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from retinue.domain.checks import CheckResult
 from retinue.domain.proof import Proof
 from retinue.domain.values import Value
@@ -81,7 +83,7 @@ class Evidence(Value):
     """Whether the files are the same as in the last delivery."""
     elsewhere: tuple[Delivery, ...] = ()
     """What its descendants have delivered to other repositories."""
-    proof: Proof = Proof()
+    proof: Proof = Field(default_factory=Proof)
     warnings: tuple[WorkWarning, ...] = ()
     old_failures: tuple[str, ...] = ()
     test_edits: str = ""

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retinue.domain.detection import LOCK_FILES, Found, detect, files_to_read, is_manifest
+from retinue.domain.detection import LOCK_FILES, detect, files_to_read, is_manifest
+from retinue.domain.setup import Found
 
 VENV = "uv venv --seed --allow-existing"
 PROJECT = '[build-system]\n[project]\nname = "a"\n'

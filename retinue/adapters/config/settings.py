@@ -164,15 +164,15 @@ class Room(Section):
 
 
 class Settings(Section):
-    models: Models = Models()
+    models: Models = Field(default_factory=Models)
     channels: dict[ChannelName, ChannelSettings] = Field(default_factory=dict)
     documents: dict[Text, DocumentSettings] = Field(default_factory=dict)
     search: Search | None = None
-    temporal: Temporal = Temporal()
-    database: Database = Database()
-    worker: Worker = Worker()
-    room: Room = Room()
-    telemetry: Telemetry = Telemetry()
+    temporal: Temporal = Field(default_factory=Temporal)
+    database: Database = Field(default_factory=Database)
+    worker: Worker = Field(default_factory=Worker)
+    room: Room = Field(default_factory=Room)
+    telemetry: Telemetry = Field(default_factory=Telemetry)
     retention_days: Annotated[Amount, Field(le=MAX_RETENTION_DAYS)] | None = None
     """How many days after its end a Ticket is pruned. None means never."""
 

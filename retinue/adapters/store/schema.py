@@ -102,8 +102,8 @@ requests = Table(
     Column("shared_key", Text, nullable=False),
     Column("state", Text, nullable=False, index=True),
     Column("data", Text, nullable=False),
-    # A shared key can be longer than a key of PostgreSQL's usual index.
-    Index("requests_by_shared_key", "shared_key", postgresql_using="hash"),
+    # On PostgreSQL its migration makes it a hash index, since a shared key can be too long for the usual kind.
+    Index("requests_by_shared_key", "shared_key"),
 )
 inboxes = Table(
     "inboxes",

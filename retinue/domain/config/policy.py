@@ -61,7 +61,7 @@ class Policy(Section):
     bots: tuple[Identity, ...] = ()
     """Machines whose comments on a pull request go back to its Ticket."""
     approval_timeout_minutes: Minutes = 10
-    budget: Budget = Budget()
+    budget: Budget = Field(default_factory=Budget)
     mode: Literal["off", "observe", "auto"] = "observe"
     rules: tuple[Rule, ...] = (
         Rule(id="copy", name="Wording", instruction="Correct wording where the right text is given or obvious."),
@@ -73,6 +73,6 @@ class Policy(Section):
     rounds: Count = 3
     """How often a Ticket may go back to one position, or machines may send it back to work, until a person speaks."""
     heartbeat_minutes: Minutes = 30
-    chase: Chase = Chase()
+    chase: Chase = Field(default_factory=Chase)
     working_hours: WorkingHours | None = None
     """When the team works. None means always."""

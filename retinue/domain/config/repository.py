@@ -92,12 +92,12 @@ class Repository(Section):
     """Services that the tests need, started anew in each sandbox."""
     protect: Annotated[tuple[Text, ...], OneOrMany] = ()
     env: dict[Variable, Literally] = Field(default_factory=dict)
-    secrets: Secrets = Secrets()
+    secrets: Secrets = Field(default_factory=Secrets)
     domains: tuple[Domain, ...] = ()
     """What the sandbox may reach besides the usual package indexes."""
-    limits: Limits = Limits()
-    commits: CommitSettings = CommitSettings()
-    review: ReviewSettings = ReviewSettings()
+    limits: Limits = Field(default_factory=Limits)
+    commits: CommitSettings = Field(default_factory=CommitSettings)
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
 
     @field_validator("secrets", mode="before")
     @classmethod

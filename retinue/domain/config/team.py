@@ -107,7 +107,7 @@ class Position(Section):
     restricted: bool = False
     capability_profile: tuple[Text, ...] = ()
     occupant: Occupant
-    handover: Handover = Handover()
+    handover: Handover = Field(default_factory=Handover)
     monthly_usd: Amount | None = None
     """What its model calls may cost in a calendar month."""
     runs_on: Label | None = None
@@ -169,9 +169,9 @@ class Team(Section):
     names: dict[Name, Annotated[tuple[Identity, ...], BeforeValidator(_listed)]] = Field(default_factory=dict)
     """What to call people: each name, with its person's identity or identities. A name grants nothing."""
     routes: tuple[Route, ...] = ()
-    acl: Acl = Acl()
+    acl: Acl = Field(default_factory=Acl)
     roles: dict[PresetId, Role] = Field(default_factory=dict)
-    policy: Policy = Policy()
+    policy: Policy = Field(default_factory=Policy)
     repositories: dict[Text, Repository] = Field(default_factory=dict)
     actions: dict[Text, Action] = Field(default_factory=dict)
     schedules: dict[ScheduleName, Schedule] = Field(default_factory=dict)

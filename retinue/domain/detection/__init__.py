@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 from retinue.domain.detection import node, others, python, python_needs
-from retinue.domain.detection.files import Files, Found
+from retinue.domain.detection.files import Files
+from retinue.domain.setup import Found
 
-__all__ = ["LOCK_FILES", "Found", "detect", "files_to_read", "is_manifest"]
+__all__ = ["LOCK_FILES", "detect", "files_to_read", "is_manifest"]
 
 LOCK_FILES = frozenset(
     {

@@ -7,19 +7,6 @@ import tomllib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from retinue.domain.values import Value
-
-
-class Found(Value):
-    prepare: str | None = None
-    """The shell command that installs the dependencies."""
-    verify: str | None = None
-    """The shell command that runs the tests."""
-    sources: tuple[str, ...] = ()
-    """The files that the commands were chosen from, to show to people."""
-    only_warms: bool = False
-    """Whether `prepare` only warms caches: any check builds the code again if it must."""
-
 
 class Files:
     def __init__(self, paths: Collection[str], texts: Mapping[str, str]) -> None:

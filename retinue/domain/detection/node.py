@@ -3,7 +3,8 @@
 import re
 import shlex
 
-from retinue.domain.detection.files import Files, Found, string, table
+from retinue.domain.detection.files import Files, string, table
+from retinue.domain.setup import Found
 
 READ = ("package.json", ".yarnrc.yml")
 MANAGERS = {

@@ -3,7 +3,8 @@
 Building only warms the caches and may fail, since fixing the build can be the request.
 """
 
-from retinue.domain.detection.files import Files, Found, table
+from retinue.domain.detection.files import Files, table
+from retinue.domain.setup import Found
 
 READ = ("Cargo.toml",)
 

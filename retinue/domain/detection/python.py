@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from retinue.domain.detection import python_needs
-from retinue.domain.detection.files import Files, Found, strings, table
+from retinue.domain.detection.files import Files, strings, table
 from retinue.domain.detection.python_needs import Needs
+from retinue.domain.setup import Found
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 SETTINGS = (*MANIFESTS, "Pipfile", "tox.ini", "tox.toml", "hatch.toml")

@@ -14,10 +14,10 @@ from retinue.adapters.secrets import SHORTEST
 from retinue.adapters.store import Transaction
 from retinue.adapters.workspace import Checked, Checks, Project, verify
 from retinue.domain.checks import shown
-from retinue.domain.detection import Found, detect, files_to_read
+from retinue.domain.detection import detect, files_to_read
 from retinue.domain.errors import Blocked
 from retinue.domain.proof import Run
-from retinue.domain.setup import Commands, Proved, Setup
+from retinue.domain.setup import Commands, Found, Proved, Setup
 from retinue.domain.ticket import Ticket
 from retinue.domain.timeline import EventKind
 from retinue.domain.values import RETINUE
