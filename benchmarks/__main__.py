@@ -11,7 +11,8 @@ from benchmarks.figures import HEAD
 NAMES = (
     "latency",
     "throughput",
-    "writer",
+    "locks",
+    "fleet",
     "steps",
     "tokens",
     "repositories",

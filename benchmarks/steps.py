@@ -20,6 +20,7 @@ from retinue.adapters.workspace import Workspace
 from tests.installation import shell
 
 FEW, MANY, ROUNDS = 100, 1_000, 3
+FOUR_KB = shell("head -c 3072 /dev/urandom | base64 -w 0")
 
 
 class Run(NamedTuple):
@@ -39,7 +40,7 @@ class Script:
         if summarising or not self.left:
             return ANSWER
         self.left -= 1
-        return shell("head -c 3072 /dev/urandom | base64 -w 0")
+        return FOUR_KB
 
 
 async def measure() -> list[Figure]:
