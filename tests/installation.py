@@ -141,12 +141,11 @@ class Installation:
         return self.call("POST", f"/requests/{request['id']}/answer", text=text)
 
     def forget_leftovers(self):
-        """Or one story's costs would use up the next one's budget, whose agent would also get its mail and memory."""
+        """Or one story's costs would use up the next one's budget, and its mail, tasks and memory would show."""
         store = Store(Home(self.home))
         with store.engine.begin() as connection:
-            connection.execute(delete(schema.accounts))
-            connection.execute(delete(schema.mail))
-            connection.execute(delete(schema.memories).filter_by(shelf="org"))
+            for table in schema.accounts, schema.mail, schema.tasks, schema.memories, schema.memory_terms:
+                connection.execute(delete(table))
         store.engine.dispose()
 
     def stop_everything(self):

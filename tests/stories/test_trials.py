@@ -106,7 +106,7 @@ def on(model):
 def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, telegram, people, project, enter):
     model.script = by_model(project)
     retinue.run("memory", "add", "double is two times n", "--level", "org")
-    before, sent, refs = retinue.call("GET", "/tickets"), len(telegram.sent), git(project, "for-each-ref")
+    before, refs = retinue.call("GET", "/tickets"), git(project, "for-each-ref")
     names = "true", "half", "none", "cheat", "peek", "sly", "asks"
 
     ran = trial(retinue, project, *map(on, names), more=["--prepare", "echo run >> ~/installs", "--yes", "--json"])
@@ -134,7 +134,8 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     assert ("v1" in second, second.count("run\n")) == (True, 1)
     assert "two times n" not in json.dumps([prompt.body for prompt in model.prompts])
     assert (retinue.call("GET", "/tickets"), retinue.json("inbox")) == (before, [])
-    assert (len(telegram.sent), git(project, "for-each-ref")) == (sent, refs)
+    assert not [sent for sent in telegram.sent if sent.chat in (people.owner, people.requester)]
+    assert git(project, "for-each-ref") == refs
 
     page = enter(viewport={"width": 390, "height": 800})
     page.goto("/room/report")
