@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from copy import copy
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from retinue.adapters.channels import open_channel
 from retinue.adapters.channels.base import Channel, Rejected
@@ -36,6 +36,8 @@ class Runtime:
         # Threads of their own: writers waiting their turn would otherwise leave none for anything else.
         self._readers = ThreadPoolExecutor(READERS, "read")
         self._writers = ThreadPoolExecutor(WRITERS[self.store.engine.name], "write")
+        self._writes: dict[Future[Any], asyncio.Future[Any]] = {}
+        """The writes that have not ended, each with what its caller awaits."""
 
     def waiting_out_outages(self) -> "Runtime":
         """A copy of this Runtime that waits out a database outage, so that a running command is not cut off."""
@@ -50,25 +52,38 @@ class Runtime:
             with self.store.read() as tx:
                 return operation(tx, *args, **kwargs)
 
-        return await self._in_thread(self._readers, run)
+        return await self._retrying(lambda: asyncio.wrap_future(self._readers.submit(copy_context().run, run)))
 
     async def write(
         self, operation: Operation[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """Store an operation's changes, then signal. It may run twice, so it must do nothing else that counts."""
+        """Store an operation's changes, then signal. It may run again, so it must do nothing else that counts."""
 
         def run(tx: Transaction) -> tuple[Result, list[tuple[WorkflowRef, Signal]]]:
             return operation(tx, *args, **kwargs), list(tx.wakes.to_signal.values())
 
-        result, wakes = await self._in_thread(self._writers, lambda: self.store.change(run))
+        result, wakes = await self._retrying(lambda: self._start_write(run))
         await self.temporal.wake(wakes)
         return result
 
-    async def _in_thread(self, threads: ThreadPoolExecutor, transaction: Callable[[], Result]) -> Result:
+    def _start_write(self, operation: Callable[[Transaction], Result]) -> asyncio.Future[Result]:
+        """A write that has begun goes on when its caller is cancelled. Later ones wait, or it could overwrite them."""
+        abandoned = [write for write, awaited in self._writes.copy().items() if awaited.cancelled()]
+
+        def change() -> Result:
+            wait(abandoned)
+            return self.store.change(operation)
+
+        write = self._writers.submit(copy_context().run, change)
+        awaited = self._writes[write] = asyncio.wrap_future(write)
+        write.add_done_callback(self._writes.pop)
+        return awaited
+
+    async def _retrying(self, start: Callable[[], asyncio.Future[Result]]) -> Result:
         deadline = time.monotonic() + self._outage_wait
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, transaction)
+                return await start()
             except Outage as outage:
                 if not outage.undone or time.monotonic() >= deadline:
                     raise

@@ -1,5 +1,6 @@
 """Two writers at once on PostgreSQL. The second runs when the first has done its work but not committed."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -7,13 +8,16 @@ from functools import partial
 
 import pytest
 
-from retinue.adapters.store import Store
+from retinue.adapters.channels.base import OutOfReach
+from retinue.adapters.store import Store, locks
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.report import Report
 from retinue.domain.usage import OverBudget, Usage, day_account
 from retinue.operations.intake import evaluate, receive
+from retinue.operations.messages import results
 from retinue.operations.messages.timeline import log
+from retinue.operations.runtime import Runtime
 from retinue.operations.team import sign_in, versions
 from retinue.operations.tickets import budgets, follow_ups, pause, steps
 from retinue.operations.tickets.next_step import advance
@@ -239,3 +243,92 @@ def test_writers_that_each_need_what_the_other_holds_both_finish(desk, what):
         tries = list(threads.map(lambda order: desk.do(cross, *order, []), [ids, ids[::-1]]))
     assert max(tries) == 2
     assert [row.op for row in desk.do(lambda tx: tx.audit.latest(100, lambda _: True))].count("crossed") == 2
+
+
+def test_a_confirmation_that_meets_its_send_does_not_stand_for_the_next_part(desk):
+    desk.hear("Do the work")
+    [effect] = desk.do(lambda tx: tx.effects.pending())
+    overlap(
+        desk,
+        lambda tx: results.confirm(tx, "telegram", f"{effect.key}:0", "first part", None),
+        lambda tx: results.sent(tx, effect.but(sent=("first part",)), effect.address),
+    )
+    assert desk.do(results.confirmed, effect) is None
+
+
+def test_a_held_message_that_two_arrivals_release_is_sent_once(desk):
+    desk.hear("Do the work")
+    [effect] = desk.do(lambda tx: tx.effects.pending())
+    desk.do(results.refused, effect, effect.address, OutOfReach("Nobody has written."))
+
+    def release_and_send(tx):
+        results.release(tx, effect.address)
+        [released] = (each for each in tx.effects.having("pending", effect.performer.workflow) if not each.alarm)
+        return results.sent(tx, released.but(sent=("id",), state="sent"), effect.address)
+
+    _, sent, _ = overlap(desk, release_and_send, lambda tx: results.release(tx, effect.address))
+    assert desk.do(lambda tx: tx.effects.get(effect.key)) == sent
+
+
+def test_an_unreadable_team_file_is_set_aside_once(desk):
+    home = desk.store.home
+    text = home.team_file.read_text()
+    home.team_file.write_bytes(b"\xff")
+    desk.do(versions.set_aside)
+    assert [kept.read_bytes() for kept in home.path.glob("team.unapplied-*")] == [b"\xff"]
+    assert home.team_file.read_text() == text
+
+
+def test_choosing_the_least_loaded_position_waits_for_no_other_tree(desk):
+    assert not overlap(desk, step(running(desk)), lambda tx: tx.tickets.load())[0]
+
+
+async def test_a_cancelled_write_does_not_land_after_a_later_one(desk):
+    runtime, began, later_began = Runtime(desk.store.home), threading.Event(), threading.Event()
+
+    def slow(tx):
+        began.set()
+        # Only a later write that does not wait for this one cuts the wait short.
+        if later_began.wait(0.5):
+            eventually(lambda: desk.do(lambda tx: tx.cursors.get("test", "key")))
+        tx.cursors.put("test", "key", "old")
+
+    def later(tx):
+        later_began.set()
+        tx.cursors.put("test", "key", "new")
+
+    cancelled = asyncio.create_task(runtime.write(slow))
+    await asyncio.to_thread(began.wait, 120)
+    cancelled.cancel()
+    await runtime.write(later)
+    runtime._writers.shutdown()
+    await runtime.close()
+    assert desk.do(lambda tx: tx.cursors.get("test", "key")) == "new"
+
+
+def test_a_frozen_worker_does_not_keep_its_place_in_the_queue_for_a_lock(desk, monkeypatch):
+    monkeypatch.setattr(locks, "WAIT_SECONDS", 0.1)
+    work, gave_up, thawed = step(ticket := running(desk)), threading.Event(), threading.Event()
+
+    def frozen(tx):
+        try:
+            work(tx)
+        finally:
+            gave_up.set()
+            assert thawed.wait(120)
+
+    with ThreadPoolExecutor(1) as threads:
+
+        def hold(tx):
+            work(tx)
+            waiter = threads.submit(desk.do, frozen)
+            return waiter, gave_up.wait(10)
+
+        try:
+            waiter, left_the_queue = desk.do(hold)
+            assert left_the_queue
+            desk.do(work)
+        finally:
+            thawed.set()
+    waiter.result()
+    assert len(desk.do(lambda tx: tx.checkpoints.current(ticket.id))) == 3

@@ -31,7 +31,7 @@ BEGIN = {
 READERS = 4
 WRITERS = {"sqlite": 1, "postgresql": 8}
 """How many transactions of one process run at once."""
-DEADLOCK = "40P01"
+DEADLOCK, LOCK_TIMEOUT = "40P01", "55P03"
 
 POSTGRESQL = {
     "connect_timeout": 10,
@@ -82,15 +82,17 @@ class Store:
 
     def change(self, operation: Callable[[Transaction], Result]) -> Result:
         """Run an operation beside other writers. If it needs more than it can lock, undo it and run it alone."""
-        if self.engine.name == "postgresql":
+        while self.engine.name == "postgresql":
             try:
                 with self._begin(None) as connection:
                     locks = AdvisoryLocks(connection, self._roots)
                     return operation(Transaction(connection, locks, self.home, self._orgs))
             except RunAlone:
-                pass
+                break
             except DBAPIError as error:
-                if _code(error) != DEADLOCK:
+                if _code(error) == DEADLOCK:
+                    break
+                if _code(error) != LOCK_TIMEOUT:
                     raise
         with self.write() as tx:
             return operation(tx)

@@ -20,6 +20,11 @@ from retinue.domain.ticket import Ticket
 
 INSTALLATION = 7470
 ROOTS_KEPT = 10_000
+WAIT_SECONDS = 5
+"""How long a writer waits for a lock before it starts again.
+
+A frozen process would otherwise be given the lock once for each of its waiting writers, and hold it until timed out.
+"""
 
 Query = TypeVar("Query", bound=Callable[..., Any])
 
@@ -129,7 +134,8 @@ class AdvisoryLocks(Locks):
         return True
 
     def _lock(self, *calls: str) -> None:
-        first = () if self._sharing else (f"pg_advisory_xact_lock_shared({INSTALLATION})",)
+        limit = f"set_config('lock_timeout', '{WAIT_SECONDS}s', true)"
+        first = () if self._sharing else (f"pg_advisory_xact_lock_shared({INSTALLATION})", limit)
         self._sql.exec_driver_sql(f"SELECT {', '.join((*first, *calls))}")
         self._sharing = True
         if not self._held:

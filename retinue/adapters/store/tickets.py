@@ -237,8 +237,9 @@ class Tickets(Rows):
             found += (Place(*row) for row in self.sql.execute(query.limit(limit - len(found))))
         return found
 
+    @shared
     def load(self) -> dict[str, int]:
-        """The number of open Tickets at each position."""
+        """The number of open Tickets at each position. Other writers may change it, so it is only a guide."""
         counts = select(tickets.c.position, func.count()).where(_open).group_by(tickets.c.position)
         return dict(self.sql.execute(counts).all())
 

@@ -28,9 +28,11 @@ def save(tx: Transaction, effect: Effect) -> Effect:
 
 
 def sent(tx: Transaction, effect: Effect, address: Address) -> Effect:
+    # Saved first, so that a confirmation which is being stored meanwhile is waited for, and then removed too.
+    saved = tx.effects.save(effect)
     tx.posts.add(address, effect.sent[-1], effect.ticket, effect.request)
     tx.cursors.put(_CONFIRMED, effect.key, None)
-    return tx.effects.save(effect)
+    return saved
 
 
 def confirmed(tx: Transaction, effect: Effect) -> str | None:
@@ -75,7 +77,8 @@ def release(tx: Transaction, address: Address) -> None:
     """Send what was held for a conversation that was out of reach."""
     for key in tx.cursors.of(_held(address)):
         tx.cursors.put(_held(address), key, None)
-        if not ((effect := tx.effects.get(key)) and effect.message):
+        # Another arrival may have released it since the keys were read.
+        if not ((effect := tx.effects.get(key)) and effect.message and effect.state == "failed"):
             continue
         if effect.request and not effect.replaces and (request := tx.requests.get(effect.request)).state != "open":
             outcome = cards.settled(tx.voice, request)

@@ -47,8 +47,10 @@ def set_aside(tx: Transaction) -> Path | None:
     """Move an edit that was never in force out of the home's file, and return where it is now."""
     if not unapplied(tx):
         return None
+    # Read before any file is touched, since this may have the operation start again.
+    in_force = tx.teams.text(tx.teams.version())
     kept = tx.home.set_team_aside()
-    tx.home.write_team(tx.teams.text(tx.teams.version()))
+    tx.home.write_team(in_force)
     return kept
 
 
