@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from psycopg import Connection, connect
-from tests.releases import RELEASED, install
 
 from benchmarks.bench import PLENTY
 from retinue.adapters.scripted_model import Prompt, Reply, ScriptedModel
 from tests.fleet import Fleet
 from tests.installation import RETINUE, Installation, eventually
+from tests.releases import RELEASED, install
 
 BASELINE = RELEASED[0]
 
