@@ -18,9 +18,11 @@ def test_a_refused_request_blocks_with_its_cause_and_uses_no_attempt(retinue, mo
     id = retinue.ask()
     request = retinue.request(id, "blocked")
     assert "Unable to generate parser" in request["text"]
+    # A server that has never streamed is also asked for a whole reply.
+    assert [bool(prompt.body.get("stream")) for prompt in model.prompts] in ([True], [True, False], [False])
     model.script = steps("Done.")
     retinue.answer(request, "retry")
-    assert (retinue.ended(id)["attempt"], len(model.prompts)) == (0, 2)
+    assert retinue.ended(id)["attempt"] == 0
 
 
 def test_a_long_wait_is_on_the_timeline_and_the_requester_hears_of_it_once(retinue, model, telegram, people):

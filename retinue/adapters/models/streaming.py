@@ -35,7 +35,12 @@ REFUSALS = (
     exceptions.ModelEmptyResponseError,
     exceptions.ModelInvalidResponseError,
 )
-UNRELATED = (exceptions.ModelRateLimitError, exceptions.ModelQuotaExceededError, exceptions.ModelAuthenticationError)
+UNRELATED = (
+    exceptions.ModelRateLimitError,
+    exceptions.ModelQuotaExceededError,
+    exceptions.ModelAuthenticationError,
+    exceptions.ModelContextWindowExceededError,
+)
 
 
 @dataclass
