@@ -94,7 +94,7 @@ async def bench(script: Callable[[Prompt], Reply] = lambda _: ANSWER, database: 
                 org="team",
                 nodes=[{"id": "team", "kind": "org", "orchestratorPosition": "coder"}],
                 positions=[agent("coder"), person("colleague", COLLEAGUE, teamId="team")],
-                acl={"memberConcurrencyMax": 10_000},
+                acl={"memberConcurrencyMax": 100_000},
                 policy={
                     "allowed": [f"telegram:{user}" for user in USERS],
                     "budget": dict.fromkeys(("usd", "tokens", "dailyUsd", "dailyTokens"), PLENTY),

@@ -84,38 +84,35 @@ async def workerless(tmp_path):
 async def test_the_reconciler_looks_up_one_batch_unless_workflows_are_missing(workerless, monkeypatch):
     runtime, asked = workerless, []
     monkeypatch.setattr(reconcile, "BATCH", 3)
-    client, running = await runtime.temporal.client(), runtime.temporal.running
+    client, missing = await runtime.temporal.client(), runtime.temporal.missing
 
     async def noting(among):
         asked.extend(among)
-        return await running(among)
+        return await missing(among)
 
-    async def reconciled(count, wanted):
-        """Make rounds, and play the workflows that read their wake-ups. Returns the ids that were looked up."""
+    async def looked_up(rounds):
+        """Make rounds, and play the workflows that read their wake-ups."""
         asked.clear()
-        for _ in range(count):
+        for _ in range(rounds):
             await reconcile.reconcile(runtime)
         await runtime.write(lambda tx: [tx.wakes.clear(id) for id in ids])
-        await until_running(wanted)
-        return list(asked)
+        assert not await missing(ids)
+        return asked
 
-    async def until_running(wanted):
-        async with asyncio.timeout(60):
-            while await running(ids) != set(wanted):  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-
-    monkeypatch.setattr(runtime.temporal, "running", noting)
+    monkeypatch.setattr(runtime.temporal, "missing", noting)
     # These have no workflow and no wake-up, as when Temporal has lost its database.
     with runtime.store.write() as tx:
         ids = [receive.ask(tx, receive.Ask(text=f"Job {number}")).id for number in range(10)]
         for id in ids:
             tx.wakes.clear(id)
-    await reconciled(1, ids)
+    assert await missing(ids) == set(ids) == set(await looked_up(1))
 
-    assert len(await reconciled(1, ids)) == 3
-    assert set(await reconciled(4, ids)) == set(ids)
+    assert len(await looked_up(1)) == 3
+    assert set(await looked_up(4)) == set(ids)
 
     for id in ids[::3]:
         await client.get_workflow_handle(id).terminate()
-    await until_running(set(ids) - set(ids[::3]))
-    await reconciled(1, ids)
+    async with asyncio.timeout(60):
+        while len(await runtime.temporal.cut_short(datetime.now(UTC) - timedelta(hours=1), 10)) < 4:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    await looked_up(1)

@@ -399,7 +399,7 @@ class Mirror:
             for part in (self.path, self.source):
                 if not part.exists():
                     await self._create(part)
-                for left_by_a_crash in (*part.glob("*.lock"), *part.glob("refs/**/*.lock")):
+                for left_by_a_crash in (*part.glob("*.lock"), *part.glob("*.new"), *part.glob("refs/**/*.lock")):
                     left_by_a_crash.unlink(missing_ok=True)
             os.utime(self.path / "HEAD")
             yield

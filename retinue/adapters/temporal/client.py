@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -19,12 +19,11 @@ from retinue.domain.signals import FORMAT, FORMAT_MEMO, Signal, WorkflowRef
 from retinue.domain.values import clip
 
 if TYPE_CHECKING:
-    from temporalio.client import Client, TLSConfig
+    from temporalio.client import Client, TLSConfig, WorkflowExecution
 
 RPC_TIMEOUT = timedelta(seconds=5)
 SIGNALS_AT_ONCE = 20
 RUNNING = "ExecutionStatus = 'Running'"
-QUOTABLE = re.compile(r"[\w:@#/.+=-]+")
 
 # The SDK reports a failed connection as text only. The first sign that is found in it gives the fix.
 FIXES = {
@@ -138,41 +137,63 @@ class Temporal:
     async def count_running(self) -> int:
         return (await (await self.client()).count_workflows(RUNNING)).count
 
-    async def running(self, among: Collection[str] | None = None) -> set[str]:
-        """The ids of the running workflows, after ending each Ticket's and Thread's run that an older release began."""
+    async def end_older_runs(self) -> None:
+        """End each Ticket's and Thread's run that an older release began. This lists all that are running."""
+        async for run in (await self.client()).list_workflows(RUNNING):
+            await self._end_if_older(run)
+
+    async def missing(self, ids: Sequence[str]) -> set[str]:
+        """Those of the workflows that are not running, or whose run an older release began and is now ended.
+
+        Each is asked for by its id, since the embedded server answers a query for several by reading all its runs.
+        """
+        from temporalio.service import RPCError, RPCStatusCode
+
+        client, missing = await self.client(), set()
+
+        async def look_up(id: str) -> None:
+            try:
+                run = await client.get_workflow_handle(id).describe(rpc_timeout=RPC_TIMEOUT)
+                if run.close_time or await self._end_if_older(run):
+                    missing.add(id)
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:
+                    missing.add(id)
+
+        for start in range(0, len(ids), SIGNALS_AT_ONCE):
+            await asyncio.gather(*map(look_up, ids[start : start + SIGNALS_AT_ONCE]))
+        return missing
+
+    async def _end_if_older(self, run: "WorkflowExecution") -> bool:
         from temporalio.service import RPCError
 
-        client, ids = await self.client(), set()
-        # A Thread's id comes from a platform. One that a query cannot quote counts as not running, and is signalled.
-        named = ", ".join(f"'{id}'" for id in among or () if QUOTABLE.fullmatch(id))
-        if among is not None and not named:
-            return set()
-        async for run in client.list_workflows(f"WorkflowId IN ({named}) AND {RUNNING}" if named else RUNNING):
-            if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
-                ids.add(run.id)
-                continue
-            # The run may have ended since it was listed.
-            with suppress(RPCError):
-                handle = client.get_workflow_handle(run.id, run_id=run.run_id)
-                await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
-        return ids
+        if run.workflow_type not in ("Ticket", "Thread") or await run.memo_value(FORMAT_MEMO, 1) >= FORMAT:
+            return False
+        # The run may have ended meanwhile.
+        with suppress(RPCError):
+            handle = (await self.client()).get_workflow_handle(run.id, run_id=run.run_id)
+            await handle.terminate(reason="Retinue was upgraded. A new run goes on from the store.")
+        return True
 
     async def cut_short(self, since: datetime, limit: int) -> set[str]:
-        """The ids of the Tickets whose run has closed since then in any way but by completing."""
-        closed = "ExecutionStatus IN ('Terminated', 'TimedOut', 'Failed', 'Canceled')"
-        query = f"WorkflowType = 'Ticket' AND {closed} AND CloseTime > '{since.isoformat()}'"
-        return {run.id async for run in (await self.client()).list_workflows(query, limit=limit)}
+        """The ids of the workflows whose run has closed since then in any way but by completing."""
+        client, ids = await self.client(), set[str]()
+        # One status at a time, or the embedded server reads all its runs.
+        for status in "Terminated", "TimedOut", "Failed", "Canceled":
+            query = f"ExecutionStatus = '{status}' AND CloseTime > '{since.isoformat()}'"
+            ids |= {run.id async for run in client.list_workflows(query, limit=limit)}
+        return ids
 
     async def delete_closed(self, before: datetime) -> None:
         """Have the server delete the runs that closed before a time. It does so in the background."""
-        from temporalio.api.common.v1 import WorkflowExecution
         from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
         from temporalio.service import RPCError, RPCStatusCode
 
         client = await self.client()
         async for run in client.list_workflows(f"TaskQueue = '{QUEUE}' AND CloseTime < '{before.isoformat()}'"):
-            closed = WorkflowExecution(workflow_id=run.id, run_id=run.run_id)
-            request = DeleteWorkflowExecutionRequest(namespace=client.namespace, workflow_execution=closed)
+            request = DeleteWorkflowExecutionRequest(
+                namespace=client.namespace, workflow_execution=run.raw_info.execution
+            )
             try:
                 await client.workflow_service.delete_workflow_execution(request, retry=True)
             except RPCError as error:

@@ -6,6 +6,7 @@ next batch for as long as it finds some missing.
 """
 
 import json
+import random
 import time
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
@@ -18,7 +19,7 @@ from retinue.operations.runtime import Runtime
 from retinue.operations.tickets.lifecycle import wake_queue
 from retinue.operations.tickets.requests import expire_if_due
 
-BATCH = 200
+BATCH = 100
 GRACE_SECONDS = 10
 """How long a new child is left to its parent, so that it hangs under it in Temporal."""
 ROUND_SECONDS = 40
@@ -28,7 +29,7 @@ LATELY = timedelta(minutes=5)
 async def reconcile_at_start(runtime: Runtime) -> None:
     """End the runs that an older release began, so that no worker is handed one, and make a round of one batch."""
     if await runtime.read(lambda tx: tx.cursors.get(RETINUE, "format")) != str(FORMAT):
-        await runtime.temporal.running()
+        await runtime.temporal.end_older_runs()
         await runtime.write(lambda tx: tx.cursors.put(RETINUE, "format", str(FORMAT)))
     await reconcile(runtime, seconds=0)
 
@@ -39,9 +40,11 @@ async def reconcile(runtime: Runtime, seconds: float = ROUND_SECONDS) -> None:
     while await runtime.write(_signal_again, began) == BATCH and time.monotonic() < deadline:
         pass
     await runtime.write(_wake_waiting)
-    suspects = await runtime.read(_suspects, await runtime.temporal.cut_short(began - LATELY, 5 * BATCH))
+    suspects = await runtime.read(_suspects, await runtime.temporal.cut_short(began - LATELY, 10 * BATCH))
     for start in range(0, len(suspects), BATCH):
         await _rebuild_missing(runtime, suspects[start : start + BATCH])
+        if time.monotonic() > deadline:
+            break
     while await _look_up_next_batch(runtime) and time.monotonic() < deadline:
         pass
 
@@ -62,7 +65,9 @@ def _wake_waiting(tx: Transaction) -> None:
 
 
 def _suspects(tx: Transaction, cut_short: set[str]) -> list[str]:
-    return list({*tx.tickets.open_among(cut_short), *tx.trials.open_ids(), *tx.effects.performers()})
+    """The workflows that may be missing. Shuffled, so that each gets its turn when a round cannot take them all."""
+    found = list({*tx.tickets.open_among(cut_short), *tx.trials.open_ids(), *tx.effects.performers()})
+    return random.sample(found, len(found))
 
 
 async def _look_up_next_batch(runtime: Runtime) -> bool:
@@ -82,7 +87,7 @@ async def _look_up_next_batch(runtime: Runtime) -> bool:
 
 async def _rebuild_missing(runtime: Runtime, workflows: Collection[str]) -> bool:
     """Start those that are not running, from the store, deadlines and all. Returns whether there were any."""
-    missing = set(workflows) - await runtime.temporal.running(workflows)
+    missing = await runtime.temporal.missing([*workflows])
     return bool(missing) and await runtime.write(_rebuild, missing)
 
 
