@@ -163,7 +163,10 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
             self.wfile.write(body)
 
         def do_POST(self) -> None:
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            length = int(self.headers["Content-Length"])
+            if len(sent := self.rfile.read(length)) < length:
+                raise ConnectionResetError
+            asked = json.loads(sent)
             prompt = Prompt(asked, self.headers.get("Authorization", "").removeprefix("Bearer "))
             status, answer = model.answer(prompt)
             streamed = status == 200 and asked.get("stream")
