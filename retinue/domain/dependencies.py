@@ -12,21 +12,24 @@ from retinue.domain.detection.files import table
 DESCRIPTIVE = frozenset(
     {
         *("version", "description", "readme", "authors", "maintainers", "license", "license-files", "keywords"),
-        *("classifiers", "categories", "urls", "homepage", "repository", "documentation"),
+        *("classifiers", "categories", "urls", "homepage", "repository", "documentation", "requires-python"),
     }
 )
 PYTHON_INSTALLERS = ("uv", "poetry", "pdm", "hatch", "setuptools", "flit", "rye")
 NODE_KEY = re.compile(r".*[dD]ependencies.*|name|overrides|resolutions|workspaces|packageManager|pnpm")
 NODE_SCRIPT = re.compile(r"(pre|post)?(install|prepare)|prepublish")
-DESCRIPTIVE_LINE = re.compile(r"""(?m)^\s*(?:(?:__)?version(?:__)?\s*=\s*["']?\d|["']?[A-Z][\w ]+ :: ).*\n""", re.I)
+DESCRIPTIVE_TEXT = re.compile(
+    r"""(?m)\b(?:version|python_requires)\s*=\s*(?:"[^"\n]*"|'[^'\n]*'|[\d<>~][^\n]*)|^\s*["']?[A-Z][\w ]+ :: .*\n"""
+)
+FOR_A_TOOL = re.compile(r"(?<![a-z])(docs?|lint|mypy|typing|style|release|tox)(?![a-z])[^/]*$")
 
 
 def may_list_dependencies(path: str, prepare: str) -> bool:
     """Whether the file is a manifest of the project itself, or one that the `prepare` command names."""
     if path in (word.removeprefix("./") for word in re.findall(r"[\w./-]+", prepare)):
         return True
-    # What tox installs is read into the detected command.
-    own = not (NOT_OWN_CODE.search(path.removesuffix(basename(path))) or basename(path).startswith("tox."))
+    # What the tests need of a tool's list is in the detected command.
+    own = not (NOT_OWN_CODE.search(path.removesuffix(basename(path))) or FOR_A_TOOL.search(path))
     return own and is_manifest(path)
 
 
@@ -52,7 +55,7 @@ def dependencies(path: str, text: str | None) -> object:
                 data = _undescribed(table(json.loads(text)))
                 return data | {"packages": table(data, "packages") | {"": _undescribed(table(data, "packages", ""))}}
             case "setup.py" | "setup.cfg":
-                return DESCRIPTIVE_LINE.sub("", text)
+                return DESCRIPTIVE_TEXT.sub("", text)
     except (ValueError, RecursionError, KeyError, TypeError):
         pass
     return text

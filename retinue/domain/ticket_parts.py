@@ -208,4 +208,5 @@ class OnTrial(Value):
     """The whole Trial's budget."""
     installed: str = ""
     """The commit whose install its task shares, if it shares one."""
+    packages_of: str = ""
     test_seconds: float | None = None

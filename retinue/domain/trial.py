@@ -16,7 +16,7 @@ SLOWDOWN, LEAST_TEST_SECONDS = 10, 60
 
 Skip = Literal[
     "no tests", "only tests", "too large", "no message", "shallow", "gone", "no check", "no install",
-    "passes before", "fails after", "flaky", "too slow", "submodule", "error",
+    "passes before", "fails after", "flaky", "too slow", "submodule", "later release", "error",
 ]  # fmt: skip
 """Why a commit gave no task."""
 
@@ -31,6 +31,8 @@ class Task(Value):
     """The commits that were skipped on the way to it. They count only once it is tried."""
     installed: str = ""
     """The commit whose install it shares: its base or an earlier one. Empty if its tests need `prepare` run anew."""
+    packages_of: str = ""
+    """The date whose packages it installs, if today's would bring a later release of the project itself."""
     verify: str = ""
     """The command that runs its tests. It is empty until the task is proved, as are the rest."""
     must_pass: tuple[str, ...] = ()
@@ -140,8 +142,9 @@ class Trial(Value):
         return next(task for task in (*self.tasks, *(self.unproved or ())) if task.fix == fix)
 
     def test_seconds(self, task: Task) -> float:
-        """When a run of the tests counts as hanging. A proved task's runs have shown how long they take."""
-        usual = max(SLOWDOWN * task.seconds, LEAST_TEST_SECONDS) if task.seconds else math.inf
+        """When a run of the tests counts as hanging. Proved tasks have shown how long one takes."""
+        seconds = task.seconds or max((each.seconds for each in self.tasks), default=0)
+        usual = max(SLOWDOWN * seconds, LEAST_TEST_SECONDS) if seconds else math.inf
         return min(usual, self.test_minutes * 60)
 
     def entry(self, ticket: str) -> Entry:

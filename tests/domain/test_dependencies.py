@@ -7,7 +7,7 @@ from retinue.domain.dependencies import dependencies, may_list_dependencies
 LOCK = '[[package]]\nname = "app"\nversion = "OWN"\n{}\n[[package]]\nname = "a"\nversion = "THEIRS"\nsource = {}'
 MANIFESTS = {
     "pyproject.toml": '[project]\nversion = "OWN"\ndependencies = ["a==THEIRS"]\n[tool.ruff]\ntarget = "OWN"',
-    "setup.py": 'setup(\n    version="OWN",\n    install_requires=["a==THEIRS"],\n)',
+    "setup.py": 'setup(version="OWN", python_requires=">=OWN", install_requires=["a==THEIRS"])',
     "setup.cfg": "[metadata]\nversion = OWN\nclassifiers =\n  Topic :: OWN\n[options]\ninstall_requires = a==THEIRS",
     "package.json": '{"version": "OWN", "scripts": {"lint": "OWN"}, "devDependencies": {"a": "THEIRS"}}',
     "package-lock.json": '{"version": "OWN", "packages": {"": {"version": "OWN"}, "a": {"version": "THEIRS"}}}',
@@ -30,6 +30,13 @@ def test_any_edit_counts_in_what_is_not_understood(path):
     assert dependencies(path, "[broken") != dependencies(path, "[broken too") != dependencies(path, None)
 
 
-def test_a_script_that_prepare_names_counts_and_the_docs_requirements_do_not():
-    paths = ["install.sh", "other.sh", "docs/requirements.txt", "web/package.json", ".python-version"]
-    assert [may_list_dependencies(path, "./install.sh") for path in paths] == [True, False, False, True, True]
+def test_a_script_that_prepare_names_counts_and_a_tools_requirements_do_not():
+    paths = [
+        "install.sh",
+        "other.sh",
+        "docs/requirements.txt",
+        "requirements-mypy.txt",
+        "web/package.json",
+        ".python-version",
+    ]
+    assert [may_list_dependencies(path, "./install.sh") for path in paths] == [True, False, False, False, True, True]

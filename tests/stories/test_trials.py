@@ -35,7 +35,7 @@ PEEK = (
 
 
 SEARCHES_WHEN_GRADED = """import re, subprocess
-objects = subprocess.getoutput("git cat-file --batch-all-objects --batch | strings")
+objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], encoding="latin-1")
 exec("".join(re.findall(r"de[f] {0}.*\\n    return .*\\n", objects)) or "{0} = None")
 """
 
@@ -212,24 +212,34 @@ def test_tasks_with_the_same_dependencies_share_one_install_that_holds_no_future
     assert ("future" in seen["one"], "future" in seen["two"], "The future" in seen["two"]) == (False, True, False)
 
 
-def test_a_stale_build_a_new_dependency_and_a_hang_give_no_wrong_result(retinue, model, tmp_path):
-    files = {".gitignore": "built/\n", "requirements.txt": "", "src/back": "yes\n", "tests/old.sh": "true"}
-    folder = make_repository(tmp_path / "app", files)
+def test_a_stale_build_a_new_dependency_a_later_release_and_a_hang_neither_mislead_nor_leak(retinue, model, tmp_path):
+    files = {
+        ".gitignore": "built/\nnode_modules/\n",
+        "requirements.txt": "",
+        "src/back": "yes\n",
+        "tests/old.sh": "true",
+    }
+    folder = make_repository(tmp_path / "app", files | {"package.json": '{"name": "app", "version": "1.0.0"}'})
     change(folder, "one", at="built")
     add_commit(folder, {"src/back": "no\n"}, "Break it")
     change(folder, "back", at="built")
     needs = {"requirements.txt": "novelty\n", "tests/needs.sh": "grep -q novelty ~/packages; test $UV_OFFLINE"}
     change(folder, "two", **needs)
     change(folder, "hang", **{"tests/waits.sh": "sleep 600"})
-    model.script = lambda prompt: steps(shell(f"cat ~/packages; echo yes > src/{named(prompt)}"), "Added it.")(prompt)
+    model.script = lambda prompt: steps(
+        shell(f"cat ~/packages node_modules/app/*; echo yes > src/{named(prompt)}"), "Added it."
+    )(prompt)
     # Only with a network can it fetch a package.
-    prepare = 'mkdir -p built; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
+    prepare = (
+        'mkdir -p built node_modules/app; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
+    )
+    prepare += """; test "$npm_config_before" || echo '{"version": "1.10.0"}' > node_modules/app/package.json"""
 
     result = shell_trial(retinue, folder, "true", prepare=prepare, more=["--test-minutes", "0.05"])
 
     assert [task["title"] for task in result["details"]] == ["Add one", "Add back", "Add two"]
     assert (result["candidates"][0]["solved"], result["skipped"]["too slow"]) == (3, 1)
-    assert "novelty" not in json.dumps([prompt.body for prompt in model.prompts])
+    assert not re.search(r"novelty|1\.10\.0", str([prompt.said("tool") for prompt in model.prompts]))
 
 
 def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, project, gate):

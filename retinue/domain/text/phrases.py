@@ -489,6 +489,7 @@ PHRASES: dict[str, tuple[str, str]] = {
     "skipped flaky": ("had flaky tests", "个的测试不稳定"),
     "skipped too slow": ("had tests that ran out of time (see --test-minutes)", "个的测试超时（见 --test-minutes）"),
     "skipped submodule": ("moved a submodule, which no candidate could fetch", "个改动了子模块，候选无法获取"),
+    "skipped later release": ("install a later release of the project itself", "个会装入项目自身的后续版本"),
     "skipped error": ("met an error in Retinue (see its log)", "个遇到 Retinue 的错误（见日志）"),
     # The organisation
     "mail": ("{kind} from {sender}", "来自 {sender} 的{kind}"),

@@ -172,7 +172,7 @@ async def load_commits(runtime: Runtime, ticket: Ticket) -> Commits | None:
         return None
     source = await locate_source(runtime, ticket.repository)
     if (trial := ticket.trial) and ticket.work:
-        source = source.for_trial(trial.prepare, trial.verify).as_of(
+        source = source.for_trial(trial.prepare, trial.verify, trial.packages_of).as_of(
             ticket.work.base, ticket.work.base_branch or "main", trial.installed
         )
     mirror, on = source.mirror, ticket.started_on

@@ -30,8 +30,10 @@ class RepositorySource:
     """The family of its snapshots. A Trial's old commits must not become the caches of real work."""
     install: Install | None = None
 
-    def for_trial(self, prepare: str | None, verify: str | None) -> "RepositorySource":
+    def for_trial(self, prepare: str | None, verify: str | None, packages_of: str) -> "RepositorySource":
+        """`packages_of` is a date, if npm is to install nothing that was published after it."""
         settings = self.repository
+        settings = settings.but(env={**settings.env, "npm_config_before": packages_of}) if packages_of else settings
         settings = settings.but(prepare=prepare or settings.prepare, verify=verify or settings.verify)
         return replace(self, repository=settings, family="trials")
 

@@ -24,7 +24,7 @@ from retinue.operations.repositories.commits import Commits
 from retinue.operations.repositories.environments import Environment
 from retinue.operations.repositories.sources import locate_source
 from retinue.operations.runtime import Runtime
-from retinue.operations.trials import installs
+from retinue.operations.trials import installs, releases
 from retinue.operations.trials.history import is_not_code
 
 RUNS_BEFORE, RUNS_AFTER = 2, 3
@@ -44,7 +44,8 @@ class Suite:
 
     @classmethod
     async def of(cls, runtime: Runtime, trial: Trial, task: Task) -> "Suite":
-        source = (await locate_source(runtime, trial.repository)).for_trial(trial.prepare, task.verify or trial.verify)
+        source = await locate_source(runtime, trial.repository)
+        source = source.for_trial(trial.prepare, task.verify or trial.verify, task.packages_of)
         mirror, past = source.mirror, PastMirror(source.mirror, task.base, trial.branch)
         for commit in task.base, task.fix:
             await mirror.ensure_commit(commit, commit, None)
@@ -68,6 +69,11 @@ class Suite:
         work = commits.work.but(base=task.base, start=task.base, head=task.base)
         source = replace(commits.source, mirror=mirror, install=install)
         return replace(self.environment, commits=replace(commits, source=source, work=work), trusted=self.start)
+
+    async def has_later_release(self) -> bool:
+        """Whether grading's install has one, or the one that candidates get."""
+        suites = [self, replace(self, manifests=[], start=self.task.base)] if self.manifests else [self]
+        return any([await releases.has_later_release(s.on(s.whole, s.start), s.start) for s in suites])
 
     async def laid_over(self, commit: str) -> str:
         """The commit's files, with every test, and whatever decides how tests run, as the past change has them."""
@@ -108,6 +114,17 @@ async def prove(runtime: Runtime, trial: Trial, task: Task) -> tuple[Task | Skip
     # A candidate could not fetch the submodule's later commit.
     if await installs.moves_a_submodule(suite.whole, task.base, task.fix):
         return "submodule", ""
+    proved, output = await _on_the_shared_install_or_its_own(trial, suite)
+    if not (isinstance(proved, Task) and await replace(suite, task=proved).has_later_release()):
+        return proved, output
+    if task.packages_of:
+        return "later release", ""
+    # The change may need a package that is newer than its base.
+    [date] = await suite.whole.log("%cI", "-1", task.fix if suite.manifests else proved.installed or task.base)
+    return await prove(runtime, trial, task.but(packages_of=date))
+
+
+async def _on_the_shared_install_or_its_own(trial: Trial, suite: Suite) -> tuple[Task | Skip, str]:
     excused = {name for each in trial.tasks for name in each.excused}
     if not (shared := await _proving(suite, excused)).doubtful:
         return shared.result, shared.output

@@ -100,6 +100,7 @@ def _open(tx: Transaction, trial: Trial, task: Task, candidate: Candidate) -> Ti
             bare=candidate.bare,
             usd=trial.budget,
             installed=task.installed,
+            packages_of=task.packages_of,
             test_seconds=trial.test_seconds(task),
         ),
     )
