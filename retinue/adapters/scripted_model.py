@@ -164,9 +164,9 @@ def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
 
         def do_POST(self) -> None:
             length = int(self.headers["Content-Length"])
-            if len(sent := self.rfile.read(length)) < length:
+            if len(request := self.rfile.read(length)) < length:
                 raise ConnectionResetError
-            asked = json.loads(sent)
+            asked = json.loads(request)
             prompt = Prompt(asked, self.headers.get("Authorization", "").removeprefix("Bearer "))
             status, answer = model.answer(prompt)
             streamed = status == 200 and asked.get("stream")
