@@ -50,7 +50,9 @@ class TurnRepository:
             await commits.take(Edits(stored.parent, stored.commit, stored.data))
         news = await catch_up(ticket, commits)
         gathered = cls(lease, await Environment.of(runtime, ticket, commits))
-        if commits.work != ticket.work:
+        # Pruning took the bundle with the preview, and children and other workers will need it again.
+        unstored = ticket.pruned_at and commits.work.changed and not commits.work.preview
+        if commits.work != ticket.work or unstored:
             await gathered._store(news, chosen="" if ticket.work else gathered.environment.summary())
         if ticket.reviewing and not ticket.reviewing.commit:
             await gathered._begin_review(ticket.reviewing)

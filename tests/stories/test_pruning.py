@@ -15,14 +15,18 @@ def test_a_pruned_ticket_shows_and_goes_on_from_what_its_repository_has(fresh, m
     # Housekeeping runs every second, beside the work.
     settings = "worker: {keepMinutes: 0.015, lowDiskGb: 1000000}\n"
     replace_text(fresh.home / "retinue.yml", settings)
-    store = Store(Home(fresh.start().home))
+    store, at_first_step = Store(Home(fresh.start().home)), {}
 
     def stored(id):
         with store.read() as tx:
             return bool(tx.checkpoints.current(id)), bool(tx.bundles.get(id))
 
     def follow_up(id):
-        model.script = steps(shell("ls *.txt; touch second.txt"), report("done", "Added more."))
+        def script(prompt):
+            at_first_step.setdefault(id, stored(id))
+            return steps(shell("touch second.txt"), report("done", "Added more."))(prompt)
+
+        model.script = script
         fresh.call("POST", f"/tickets/{id}/reply", text="One more")
         return fresh.ended(id), model.prompts[-1]
 
@@ -57,6 +61,7 @@ def test_a_pruned_ticket_shows_and_goes_on_from_what_its_repository_has(fresh, m
     assert woken["files"] == ["first.txt", "second.txt"]
     assert git(repository, "rev-parse", f"{woken['branch']}^").strip() == before["commit"]
     assert follow_up(gone)[0]["files"] == ["second.txt"]
+    assert at_first_step[kept][1], "Its delivered commit is stored again, for its children and other workers."
 
     assert stored(kept) == (True, True)
     replace_text(fresh.home / "retinue.yml", f"{settings}retentionDays: 0.00001\n")

@@ -1,7 +1,7 @@
 """Corners of the room's pages for running a team, without a browser."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -9,11 +9,14 @@ from retinue.domain.errors import Refused
 from retinue.domain.text.voice import Voice
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR
+from retinue.operations.admin.pruning import prune
+from retinue.operations.intake import receive
 from retinue.operations.messages.timeline import log
 from retinue.operations.organisation import board, costs, memory
 from retinue.operations.organisation.briefing import brief_on_organisation
 from retinue.operations.organisation.wording import as_text
 from retinue.operations.room import tickets
+from retinue.operations.runtime import Runtime
 from retinue.operations.team import sign_in, versions
 from retinue.operations.tickets import steps
 from retinue.operations.tickets.model_waits import LONG_WAIT
@@ -89,3 +92,13 @@ def test_an_edit_keeps_unseen_dependencies_and_undo_takes_the_same_right(desk):
     assert refusal.value.code == "PERMISSION_DENIED"
     as_person(desk, "telegram:7", board.Undo(task_id=own.id).run)
     assert "open" in desk.said(8).splitlines()[-1]
+
+
+async def test_a_pruned_ticket_keeps_its_page_and_says_where_its_transcript_went(desk, read):
+    id = desk.do(receive.ask, receive.Ask(text="Count the sheep")).id
+    desk.turn(id, says="Eleven sheep.", state="answered")
+    await prune(runtime := Runtime(desk.store.home), datetime.now(UTC), "local:operator")
+    await runtime.close()
+
+    assert all(words in read("telegram:1", f"tickets/{id}") for words in ("Eleven sheep.", "Pruned"))
+    assert "was pruned" in read("telegram:1", f"tickets/{id}/transcript")
