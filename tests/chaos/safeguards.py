@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import timedelta
+from importlib import import_module
 from unittest.mock import patch
 from uuid import uuid4
 
@@ -45,7 +46,7 @@ def _resend_without_looking():
 
 
 def _take_the_agents_word():
-    from retinue.activities import check
+    check = import_module("retinue.activities.check")
 
     examine = check.examine
 
