@@ -8,7 +8,7 @@ from retinue.domain.plan import Plan
 from retinue.domain.ticket import Ticket
 from retinue.domain.work import Evidence
 from retinue.operations.repositories.commits import catch_up, load_commits
-from retinue.operations.repositories.delivery import deliver, is_final
+from retinue.operations.repositories.delivery import current_pull, deliver, is_final
 from retinue.operations.repositories.proofs import Examined, examine
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import pull_requests, pushes, reviewers, steps
@@ -33,6 +33,9 @@ async def _check(runtime: Runtime, ticket: Ticket) -> Ending:
                 reviewer = await runtime.read(reviewers.needed_before_delivery, ticket, work.head)
             if not (reviewer or ticket.trial):
                 checked = await deliver(runtime, checked, commits, partial(_fence, runtime, ticket))
+        elif work.published and not ticket.pull:
+            # A crash may have kept its pull request unstored, and someone may have merged that since.
+            checked = checked.but(pull=await current_pull(ticket, commits))
         bundle = await commits.bundle()
 
     def ending(tx: Transaction, ticket: Ticket) -> None:

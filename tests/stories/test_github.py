@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from retinue.adapters.config import Home
 from retinue.adapters.scripted_model import Call
+from retinue.adapters.store import Store
 from tests.installation import by_position, events, eventually, report, shell, steps, ticket_in, write
 
 FIX = write("calc.py", "def add(a, b):\n    return a + b\n")
@@ -116,6 +118,22 @@ def test_a_merge_stops_work_that_is_under_way(retinue, model, github, gate):
     github.merge(pull.number)
     assert "is not included" in github.wait_for("Merged:", number).text
     retinue.ended(id)
+
+
+def test_a_merge_is_noticed_though_a_crash_kept_the_pull_request_unstored(retinue, model, github):
+    model.script = steps(FIX, "Fixed.", report("done", "It is all there."))
+    _, pull, id = proposed(retinue, github)
+    store = Store(Home(retinue.home))
+    with store.write() as tx:
+        tx.tickets.save(tx.tickets.get(id).but(pull=None))
+    store.engine.dispose()
+    # Only the Ticket's own look can find the merge.
+    github.watch(lambda operation: operation in ("list_issues", "get_pull") and github.fail_next(operation, 500))
+    github.merge(pull.number)
+
+    retinue.call("POST", f"/tickets/{id}/reply", text="Try once more.")
+
+    assert "was merged" in retinue.ended(id)["result"]
 
 
 def test_a_merge_that_eval_has_not_heard_yet_gives_no_second_pull_request(retinue, model, github, gate):
