@@ -108,7 +108,7 @@ def stop(records):
             elif reports and push.at > reports[0].at and f"{push.branch} may have" not in reports[0].text:
                 yield f"{push.branch} was pushed after its stop was reported"
         for branch in _branches(records, job) if reports else ():
-            if not (_told(records, branch) or _told(records, f"Ready for review: {job.name}")):
+            if not (_told(records, branch) or re.search(r"/pulls?/\d", reports[0].text)):
                 yield f"{job.name} was stopped, and nobody was told of {branch}"
 
 

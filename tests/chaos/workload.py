@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from random import Random
 
 from tests.chaos.checker import REQUEST, ending
 from tests.chaos.records import Answer, Job
@@ -40,6 +41,8 @@ class Workload:
     def __init__(self, world, random, speaking, stop_ticket):
         """`speaking` is called after each thing that a person does."""
         self._world, self._random, self._speaking, self._stop_ticket = world, random, speaking, stop_ticket
+        # Drawn from by other threads, and so kept apart from what decides the requests.
+        self._timing = Random(random.random())
         self._cards, self._decisions = set(), {}
         self._forges = itertools.cycle(world.forges)
         self.playing = []
@@ -136,7 +139,7 @@ class Workload:
         """In chat: for a lead at some point of its work, and otherwise if the stop before the push did not get in."""
         while not (ticket := self._ticket(job)):
             yield
-        due = time.monotonic() + self._random.uniform(0, 10) if "delegated" in job.kind else float("inf")
+        due = time.monotonic() + self._timing.uniform(0, 10) if "delegated" in job.kind else float("inf")
         while not (job.stopped or self._pull(job) or time.monotonic() > due or ending(self._records, job)):
             yield
         if not job.stopped_in_time:
@@ -155,7 +158,7 @@ class Workload:
         job = self._world.jobs[int(hearing.words[0].removeprefix("job-"))]
         if job.kind == "racing follow-up" and job.thread and len(job.words) == 1:
             self._follow_up(job, job.thread)
-            time.sleep(self._random.uniform(0, 0.4))
+            time.sleep(self._timing.uniform(0, 0.4))
 
     def _follow_up(self, job, thread):
         job.words.append(job.name.replace("job", "more"))

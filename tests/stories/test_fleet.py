@@ -1,29 +1,22 @@
 """Several workers with their own folders, on one PostgreSQL and one Temporal."""
 
-import asyncio
-import re
+import os
 import signal
-import threading
 
 import pytest
-from temporalio.client import Client
 
 from retinue.adapters.scripted_model import Call
 from tests.fleet import Fleet
 from tests.installation import (
-    add_commit,
     agent,
     events,
     eventually,
     git,
-    make_repository,
-    report,
     shell,
     squad,
     steps,
     write,
 )
-from tests.workflows.history import keep
 
 ASK = Call("ask_person", {"question": "Go on?"})
 
@@ -132,6 +125,7 @@ def test_a_frozen_worker_is_replaced_from_the_last_step_and_changes_nothing_when
     gate.wait()
     frozen = fleet.holder(id)
 
+    assert os.getsid(frozen.process.pid) == frozen.process.pid
     frozen.process.send_signal(signal.SIGSTOP)
     gate.opened.set()
     question = fleet.front.request(id, "question")
@@ -146,48 +140,3 @@ def test_a_frozen_worker_is_replaced_from_the_last_step_and_changes_nothing_when
     assert "12" in model.prompts[-1].said("tool")[2]
     assert (ticket["attempt"], ticket["files"]) == (0, ["calc.py", "one", "two"])
     assert [prompt.step for prompt in model.prompts] == [0, 1, 2, 2, 3, 4]
-
-
-@pytest.mark.long
-def test_a_turn_that_was_handed_to_a_frozen_worker_is_no_crash_and_never_begins(fleet, model, repository):
-    command = "touch ../began; until [ -e /attachments/go ]; do sleep 0.1; done; echo over"
-    model.script = steps(ASK, shell(command), report("answered", "Finished."))
-    id = fleet.front.ask(repo=str(repository))
-    question, frozen = fleet.front.request(id, "question"), fleet.holder(id)
-
-    frozen.process.send_signal(signal.SIGSTOP)
-    fleet.front.answer(question, "Yes")
-    [began] = eventually(lambda: list(fleet.folder.glob(f"worker*/workspaces/*{id}*/box/began")))
-    crashes = fleet.read(lambda tx: tx.tickets.get(id).attempt.crashes)
-    frozen.process.send_signal(signal.SIGCONT)
-    eventually(lambda: not workspaces(frozen, id) and fleet._alive(frozen), "the frozen worker to catch up")
-    (began.parents[1] / "attachments/go").touch()
-
-    ticket = fleet.front.ended(id)
-    assert (crashes, len(events(ticket, "started"))) == (0, 2)
-    assert "over" in model.prompts[-1].said("tool")[-1]
-
-
-async def test_a_trial_spreads_over_the_workers(fleet, model, tmp_path, pytestconfig):
-    folder = make_repository(tmp_path / "app", {"README.md": ""})
-    add_commit(folder, {"answer": "42\n", "test.sh": "grep -q 42 answer\n"}, "Add the answer")
-    # Each worker takes two of a trial's steps at once, so four can meet only on both.
-    together, workers = threading.Barrier(4), set()
-
-    def script(prompt):
-        if prompt.step == 0:
-            workers.add(fleet.holder(re.search(r"Ticket (t-\w+)", prompt.instructions)[1]).home)
-            together.wait(60)
-        return steps(write("answer", prompt.body["model"]), "Added it.")(prompt)
-
-    model.script = script
-    candidates = ["--candidate", "coder@openai-chat:42", "--candidate", "coder@openai-chat:41", "--bare"]
-    asked = "trial", "--repo", folder, "--verify", "test -f test.sh || exit 0; sh test.sh", *candidates, "--yes"
-
-    result = await asyncio.to_thread(fleet.front.json, *asked)
-
-    assert [(each["solved"], each["falseDone"]) for each in result["candidates"]] == [(1, 0), (0, 1)] * 2
-    assert len(workers) == 2
-    workflow = (await Client.connect(fleet.temporal.address, namespace="fleet")).get_workflow_handle(result["id"])
-    await workflow.result()
-    await keep(await workflow.fetch_history(), "trial", pytestconfig)

@@ -1,11 +1,17 @@
 """The Ticket workflow's history tells what happened, and it closes as the Ticket ended."""
 
 import asyncio
-from datetime import timedelta
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from temporalio.api.enums.v1 import EventType
+from temporalio.exceptions import ApplicationError
+from temporalio.testing import ActivityEnvironment
 
+from retinue.activities.turn import turn
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.scripted_model import Call
 from retinue.domain.signals import FORMAT, FORMAT_MEMO
 from retinue.domain.values import OPERATOR
@@ -233,3 +239,20 @@ async def test_a_long_history_continues_as_new_and_keeps_its_deadline(rig, model
     due = timer.event_time.ToDatetime() + timer.timer_started_event_attributes.start_to_fire_timeout.ToTimedelta()
     assert due - request.expires_at.replace(tzinfo=None) == about()
     await keep(before, "continued", pytestconfig)
+
+
+async def test_a_turn_that_a_frozen_worker_begins_late_takes_nothing_from_its_replacement(rig, model):
+    reached, go_on = threading.Event(), threading.Event()
+    model.script = lambda prompt: (reached.set(), go_on.wait(60), "Done.")[-1]
+    run = await rig.ask()
+    await asyncio.to_thread(reached.wait, 60)
+    late = ActivityEnvironment()
+    late.info = replace(late.info, scheduled_time=datetime.now(UTC) - timedelta(hours=1))
+
+    try:
+        with pytest.raises(ApplicationError, match="A later step has begun"):
+            await late.run(turn, rig.runtime, WorkerState(rig.runtime.home, ()), run.id)
+    finally:
+        go_on.set()
+
+    assert (await rig.closed(run), len(model.prompts)) == ("COMPLETED", 1)
