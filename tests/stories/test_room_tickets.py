@@ -219,7 +219,7 @@ def test_prepares_output_and_a_reply_show_before_they_end(retinue, model, reposi
         waiting = retinue.spawn("ask", "Talk", "--to", "coder", "--wait", stdout=subprocess.DEVNULL, stderr=terminal)
     try:
         page = enter()
-        id = eventually(lambda: retinue.call("GET", "/tickets?open=true"))[0]["id"]
+        id = eventually(lambda: [t["id"] for t in retinue.call("GET", "/tickets?open=true") if t["title"] == "Talk"])[0]
         page.goto(f"tickets/{id}")
         expect(page.locator(".output pre")).to_contain_text("fetching wheels")
         eventually(lambda: "│ fetching wheels" in printed.read_text(), printed.read_text)

@@ -1,14 +1,19 @@
 """Servers that are nearly OpenAI's: llama.cpp, Ollama, vLLM, gateways and the like."""
 
 import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
 from openai import AsyncStream
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat.chat_completion_chunk import ChoiceDeltaToolCall
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.models.openai._errors import response_error
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 
@@ -23,7 +28,52 @@ PROFILE = OpenAIModelProfile(
 )
 
 
+@dataclass
+class _Call:
+    """A tool call whose pieces are arriving."""
+
+    number: int
+    id: str | None
+    arguments: str = ""
+
+    def is_followed_by(self, piece: ChoiceDeltaToolCall) -> bool:
+        if not (piece.function and piece.function.name):
+            return False
+        if piece.id and piece.id != self.id:
+            return True
+        try:
+            return bool(piece.function.arguments) and isinstance(json.loads(self.arguments), dict)
+        except ValueError:
+            return False
+
+
+class _Renumbered(OpenAIStreamedResponse):
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        """Some servers give all the calls of a reply one index, which would join them into one that cannot be read."""
+        calls: dict[int, _Call] = {}
+        numbers = count()
+        async for chunk in super().validate_chunks():
+            delta = chunk.choices[0].delta if chunk.choices else None
+            for piece in (delta.tool_calls if delta else None) or ():
+                if piece.index not in calls or calls[piece.index].is_followed_by(piece):
+                    calls[piece.index] = _Call(next(numbers), piece.id)
+                call = calls[piece.index]
+                piece.index = call.number
+                if piece.function and isinstance(piece.function.arguments, str):
+                    call.arguments += piece.function.arguments
+            yield chunk
+
+
+@cache
+def _renumbered(kind: type[OpenAIStreamedResponse]) -> type[OpenAIStreamedResponse]:
+    return type(kind.__name__, (_Renumbered, kind), {})
+
+
 class _Lenient(OpenAIChatModel):
+    @property
+    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+        return _renumbered(super().streamed_response_cls)
+
     def _process_response(self, response: ChatCompletion | str, **options: Any) -> ModelResponse:
         if isinstance(response, ChatCompletion):
             body = encodable(response.to_dict(warnings=False))

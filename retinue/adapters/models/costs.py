@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
@@ -30,6 +31,16 @@ def usage_of(response: ModelResponse) -> Usage:
         # An unpriced model is bounded by the token budget alone.
         usd = 0
     return Usage(tokens=used.total_tokens, usd=usd, weighed=round(weighed) + used.output_tokens)
+
+
+def at_least_estimated(
+    messages: Sequence[ModelMessage], parameters: ModelRequestParameters, response: ModelResponse
+) -> RequestUsage:
+    """Usage for a reply that broke off. A stream states its input early or never, and its output only at its end."""
+    stated, guessed = copy(response.usage), estimated(messages, parameters, response)
+    stated.input_tokens = stated.input_tokens or guessed.input_tokens
+    stated.output_tokens = max(stated.output_tokens, guessed.output_tokens)
+    return stated
 
 
 def estimated(

@@ -17,7 +17,7 @@ from pydantic_ai.settings import ModelSettings
 
 from retinue.adapters.backoff import BACKOFF_SECONDS
 from retinue.adapters.config import Home
-from retinue.adapters.models.costs import estimated, usage_of
+from retinue.adapters.models.costs import at_least_estimated, estimated, usage_of
 from retinue.adapters.models.meter import Meter, ModelWait
 from retinue.adapters.models.names import DEFAULTS, Tier, model_name, open_named
 from retinue.adapters.models.replies import encodable, storable, unfinished
@@ -158,10 +158,17 @@ class Metered(WrapperModel):
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> ModelResponse:
         await self._meter.check()
-        response = storable(await self._watched(model, messages, settings, parameters))
+        try:
+            response = storable(await self._watched(model, messages, settings, parameters))
+        except Exception:
+            await self._charge_broken(messages, parameters)
+            raise
+        await self._charge_broken(messages, parameters)
         fault = unfinished(response)
         abandoned = fault is not None and fault.kind == "abandoned"
-        if not response.usage.input_tokens and (response.parts or not abandoned):
+        if abandoned and response.parts:
+            response = replace(response, usage=at_least_estimated(messages, parameters, response))
+        elif not (abandoned or response.usage.input_tokens):
             response = replace(response, usage=estimated(messages, parameters, response))
         await self._meter.charge(model.model_name, usage_of(response))
         if abandoned:
@@ -170,6 +177,12 @@ class Metered(WrapperModel):
         if fault:
             raise ContextOverflow(str(fault)) if fault.kind == "too long" else fault
         return response
+
+    async def _charge_broken(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> None:
+        while self._streamer and self._streamer.broken:
+            name, response = self._streamer.broken.pop()
+            usage = at_least_estimated(messages, parameters, response)
+            await self._meter.charge(name, usage_of(replace(response, usage=usage)))
 
     async def _watched(
         self, model: Model, messages: list[ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters

@@ -59,6 +59,8 @@ _numbers = count()
 @dataclass
 class Streamer:
     show: Callable[[Live], None]
+    broken: list[tuple[str, ModelResponse]] = field(default_factory=list)
+    """What had come of each stream that failed, with its model's name. Providers bill it, so the caller charges it."""
     _failed: dict[int, float] = field(default_factory=dict)
     """By id, the models whose last stream failed, and the seconds to do without streams if a whole reply comes."""
 
@@ -77,7 +79,8 @@ class Streamer:
                 raise
             except Exception as error:
                 passing = isinstance(error, exceptions.ModelAPIError) and not isinstance(error, REFUSALS)
-                if passing or server.has_streamed:
+                in_stream = isinstance(error, exceptions.ModelRequestRejectedError) and error.in_stream
+                if passing or (server.has_streamed and not in_stream):
                     raise
                 self._failed[key] = math.inf
         if key not in self._failed:
@@ -97,7 +100,7 @@ class Streamer:
         settings: ModelSettings,
         parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        key, text = f"said {next(_numbers)}", ""
+        key, text, stream = f"said {next(_numbers)}", "", None
         _streaming.add(key)
         try:
             async with model.request_stream(messages, settings, parameters) as stream:
@@ -108,6 +111,8 @@ class Streamer:
             response = stream.get()
         except BaseException:
             self.show(Live(key=key, kind="said", text=""))
+            if stream and (partial := stream.get()).parts:
+                self.broken.append((model.model_name, partial))
             raise
         finally:
             _streaming.discard(key)
