@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ import typer
 from retinue.cli.terminal import Json, dump, indented, run, say, table, warn
 
 if TYPE_CHECKING:
+    from retinue.adapters.store import Transaction
     from retinue.operations.admin.repositories import RepositoryDetail
     from retinue.operations.runtime import Runtime
 
@@ -58,18 +60,27 @@ def add(
     json: Json = False,
 ) -> None:
     """Add a repository to team.yml, then set it up and run its tests to see that this works."""
+    shown = add_and_prove(source, name, {"base": base, "prepare": prepare, "verify": verify})
+    dump(shown) if json else say(described(shown))
+    raise typer.Exit(0 if shown.proved and shown.proved.runs else 1)
+
+
+def add_and_prove(
+    source: str,
+    name: str | None,
+    settings: dict[str, str | None],
+    on_edit: "Callable[[Transaction], None] | None" = None,
+) -> "RepositoryDetail":
     from retinue.operations.admin import repositories
 
     async def command(runtime: "Runtime") -> "RepositoryDetail":
         url = source if URL.match(source) else _absolute(source)
-        given = {key: value for key, value in {"base": base, "prepare": prepare, "verify": verify}.items() if value}
-        added = await repositories.add(runtime, name, url, given)
+        given = {key: value for key, value in settings.items() if value}
+        added = await repositories.add(runtime, name, url, given, on_edit)
         warn(f"{added} is in team.yml. Setting it up and running its check; the first time may take minutes.")
         return await repositories.show(runtime, added, prove=True)
 
-    shown = run(command)
-    dump(shown) if json else say(_described(shown))
-    raise typer.Exit(0 if shown.proved and shown.proved.runs else 1)
+    return run(command)
 
 
 @repo.command("list")
@@ -103,14 +114,14 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME_OR_PATH")], json: Jso
         return await repositories.show(runtime, await runtime.read(repositories.resolve, name, _absolute(name)))
 
     shown = run(command)
-    dump(shown) if json else say(_described(shown))
+    dump(shown) if json else say(described(shown))
 
 
 def _absolute(path: str) -> str:
     return str(Path(path).expanduser().resolve())
 
 
-def _described(shown: "RepositoryDetail") -> str:
+def described(shown: "RepositoryDetail") -> str:
     from retinue.domain.values import clip_middle
 
     lines = [f"{shown.name}  {shown.url}" if shown.name else shown.url, f"Base     {shown.base or 'HEAD'}"]

@@ -16,6 +16,7 @@ from retinue.domain.errors import Blocked, RetinueError
 
 if TYPE_CHECKING:
     from retinue.adapters.config import Home
+    from retinue.cli.undo import Undo
     from retinue.operations.runtime import Runtime
 
 app = typer.Typer()
@@ -60,16 +61,15 @@ def setup(
         _begin("A repository")
         here = "." if Path(".git").exists() and not done["repository"] else SKIP
         if repo := _answer(repo, "Its folder or URL", here, "retinue repo add PATH", _check_source):
-            undo.expect_edit()
-            _add_repository(repo, verify)
+            _add_repository(repo, verify, undo)
         _begin("A chat")
         which = f"Which platform: {connect.PLATFORMS.rstrip('.')}"
         if chat := _answer(chat, which, SKIP, "retinue connect PLATFORM", _check_platform):
             connect.add_channel(chat.lower(), None, base_url, settings, owner, create)
     except BaseException as error:
         if undo.possible:
-            undo.perform()
-            _stop(error, "The home is as it was. Run `retinue setup` again.")
+            left = "The home is as it was" if undo.perform() else "Not all was undone, since the home may be in use"
+            _stop(error, f"{left}. Run `retinue setup` again.")
         _save(home, chosen)
         _stop(error, f"The answers so far are saved. To finish, run `retinue connect {chat or 'PLATFORM'}`.")
     _save(home, chosen)
@@ -144,15 +144,12 @@ def _check_platform(name: str) -> None:
     plugins.load("channels", name.lower(), f"There is no platform {name};")
 
 
-def _add_repository(source: str, verify: str | None) -> None:
+def _add_repository(source: str, verify: str | None, undo: "Undo") -> None:
     """A repository whose tests cannot run is added all the same, so it does not end the set-up."""
-    try:
-        repositories.add(source, verify=verify)
-    except typer.Exit as ended:
-        if ended.exit_code > 1:
-            raise
-        if ended.exit_code:
-            warn(f"It is added, but its tests did not run. For later: retinue repo add {quote(source)} --verify CMD")
+    shown = repositories.add_and_prove(source, None, {"verify": verify}, undo.edited)
+    say(repositories.described(shown))
+    if not (shown.proved and shown.proved.runs):
+        warn(f"It is added, but its tests did not run. For later: retinue repo add {quote(source)} --verify CMD")
 
 
 def _choose_model(

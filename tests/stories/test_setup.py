@@ -8,7 +8,10 @@ import os
 import pty
 import re
 import signal
+import sqlite3
 import subprocess
+from contextlib import ExitStack, closing
+from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -67,21 +70,57 @@ def test_setup_goes_from_an_empty_home_to_a_first_result_and_a_wrong_key_saves_n
     assert asked["callbacks"] == {"items": ["card.action.trigger"]}
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGHUP, marks=pytest.mark.long)])
-def test_stopping_at_a_question_leaves_only_what_the_person_put_in_the_home_meanwhile(keyless, ending):
+def stopped_at(retinue, question, *flags, meanwhile, ending=signal.SIGINT):
+    """Run `setup` in a terminal, and end it at a question. Returns its last words."""
     ours, theirs = pty.openpty()
     streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*keyless.program, "setup"], env=keyless.environment, **streams) as setup:
-        said = b""
-        while b"Whose key" not in said:
-            said += setup.stdout.read1() or pytest.fail(f"It ended without asking: {setup.stderr.read()}")
-        (keyless.home / "presets/coder.yml").write_text("mine")
-        setup.send_signal(ending)
-        said = setup.communicate()[1]
+    with subprocess.Popen([*retinue.program, "setup", *flags], env=retinue.environment, **streams) as setup:
+        try:
+            said = b""
+            while question not in said:
+                said += setup.stdout.read1() or pytest.fail(f"It ended without asking: {setup.stderr.read()}")
+            meanwhile()
+        finally:
+            setup.send_signal(ending)
+            said = setup.communicate()[1]
     for end in ours, theirs:
         os.close(end)
-    assert (setup.returncode, b"`retinue setup` again" in said) == (130, True)
+    assert setup.returncode == 130
+    return said.decode()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGHUP, marks=pytest.mark.long)])
+def test_stopping_at_a_question_leaves_only_what_the_person_put_in_the_home_meanwhile(keyless, ending):
+    edit = partial((keyless.home / "presets/coder.yml").write_text, "mine")
+    assert "`retinue setup` again" in stopped_at(keyless, b"Whose key", meanwhile=edit, ending=ending)
     assert contents(keyless.home) == {"presets": False, "presets/coder.yml": b"mine"}
+
+
+def test_stopping_keeps_a_memory_that_was_added_meanwhile(keyless):
+    said = stopped_at(keyless, b"Whose key", meanwhile=lambda: keyless.run("memory", "add", "We ship on Fridays"))
+    assert ("We ship on Fridays" in keyless.run("memory", "list").stdout, "as it was" in said) == (True, False)
+
+
+def test_stopping_keeps_a_database_that_another_process_has_open(keyless):
+    with ExitStack() as stack:
+
+        def hold():
+            database = stack.enter_context(closing(sqlite3.connect(keyless.home / "retinue.db")))
+            database.execute("select * from teams").fetchall()
+
+        stopped_at(keyless, b"Whose key", meanwhile=hold)
+        assert (keyless.home / "retinue.db").exists()
+
+
+def test_stopping_takes_back_no_edit_but_its_own(fresh, repository):
+    fresh.run("repo", "add", repository, "--verify", "true")
+
+    def edit():
+        (fresh.home / "team.yml").write_text("# Mine\n" + (fresh.home / "team.yml").read_text())
+        fresh.run("apply")
+
+    stopped_at(fresh, b"Which platform", "--repo", repository, meanwhile=edit)
+    assert (fresh.home / "team.yml").read_text().startswith("# Mine")
 
 
 def test_a_typo_is_asked_for_again(fresh):

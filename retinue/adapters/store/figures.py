@@ -5,15 +5,21 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import effects, requests, tickets
+from retinue.adapters.store.schema import effects, metadata, requests, tickets
 from retinue.adapters.store.tickets import OF_THE_TEAM
 from retinue.domain.request import Request
 from retinue.domain.ticket import OPEN, Ticket
 
 UNSENT = ("pending", "failed", "unknown")
+SET_UP = ("teams", "audit", "repositories", "runs")
+"""The tables that `setup` writes to before it saves a channel."""
 
 
 class Figures(Rows):
+    def anything_but_set_up(self) -> bool:
+        tables = (table for table in metadata.tables.values() if table.name not in SET_UP)
+        return any(self.sql.scalar(select(1).select_from(table).limit(1)) for table in tables)
+
     def open_tickets(self) -> dict[str, tuple[int, float]]:
         """For each open state: how many Tickets, and the longest time in seconds that one has been unchanged."""
         query = select(tickets.c.state, func.count(), func.min(tickets.c.changed_at)).where(

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 from retinue.adapters.config.editing import with_repository
 from retinue.adapters.store import Transaction
@@ -56,8 +57,17 @@ def listing(tx: Transaction) -> list[RepositoryView]:
     return [*(view(name, found) for name, found in named.items()), *(view(None, found) for found in others)]
 
 
-async def add(runtime: Runtime, name: str | None, url: str, settings: dict[str, str]) -> str:
-    """Add a repository to team.yml, and return its name. Adding it again changes the settings that are given."""
+async def add(
+    runtime: Runtime,
+    name: str | None,
+    url: str,
+    settings: dict[str, str],
+    on_edit: Callable[[Transaction], None] | None = None,
+) -> str:
+    """Add a repository to team.yml, and return its name. Adding it again changes the settings that are given.
+
+    `on_edit` is called with the new version in force, if there is one.
+    """
 
     def edited(tx: Transaction) -> tuple[str, str]:
         versions.adopt_own_file(tx)
@@ -72,7 +82,9 @@ async def add(runtime: Runtime, name: str | None, url: str, settings: dict[str, 
 
     def apply(tx: Transaction) -> str:
         chosen, text = edited(tx)
-        versions.apply(tx, text)
+        before = tx.teams.version()
+        if versions.apply(tx, text) != before and on_edit:
+            on_edit(tx)
         return chosen
 
     return await runtime.write(apply)
