@@ -11,6 +11,7 @@ from retinue.adapters.channels.base import Channel, ChannelError
 from retinue.adapters.channels.dialect import encodable
 from retinue.adapters.channels.wire import together
 from retinue.adapters.store import Outage
+from retinue.adapters.store.installation import UNRESPONSIVE_AFTER_SECONDS
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.chat import Address, Followed, Press, Trigger
 from retinue.domain.errors import RetinueError
@@ -55,10 +56,9 @@ class ChannelInlet:
 
     async def alive(self) -> None:
         if time.monotonic() - self.heard_at > LEASE_SECONDS:
-            # Only the time before a connection is a gap.
-            await self._runtime.write(
-                missed_messages.heard, self._name, math.inf if self.heard_at else self._keeps_seconds
-            )
+            # The time between two pings of one connection is no gap, unless the process stood still.
+            allowed = self._keeps_seconds + (UNRESPONSIVE_AFTER_SECONDS if self.heard_at else 0)
+            await self._runtime.write(missed_messages.heard, self._name, allowed)
             self.heard_at = time.monotonic()
 
     async def cursors(self) -> dict[str, str]:

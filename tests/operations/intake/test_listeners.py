@@ -1,7 +1,11 @@
 import asyncio
+import math
 from datetime import timedelta
 
+from sqlalchemy import update
+
 from retinue.adapters.config import Home
+from retinue.adapters.store.schema import channels
 from retinue.domain.signals import WorkflowRef
 from retinue.operations.intake import listeners, missed_messages
 from retinue.operations.messages.outbox import direct_chats
@@ -86,3 +90,20 @@ async def test_a_channel_that_is_off_shows_its_present_reason(tmp_path):
     assert await reason_after_a_round("this") == "Slow"
     assert "UNSET_BOT_TOKEN" in await reason_after_a_round("other")
     await runtime.close()
+
+
+async def test_a_long_silence_is_a_gap_even_if_the_old_connection_has_the_last_word(tmp_path):
+    """A machine that wakes from sleep may still read a pong that came before it slept."""
+    runtime = Runtime(Home(tmp_path))
+    await runtime.write(versions.add_owner, f"dingtalk:{USER}")
+    await runtime.write(lambda tx: tx.channels.hold("dingtalk", "holder", 60))
+    inlet, warnings = listeners.ChannelInlet(runtime, "dingtalk", 0), []
+    await inlet.alive()
+    for seconds in 30, 3600:
+        inlet.heard_at = -math.inf
+        earlier = update(channels).values(alive_at=channels.c.alive_at - seconds)
+        await runtime.write(lambda tx, earlier=earlier: tx.channels.sql.execute(earlier))
+        await inlet.alive()
+        warnings.append(len(await runtime.read(lambda tx: tx.effects.pending())))
+    await runtime.close()
+    assert warnings == [0, 1]
