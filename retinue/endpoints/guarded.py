@@ -26,7 +26,7 @@ from retinue.operations.admin.doctor import Finding, doctor
 from retinue.operations.admin.metrics import metrics
 from retinue.operations.admin.repositories import RepositoryView
 from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
-from retinue.operations.intake import answers, receive, replies
+from retinue.operations.intake import card_files, receive, replies
 from retinue.operations.repositories import diffs
 from retinue.operations.team import versions
 from retinue.operations.team.versions import Applied, Version
@@ -83,7 +83,7 @@ async def ask(runtime: Running, asked: receive.Ask) -> TicketView:
     },
 )
 async def upload(runtime: Running, request: Request, name: Annotated[str, Query(max_length=1000)]) -> Attachment:
-    """Store the body as a file. Put the answer in the `files` of a new Ticket or of a reply."""
+    """Store the body as a file. Put the answer in the `files` of a new Ticket, a reply or an answer."""
     return await runtime.write(uploads.keep, name, await request.body())
 
 
@@ -140,8 +140,10 @@ async def inbox(runtime: Running) -> list[RequestView]:
 
 
 @router.post("/requests/{id}/answer")
-async def answer(runtime: Running, id: str, body: Text) -> RequestView:
-    return await runtime.write(lambda tx: views.request_view(tx, answers.answer(tx, id, OPERATOR, body.text)))
+async def answer(runtime: Running, id: str, body: Reply) -> RequestView:
+    return await runtime.write(
+        lambda tx: views.request_view(tx, card_files.answer_with_stored(tx, id, OPERATOR, body.text, body.files))
+    )
 
 
 @router.get("/decisions")

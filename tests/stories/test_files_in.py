@@ -174,6 +174,18 @@ def test_a_person_gets_a_tasks_files_and_hands_files_back(retinue, model, telegr
     assert "new logo" in "".join(model.prompts[-1].said("user"))
 
 
+def test_an_answer_through_the_api_takes_files(retinue, people):
+    retinue.configure(policy=people.policy(), **squad(person("designer", people.other)))
+    answer = f"/requests/{retinue.request(id := retinue.ask('Redraw it', to='designer'), 'task')['id']}/answer"
+    sent = retinue.api.post("/files", params={"name": "new.txt"}, content=b"new logo").json()
+    refused = retinue.api.post(answer, json={"text": "done", "files": [sent | {"handle": "made-up"}]})
+    assert (refused.is_client_error, "new.txt" in refused.text) == (True, True)
+
+    retinue.api.post(answer, json={"text": "done: Redrawn", "files": [sent]}).raise_for_status()
+    [file] = retinue.ended(id)["artifacts"]
+    assert retinue.api.get(f"/tickets/{id}/files/{file['id']}").content == b"new logo"
+
+
 def test_a_card_in_the_room_shows_and_takes_files(retinue, people, enter, look):  # noqa: F811
     retinue.configure(policy=people.policy(), **squad(person("designer", people.other)))
     sent = retinue.api.post("/files", params={"name": "old.txt"}, content=b"old logo").json()

@@ -9,7 +9,7 @@ from retinue.domain.inputs import Input
 from retinue.domain.request import Answer, Request
 from retinue.operations.intake import answers
 from retinue.operations.tickets import human_tasks, task_files
-from retinue.operations.tickets.uploads import Uploads, keep_all
+from retinue.operations.tickets.uploads import Uploads, keep_all, require_kept
 
 GO_ON = ("answer", "retry", "reassign", "delegate")
 """The choices after which somebody goes on with the work, and reads the files."""
@@ -17,8 +17,13 @@ GO_ON = ("answer", "retry", "reassign", "delegate")
 
 def answer(tx: Transaction, id: str, by: str, words: str, files: Uploads) -> Request:
     """A typed answer with files that are not stored yet."""
+    return answer_with_stored(tx, id, by, words, keep_all(tx, files))
+
+
+def answer_with_stored(tx: Transaction, id: str, by: str, words: str, files: Sequence[Attachment]) -> Request:
+    require_kept(tx, files)
     settled = answers.answer(tx, id, by, words)
-    pass_on(tx, settled, keep_all(tx, files))
+    pass_on(tx, settled, files)
     return settled
 
 

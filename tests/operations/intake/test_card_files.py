@@ -1,10 +1,18 @@
 """Files that come with an answer go where the choice sends the work, and none is dropped in silence."""
 
-import pytest
+import asyncio
+from types import SimpleNamespace
 
+import pytest
+from temporalio.testing import ActivityEnvironment
+
+from retinue.activities import thread
+from retinue.adapters.channels.base import Rejected
+from retinue.domain.assessment import Download
 from retinue.domain.chat import Attachment
 from retinue.domain.errors import Refused
 from retinue.operations.intake import card_files, downloads
+from retinue.operations.tickets import uploads
 from tests.installation import agent, person, squad
 from tests.operations.conftest import POLICY
 
@@ -39,3 +47,17 @@ def test_a_file_that_could_not_be_fetched_is_named_on_the_card(desk):
     desk.evaluate("telegram:2")
     desk.look(desk.do(lambda tx: tx.triggers.ticket_of("0")))
     assert "Attached: good.txt\nNot passed on, so ask the sender: gone.txt" in desk.said(1)
+
+
+async def test_a_download_that_never_ends_holds_up_the_message_only_for_a_while(monkeypatch):
+    files = tuple(Attachment(name=name, media_type="text/plain", handle=name) for name in ("gone", "good", "stuck"))
+
+    async def fetch(runtime, file, address):
+        if file.name == "gone":
+            raise Rejected("No such file.")
+        return b"G" if file.name == "good" else await asyncio.Future()
+
+    monkeypatch.setattr(uploads, "fetch", fetch)
+    monkeypatch.setattr(thread, "DOWNLOAD_SECONDS", 0.01)
+    trigger = SimpleNamespace(address=SimpleNamespace(channel="telegram"))
+    assert await ActivityEnvironment().run(thread._download, None, trigger, Download(files)) == {files[1]: b"G"}
