@@ -73,6 +73,7 @@ def test_a_fault_of_retinues_own_blocks_and_uses_no_attempt(fresh, model, tmp_pa
     (plugin.parent / "faulty.py").write_text("async def run_turn(turn):\n    return {}['nothing']\n")
     fresh.environment["PYTHONPATH"] += f":{plugin.parent}"
     (fresh.start().home / "presets" / "clerk.yml").write_text("{instructions: Keep notes., executor: faulty}")
+    eventually(lambda: "In another terminal: retinue setup" in fresh.log.read_text(), fresh.log.read_text)
     fresh.configure(**squad(agent("clerk", "clerk")), entry="clerk")
     id = fresh.ask()
     assert "Retinue itself keeps failing in the turn" in fresh.request(id, "blocked")["text"]

@@ -301,6 +301,7 @@ def test_an_owner_gets_in_during_a_pause_and_past_a_broken_file(retinue, telegra
     expect(page.locator("#settings-fault")).to_have_count(0)
 
     expect(page.locator("#set-up")).to_contain_text("Add a repository")
+    expect(page.locator("#set-up")).to_contain_text("retinue setup")
     press(page, "Hide")
     expect(page.locator("#set-up li")).to_have_count(0)
 
