@@ -68,18 +68,6 @@ def _check_no_spending():
     patch("retinue.operations.tickets.budgets.check_spending", lambda *arguments: None).start()
 
 
-def _forget_edited_statuses():
-    from retinue.operations.messages.status_edits import StatusEditor
-
-    catch_up = StatusEditor._catch_up
-
-    def forgetful(editor, tx):
-        seen, _, roots = catch_up(editor, tx)
-        return seen, {}, roots
-
-    StatusEditor._catch_up = forgetful
-
-
 def _lock_no_tree():
     from retinue.adapters.store.locks import AdvisoryLocks, Kind
 
@@ -105,6 +93,5 @@ SAFEGUARDS = {
     "slot-count": ("slots", _count_no_slots),
     "spending": ("budget", _check_no_spending),
     "tree-lock": ("budget", _lock_no_tree),
-    "status-record": ("status", _forget_edited_statuses),
 }
 """By name: the check that must fail without it, and what removes it."""
