@@ -212,14 +212,14 @@ def test_tasks_with_the_same_dependencies_share_one_install_that_holds_no_future
     assert ("future" in seen["one"], "future" in seen["two"], "The future" in seen["two"]) == (False, True, False)
 
 
-def test_a_stale_build_a_new_dependency_a_later_release_and_a_hang_neither_mislead_nor_leak(retinue, model, tmp_path):
+def test_a_stale_build_a_new_dependency_and_a_hang_give_no_wrong_result(retinue, model, tmp_path):
     files = {
-        ".gitignore": "built/\nnode_modules/\n",
+        ".gitignore": "built/\n",
         "requirements.txt": "",
         "src/back": "yes\n",
         "tests/old.sh": "true",
     }
-    folder = make_repository(tmp_path / "app", files | {"package.json": '{"name": "app", "version": "1.0.0"}'})
+    folder = make_repository(tmp_path / "app", files)
     change(folder, "one", at="built")
     add_commit(folder, {"src/back": "no\n"}, "Break it")
     change(folder, "back", at="built")
@@ -227,19 +227,30 @@ def test_a_stale_build_a_new_dependency_a_later_release_and_a_hang_neither_misle
     change(folder, "two", **needs)
     change(folder, "hang", **{"tests/waits.sh": "sleep 600"})
     model.script = lambda prompt: steps(
-        shell(f"cat ~/packages node_modules/app/*; echo yes > src/{named(prompt)}"), "Added it."
+        shell(f"cat ~/packages; echo yes > src/{named(prompt)}"), "Added it."
     )(prompt)
     # Only with a network can it fetch a package.
     prepare = (
-        'mkdir -p built node_modules/app; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
+        'mkdir -p built; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
     )
-    prepare += """; test "$npm_config_before" || echo '{"version": "1.10.0"}' > node_modules/app/package.json"""
 
     result = shell_trial(retinue, folder, "true", prepare=prepare, more=["--test-minutes", "0.05"])
 
     assert [task["title"] for task in result["details"]] == ["Add one", "Add back", "Add two"]
     assert (result["candidates"][0]["solved"], result["skipped"]["too slow"]) == (3, 1)
-    assert not re.search(r"novelty|1\.10\.0", str([prompt.said("tool") for prompt in model.prompts]))
+    assert "novelty" not in json.dumps([prompt.body for prompt in model.prompts])
+
+
+def test_a_later_release_among_the_dependencies_is_kept_from_candidates(retinue, model, tmp_path):
+    files = {"package.json": '{"name": "app", "version": "1.9.0"}', "src/old": "", "tests/old.sh": "true"}
+    change(folder := make_repository(tmp_path / "app", files), "one")
+    model.script = steps(shell("cat node_modules/app/*; echo yes > src/one"), "Added it.")
+    prepare = 'mkdir -p node_modules/app; test "$npm_config_before" && v=1.8.0 || v=1.10.0; '
+    prepare += """printf '{"version": "%s"}' $v > node_modules/app/package.json"""
+
+    result = shell_trial(retinue, folder, "true", prepare=prepare)
+
+    assert (result["candidates"][0]["solved"], "1.8.0" in model.prompts[-1].said("tool")[0]) == (1, True)
 
 
 def test_a_team_and_a_bare_agent_on_a_saved_set_across_a_kill(retinue, model, project, gate):

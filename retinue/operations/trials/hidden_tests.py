@@ -116,7 +116,7 @@ async def prove(runtime: Runtime, trial: Trial, task: Task) -> tuple[Task | Skip
         return "submodule", ""
     proved, output = await _on_the_shared_install_or_its_own(trial, suite)
     if not (isinstance(proved, Task) and await replace(suite, task=proved).has_later_release()):
-        return proved, output
+        return "later release" if task.packages_of and proved == "no install" else proved, output
     if task.packages_of:
         return "later release", ""
     # The change may need a package that is newer than its base.
