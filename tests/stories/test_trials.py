@@ -226,13 +226,9 @@ def test_a_stale_build_a_new_dependency_and_a_hang_give_no_wrong_result(retinue,
     needs = {"requirements.txt": "novelty\n", "tests/needs.sh": "grep -q novelty ~/packages; test $UV_OFFLINE"}
     change(folder, "two", **needs)
     change(folder, "hang", **{"tests/waits.sh": "sleep 600"})
-    model.script = lambda prompt: steps(
-        shell(f"cat ~/packages; echo yes > src/{named(prompt)}"), "Added it."
-    )(prompt)
+    model.script = lambda prompt: steps(shell(f"cat ~/packages; echo yes > src/{named(prompt)}"), "Added it.")(prompt)
     # Only with a network can it fetch a package.
-    prepare = (
-        'mkdir -p built; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
-    )
+    prepare = 'mkdir -p built; cp src/* built; test "$UV_OFFLINE" || cat requirements.txt >> ~/packages'
 
     result = shell_trial(retinue, folder, "true", prepare=prepare, more=["--test-minutes", "0.05"])
 
