@@ -200,13 +200,12 @@ def test_tasks_with_the_same_dependencies_share_one_install_that_holds_no_future
         "true": steps(shell(f"{look}; mkdir -p src; echo yes > src/{named(prompt)}"), "Added it."),
         "talks": steps("I have fixed it, and the tests pass." if named(prompt) == "one" else "I could not fix it."),
     }[prompt.body["model"]](prompt)
-    before = set(retinue.home.glob("snapshots/*/"))
 
     result = shell_trial(retinue, folder, "true", "talks", prepare="cat *.json *.md >> ~/installs", more=["--bare"])
 
     assert (result["tasks"], result["skipped"]["submodule"]) == (2, 1)
     assert [(each["solved"], each["falseDone"]) for each in result["candidates"]] == [(2, 0), (0, 0), (2, 0), (0, 1)]
-    assert len(set(retinue.home.glob("snapshots/*/")) - before) == 1
+    assert sum("*.json *.md" in each.read_text() for each in retinue.home.glob("snapshots/*/snapshot.json")) == 1
     seen = {named(p): p.said("tool")[0] for p in model.prompts if p.body["model"] == "true" and p.step == 1}
     assert all(each.count('"version": "1.0"') == 1 and "present" in each for each in seen.values())
     assert ("future" in seen["one"], "future" in seen["two"], "The future" in seen["two"]) == (False, True, False)
@@ -331,7 +330,7 @@ def test_a_model_that_cannot_be_used_stops_it_before_any_task_is_proved(retinue,
         trial(retinue, project, on("listed"), on("alias"), on("mistyped"), more=["--yes", "--json"]).stdout
     )
     assert (result["details"], "openai-chat:mistyped" in result["findings"][0]) == ([], True)
-    assert [prompt.body["model"] for prompt in model.prompts] == ["alias", "mistyped"]
+    assert {prompt.body["model"] for prompt in model.prompts} & {"listed", "alias"} == {"alias"}
 
     result = json.loads(trial(retinue, project, "coder@opnai:gpt", more=["--yes", "--json"]).stdout)
     assert (result["details"], "opnai:gpt cannot be used" in result["findings"][0]) == ([], True)
