@@ -214,7 +214,7 @@ def test_prepares_output_and_a_reply_show_before_they_end(retinue, model, reposi
     )
     replies = steps(shell("true"), Slow(["First **this**.\nThen", shell("true")], lambda: gate.hold(None)), "Made.")
     model.script = lambda prompt: replies(prompt) if prompt.body["model"] == "talker" else Refusal(401, "Not here")
-    printed = retinue.home.with_suffix(".printed")
+    printed, others = retinue.home.with_suffix(".printed"), set(retinue.home.glob("snapshots/*/"))
     with printed.open("w") as terminal:
         waiting = retinue.spawn("ask", "Talk", "--to", "coder", "--wait", stdout=subprocess.DEVNULL, stderr=terminal)
     try:
@@ -224,8 +224,9 @@ def test_prepares_output_and_a_reply_show_before_they_end(retinue, model, reposi
         expect(page.locator(".output pre")).to_contain_text("fetching wheels")
         eventually(lambda: "│ fetching wheels" in printed.read_text(), printed.read_text)
         # It runs in a snapshot's sandbox, and not the Ticket's.
-        for folder in retinue.home.glob("snapshots/**/tmp"):
-            (folder / "seen").touch()
+        for snapshot in set(retinue.home.glob("snapshots/*/")) - others:
+            for folder in snapshot.glob("**/tmp"):
+                (folder / "seen").touch()
 
         expect(page.locator(".now strong")).to_have_text("this")
         eventually(lambda: "> First **this**." in printed.read_text(), printed.read_text)

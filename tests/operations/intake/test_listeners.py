@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
+from retinue.adapters.channels.dingtalk import stream
 from retinue.adapters.config import Home
 from retinue.adapters.store.schema import channels
 from retinue.domain.signals import WorkflowRef
@@ -39,6 +40,8 @@ async def test_reconnecting_never_gives_up(tmp_path, monkeypatch):
 
 async def test_the_owners_hear_of_every_gap_and_of_a_run_of_them_in_one_message(tmp_path, monkeypatch):
     monkeypatch.setattr(listeners, "LEASE_SECONDS", 0)  # Every ping is recorded.
+    ping = stream._ping
+    monkeypatch.setattr(stream, "_ping", lambda socket, _: ping(socket, 60))  # A late pong would be one more gap.
     runtime, owner = Runtime(home := Home(tmp_path)), f"dingtalk:{USER}"
 
     async def until(look):

@@ -199,9 +199,9 @@ async def test_reconnecting_with_the_allowance_spent_costs_no_call_and_holds_up_
     async with opened(feishu, syncChat=GROUP) as channel:
         for text in "first", "second", "third":
             async with listening(channel, inlet):
+                await until(lambda: inlet.rosters, "the members")  # A message before that has them read again.
                 feishu.say(text)
                 await inlet.hears(text)
-                await until(lambda: inlet.rosters, "the members")
             inlet.stored["allowance"] = "9999999999"
     assert [len(feishu.calls(method)) for method in ("endpoint", "bot", "chats", "members")] == [3, 1, 1, 1]
 
