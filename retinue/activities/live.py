@@ -1,4 +1,4 @@
-"""A step's live text. It is stored at most once a second, and for a turn in the write that renews its lease."""
+"""A step's live text. It is stored at most once a second, and for a turn in the write that counts its time."""
 
 from retinue.adapters.store import Transaction
 from retinue.domain.live import MAX_AT_ONCE, Live
