@@ -15,7 +15,7 @@ from retinue.adapters.store.locks import Kind
 from tests.installation import ENDED, make_repository, write
 
 JOBS, STEPS, THINKING_SECONDS = 10, 30, 10
-POLL_SECONDS = 0.002
+POLL_SECONDS = 0.004
 # One that is only waited for already stops those who come after it.
 LOCKS = f"""
     SELECT coalesce(bool_or(objsubid = 1), false), coalesce(bool_or(classid = {Kind.POSITION:d}), false),
@@ -25,8 +25,9 @@ LOCKS = f"""
 
 
 async def measure() -> list[Figure]:
-    with programs() as both:
-        (everything, position), (before, _) = map(_held, both)
+    # Both mostly wait for the model, so they run at once.
+    with programs() as both, ThreadPoolExecutor() as threads:
+        (everything, position), (before, _) = threads.map(_held, both)
     return [
         Figure("A coding job stops every other writer", everything, BASELINE, before, "ms", at_most=1 / 40),
         Figure("It holds its position's lock", position, unit="ms"),
