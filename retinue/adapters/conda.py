@@ -1,5 +1,6 @@
 """Installing a package from conda-forge. It imports rattler, which is large, and needed on a first run only."""
 
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
@@ -33,8 +34,9 @@ def _client() -> Iterator[rattler.Client | None]:
         yield None
         return
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=Proxy(["*"], proxies).serve, args=[listener], daemon=True).start()
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        login = f"retinue:{secrets.token_hex()}"
+        threading.Thread(target=Proxy(["*"], proxies, login).serve, args=[listener], daemon=True).start()
+        url = f"http://{login}@127.0.0.1:{listener.getsockname()[1]}"
         try:
             yield rattler.Client.from_config(rattler.Config.from_toml(f'[proxy-config]\nhttp="{url}"\nhttps="{url}"'))
         finally:

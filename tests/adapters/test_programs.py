@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import tarfile
 import threading
@@ -12,6 +13,7 @@ import pytest
 
 from retinue.adapters import conda, programs
 from retinue.adapters.programs import ensure_sandbox, ensure_temporal
+from retinue.adapters.sandbox.proxy import Proxy
 from retinue.domain.errors import Blocked
 from tests.standins.socks import Socks
 
@@ -78,6 +80,14 @@ async def test_a_package_is_downloaded_through_a_socks_proxy(tmp_path, monkeypat
         await conda.install("tool", tmp_path / "prefix", tmp_path / "downloads")
         index.shutdown()
     assert (tmp_path / "prefix/tool").read_text() == "here"
+
+
+def test_the_proxy_for_a_download_serves_nobody_else():
+    with Socks() as socks, socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=Proxy(["*"], {"all": socks.url}, "a:b").serve, args=[listener], daemon=True).start()
+        with socket.create_connection(listener.getsockname()) as stranger:
+            stranger.sendall(b"CONNECT index.test:1 HTTP/1.1\r\n\r\n")
+            assert b"private" in stranger.makefile("rb").read()
 
 
 async def test_the_sandbox_programs_are_installed_only_once():

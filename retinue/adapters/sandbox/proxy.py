@@ -24,8 +24,12 @@ def listed(host: str, patterns: Iterable[str]) -> bool:
 
 
 class Proxy:
-    def __init__(self, domains: Sequence[str], upstream: Mapping[str, str]) -> None:
-        """`upstream` is the machine's own proxies, as `proxy_for` takes them."""
+    def __init__(self, domains: Sequence[str], upstream: Mapping[str, str], login: str = "") -> None:
+        """`upstream` is the machine's own proxies, as `proxy_for` takes them.
+
+        `login` is the `USER:PASSWORD` that clients must give, for a proxy that the machine's other users can reach.
+        """
+        self._login = base64.b64encode(login.encode())
         self._domains = domains
         self._upstream = upstream
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -56,6 +60,8 @@ class Proxy:
         """Read the request's head, connect, and pass on whatever the server needs to hear of it."""
         head, rest = _head(client)
         line, _, headers = head.partition(b"\r\n")
+        if self._login not in headers:
+            raise PermissionError("This proxy is private.")
         method, target, version = line.decode("ascii").split()
         tunnel = method == "CONNECT"
         url = urlsplit(f"https://{target}" if tunnel else target)
