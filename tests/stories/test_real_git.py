@@ -174,6 +174,15 @@ def test_the_checkout_holds_nothing_of_retinues(retinue, model, repository):
     assert listing.split() == [".git", "calc.py", "test_calc.py", "[exit", "code", "0]"]
 
 
+def test_many_branches_cost_a_workspace_no_file_each(retinue, model, repository):
+    wanted = "".join(f"create refs/heads/topic-{number} main\n" for number in range(300))
+    subprocess.run(["git", "update-ref", "--stdin"], input=wanted, text=True, cwd=repository, check=True)
+    count = "echo branches=$(git branch -r | grep -c topic-) files=$(find .git -name 'topic-*' | wc -l)"
+    model.script = steps([FIX, shell(count)], "Fixed.")
+    retinue.ended(retinue.ask(repo=str(repository)))
+    assert "branches=300 files=0" in model.prompts[1].said("tool")[-1]
+
+
 def test_a_long_command_is_left_running_and_can_be_stopped(retinue, model):
     def script(prompt):
         if prompt.step == 0:

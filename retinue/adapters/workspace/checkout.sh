@@ -102,9 +102,12 @@ point() {
 }
 
 learn_branches() { # BRANCH BASE BASE_TIP
-    git fetch --quiet --prune --force --update-shallow --no-auto-gc --no-recurse-submodules --no-write-fetch-head \
+    # With no log and then packed, since each of a thousand branches would otherwise leave two files.
+    git -c core.logAllRefUpdates=false \
+        fetch --quiet --prune --force --update-shallow --no-auto-gc --no-recurse-submodules --no-write-fetch-head \
         "$SOURCE" '+refs/heads/*:refs/remotes/origin/*' '+refs/upstream/*:refs/remotes/upstream/*' \
         '+refs/tags/*:refs/tags/*' || return
+    git pack-refs --all || true
     [ -n "$2" ] || return 0
     git update-ref "refs/remotes/origin/$2" "$3" &&
         git symbolic-ref refs/remotes/origin/HEAD "refs/remotes/origin/$2" &&
