@@ -208,7 +208,7 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
         positions=[
             *(agent(id, "orchestrator") for id in ("head", "foreman")),
             agent("coder", "absent", teamId="web"),
-            person("designer", people.other, teamId="web"),
+            person("engraver", people.other, teamId="web"),
             agent("analyst", teamId="data"),
             agent("lodger", teamId="data", restricted=True),
         ],
@@ -251,7 +251,7 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
     expect(page.locator("#stuck")).to_contain_text(re.compile(r"coder Mend the checkout\s+Blocked"))
     for query, found in (
         ("shop fr", "Shop front"),
-        ("dee", "designer · Dee"),
+        ("dee", "engraver · Dee"),
         ("analy", "Count the"),
         ("kout", "fragile"),
     ):
@@ -265,8 +265,8 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
     expect(dee.get_by_role("button", name="Menu")).to_be_in_viewport()
     dee.get_by_role("button", name="Menu").tap()
     dee.get_by_role("link", name="Organisation").tap()
-    expect(dee.locator(".seat b")).to_have_text(["head", "foreman", "coder", "designer"])
-    expect(dee.locator(".seat[title=designer]")).to_contain_text("Dee")
+    expect(dee.locator(".seat b")).to_have_text(["head", "foreman", "coder", "engraver"])
+    expect(dee.locator(".seat[title=engraver]")).to_contain_text("Dee")
     assert dee.locator("#stuck, .load").count() == 0
     dee.goto("memory?q=frida")
     expect(dee.locator(".entry button")).to_have_count(0)
