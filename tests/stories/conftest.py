@@ -1,4 +1,7 @@
-"""Stories run on one real Retinue per test process: Temporal, SQLite, the sandbox, git and the Telegram SDK."""
+"""Stories run on a real Retinue: Temporal, SQLite, the sandbox, git and the Telegram SDK.
+
+Each file has its own, since which files a process has run before differs from run to run.
+"""
 
 import itertools
 import threading
@@ -27,13 +30,13 @@ def model():
         yield model
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def telegram():
     with TelegramStandIn() as telegram:
         yield telegram
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def installation(tmp_path_factory, model, telegram):
     running = Installation(tmp_path_factory.mktemp("shared") / "home", **model.environment)
     running.connect(telegram)
