@@ -3,8 +3,6 @@
 An operation may read and then write without a race: on SQLite writers take turns, and on PostgreSQL they take `locks`.
 """
 
-import fcntl
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from retinue.adapters.config import Home
+from retinue.adapters.folder_lock import locked
 from retinue.adapters.store.locks import INSTALLATION, AdvisoryLocks, Locks, RunAlone
 from retinue.adapters.store.schema import REVISION
 from retinue.adapters.store.transaction import Transaction
@@ -183,7 +182,7 @@ def _tune_postgresql(connection: Any, _: Any) -> None:
 def _tune_sqlite(connection: Any, _: Any) -> None:
     if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
         # Of two processes that set up a new file at once, SQLite would turn one away without waiting.
-        with _locked(Path(connection.execute("PRAGMA database_list").fetchone()[2]).parent):
+        with locked(Path(connection.execute("PRAGMA database_list").fetchone()[2]).parent, wait=True):
             # Only a new file can take this, and on any other it would wait for the writer.
             if connection.execute("PRAGMA page_count").fetchone() == (0,):
                 connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
@@ -191,13 +190,3 @@ def _tune_sqlite(connection: Any, _: Any) -> None:
     connection.execute("PRAGMA journal_size_limit=8000000")
     # A platform is told that a message is stored as soon as its commit returns.
     connection.execute("PRAGMA synchronous=FULL")
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

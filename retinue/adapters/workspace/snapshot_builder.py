@@ -1,7 +1,6 @@
 """Finding the snapshot that a project needs, or making it."""
 
 import asyncio
-import fcntl
 import os
 import re
 import stat
@@ -13,6 +12,7 @@ from subprocess import PIPE
 
 from filelock import AsyncFileLock
 
+from retinue.adapters.folder_lock import locked
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
@@ -117,7 +117,7 @@ async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapsho
     )
     try:
         folder.mkdir(parents=True)
-        held.enter_context(snapshots.locked(folder, fcntl.LOCK_SH))
+        held.enter_context(locked(folder, shared=True))
         if seed:
             await copy_tree(seed.files, folder / "box")
         inside = project.confine(replace(policy, folder=folder, readable={}, offline=False))

@@ -5,18 +5,18 @@ folder, so the lock tells a crash's leftovers from work under way, and nothing i
 """
 
 import asyncio
-import fcntl
 import hashlib
 import json
 import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
+from retinue.adapters.folder_lock import locked
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.workspace.commands import read_preparation, write_record
 from retinue.adapters.workspace.project import Project
@@ -60,7 +60,7 @@ class Snapshot:
     def hold(self, stack: ExitStack) -> bool:
         """Keep the snapshot from eviction until the stack closes. False if it has gone."""
         try:
-            stack.enter_context(locked(self.folder, fcntl.LOCK_SH))
+            stack.enter_context(locked(self.folder, shared=True))
             os.utime(self.folder / RECORD)
         except OSError:
             return False
@@ -116,23 +116,12 @@ def evict(root: Path, gb: float, unused_since: float = 0) -> None:
     latest = {folder.name.rpartition("-")[0]: folder for _, _, folder in sorted(used)}.values()
     for last_used, size, folder in sorted(used):
         superseded = last_used < unused_since and folder not in latest
-        with suppress(OSError), locked(folder, fcntl.LOCK_EX):
+        with suppress(OSError), locked(folder):
             # The snapshot may have been finished since it was listed.
             if (over > 0 or superseded) if last_used else not Snapshot.at(folder):
                 (folder / RECORD).unlink(missing_ok=True)
                 remove_tree(folder)
                 over -= size
-
-
-@contextmanager
-def locked(folder: Path, kind: int) -> Iterator[None]:
-    """Lock a folder, shared or exclusive. Raises `OSError` if someone holds a conflicting lock."""
-    descriptor = os.open(folder, os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _survey(root: Path) -> tuple[int, str]:
