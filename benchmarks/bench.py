@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from retinue.adapters.scripted_model import Prompt, Reply, ScriptedModel
-from tests.installation import Installation, agent, person
+from tests.installation import RETINUE, Installation, agent, person
 from tests.standins.telegram import TelegramStandIn
 
 ANSWER = "Forty-two."
@@ -77,13 +77,16 @@ class Bench:
 
 
 @asynccontextmanager
-async def bench(script: Callable[[Prompt], Reply] = lambda _: ANSWER, database: str = "") -> AsyncIterator[Bench]:
+async def bench(
+    script: Callable[[Prompt], Reply] = lambda _: ANSWER, database: str = "", program: list = RETINUE
+) -> AsyncIterator[Bench]:
     with (
         tempfile.TemporaryDirectory() as folder,
         TelegramStandIn(rate_limit=False) as telegram,
         ScriptedModel(script) as model,
     ):
         retinue = Installation(Path(folder, "home"), TELEGRAM_BOT_TOKEN=telegram.token, **model.environment)
+        retinue.program = program
         settings = "worker: {maxTurns: 50}\n" + ("database: {urlEnv: DATABASE_URL}\n" if database else "")
         (retinue.home / "retinue.yml").write_text(settings)
         retinue.environment["DATABASE_URL"] = database
