@@ -57,7 +57,7 @@ def fill(runtime: Runtime, size: int) -> str:
             tx.triggers.decide(id, Decision("accept", "asked for by the operator", id), 1)
             for event in events:
                 tx.events.add(id, event.but(ticket=id, at=at))
-            tx.ledger.now = at.timestamp()
+            tx.ledger.locks.now = at
             tx.ledger.record([id], copy.position, "model", Usage(tokens=9000, usd=0.03))
     return last.id
 

@@ -53,17 +53,17 @@ class StoredJournal:
 
         if not self.records_calls:
             await self.save_files()
-        await self.lease.write(store)
+        await self.lease.write_own(store)
         if self.worker.ending:
             raise Interrupted(nothing)
 
     async def record(self, call: str, result: str | None) -> None:
         if result is not None:
             await self.save_files()
-        await self.lease.write(lambda tx: tx.calls.put(self.lease.ticket.id, call, result))
+        await self.lease.write_own(lambda tx: tx.calls.put(self.lease.ticket.id, call, result))
 
     async def forget(self, call: str) -> None:
-        await self.lease.write(lambda tx: tx.calls.forget(self.lease.ticket.id, call))
+        await self.lease.write_own(lambda tx: tx.calls.forget(self.lease.ticket.id, call))
 
     async def _reading(self, seq: int, entry: Input) -> Reading:
         if not entry.attachments:

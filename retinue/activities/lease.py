@@ -1,5 +1,7 @@
 """A turn's lease. Every write checks it first, so a turn that has lost it can change nothing."""
 
+from collections.abc import Callable
+
 from retinue.adapters.store import Transaction
 from retinue.domain.ticket import Ticket
 from retinue.operations.runtime import Arguments, Operation, Result, Runtime
@@ -17,5 +19,14 @@ class Lease:
         def fenced(tx: Transaction) -> Result:
             tx.slots.fence(self.ticket.id, self.token)
             return operation(tx, *args, **kwargs)
+
+        return await self.runtime.write(fenced)
+
+    async def write_own(self, operation: Callable[[Transaction], Result]) -> Result:
+        """Write only to the turn's own rows: its conversation, clock and live text. No other writer holds that up."""
+
+        def fenced(tx: Transaction) -> Result:
+            tx.as_turn(self.ticket.id, self.token)
+            return operation(tx)
 
         return await self.runtime.write(fenced)

@@ -86,7 +86,7 @@ class RunningTurn:
             self.live.store(tx)
             return tx.slots.ran(id), tx.org.position(self._ticket.position)
 
-        ran, position = await self._lease.write(count)
+        ran, position = await self._lease.write_own(count)
         if self._occupant and (position is None or position.occupant != self._occupant):
             self._replaced = True
             raise Interrupted(human_tasks.start_over)
@@ -255,15 +255,15 @@ class RunningTurn:
     async def _run_remote_act(self, act: RemoteAct, call: str) -> str:
         id, runtime = self._ticket.id, self._lease.runtime
         if act.writes:
-            await self._lease.write(lambda tx: tx.calls.put(id, call, None))
+            await self._lease.write_own(lambda tx: tx.calls.put(id, call, None))
         try:
             result = as_json(
                 await act.run(runtime, await runtime.read(lambda tx: Caller.of_ticket(tx.org, self._ticket)))
             )
         except RetinueError:
-            await self._lease.write(lambda tx: tx.calls.forget(id, call))
+            await self._lease.write_own(lambda tx: tx.calls.forget(id, call))
             raise
-        await self._lease.write(lambda tx: tx.calls.put(id, call, json.dumps(result)))
+        await self._lease.write_own(lambda tx: tx.calls.put(id, call, json.dumps(result)))
         return result
 
 

@@ -8,10 +8,15 @@ from functools import partial
 
 import pytest
 
+from retinue.activities.journal import StoredJournal
+from retinue.activities.lease import Lease
+from retinue.activities.turn import RunningTurn
+from retinue.activities.worker_state import WorkerState
 from retinue.adapters.channels.base import OutOfReach
 from retinue.adapters.store import Store, locks
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.chat import Address, Trigger
+from retinue.domain.live import Live
 from retinue.domain.report import Report
 from retinue.domain.usage import OverBudget, Usage, day_account
 from retinue.operations.intake import evaluate, receive
@@ -28,6 +33,11 @@ DONE = partial(steps.end_turn, report=Report(state="answered", summary="Forty-tw
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
 
+def waiting(desk):
+    with desk.store.engine.connect() as connection:
+        return connection.exec_driver_sql(WAITING).scalar()
+
+
 def overlap(desk, first, second):
     """Returns whether the second had to wait, and both results."""
     another_worker = Store(desk.store.home)
@@ -39,16 +49,12 @@ def overlap(desk, first, second):
         assert may_commit.wait(120)
         return result
 
-    def waiting():
-        with desk.store.engine.connect() as connection:
-            return connection.exec_driver_sql(WAITING).scalar()
-
     with ThreadPoolExecutor(2) as threads:
         try:
             one = threads.submit(desk.do, hold)
             eventually(lambda: worked.is_set() or (one.done() and one.result()))
             other = threads.submit(another_worker.change, second)
-            eventually(lambda: other.done() or waiting())
+            eventually(lambda: other.done() or waiting(desk))
             waited = not other.done()
         finally:
             may_commit.set()
@@ -65,14 +71,28 @@ def running(desk, user=1):
 
 
 def step(ticket, lease="lease"):
+    """A turn's write that needs its tree."""
+
     def store(tx):
         tx.slots.fence(ticket.id, lease)
-        tx.slots.add_time(ticket.id, 1)
-        tx.checkpoints.add(ticket.id, "[]", whole=False)
-        tx.calls.put(ticket.id, "call", None)
-        log(tx, ticket, "tool", "ls")
+        write_checkpoint(tx, ticket)
 
     return store
+
+
+def own_step(ticket):
+    def store(tx):
+        tx.as_turn(ticket.id, "lease")
+        write_checkpoint(tx, ticket)
+
+    return store
+
+
+def write_checkpoint(tx, ticket):
+    tx.slots.add_time(ticket.id, 1)
+    tx.checkpoints.add(ticket.id, "[]", whole=False)
+    tx.calls.put(ticket.id, "call", None)
+    log(tx, ticket, "tool", "ls")
 
 
 def message(text, user, id="message"):
@@ -125,16 +145,77 @@ def test_a_message_that_arrives_during_the_ending_wakes_the_ticket(desk, through
     assert desk.look(ticket.id) == "turn"
 
 
-def test_a_turn_that_is_being_replaced_stores_nothing(desk):
+@pytest.mark.parametrize("write", [step, own_step])
+def test_a_turn_that_is_being_replaced_stores_nothing(desk, write):
     ticket = running(desk)
     with pytest.raises(Superseded):
-        overlap(desk, lambda tx: steps.begin_turn(tx, ticket.id, "another", "worker"), step(ticket))
+        overlap(desk, lambda tx: steps.begin_turn(tx, ticket.id, "another", "worker"), write(ticket))
 
 
-def test_checkpoints_are_numbered_in_turn(desk):
+def test_a_turn_is_replaced_only_after_the_checkpoint_that_it_is_writing(desk):
     ticket = running(desk)
-    overlap(desk, *[lambda tx: tx.checkpoints.add(ticket.id, "[]", whole=False)] * 2)
+
+    def fenced(tx):
+        tx.as_turn(ticket.id, "lease")
+
+    assert overlap(desk, fenced, lambda tx: tx.slots.take(ticket.id, "another"))[0]
+
+
+@pytest.mark.parametrize("other", [step, own_step])
+def test_checkpoints_are_numbered_in_turn(desk, other):
+    ticket = running(desk)
+    overlap(desk, own_step(ticket), other(ticket))
     assert desk.do(lambda tx: tx.checkpoints.current(ticket.id)) == ["[]", "[]"]
+
+
+@pytest.mark.parametrize("holder", ["its tree", "the installation"])
+async def test_a_turn_stores_its_steps_and_its_time_whatever_else_is_locked(desk, holder):
+    ticket, runtime = running(desk), Runtime(desk.store.home)
+    lease, worker = Lease(runtime, ticket, "lease"), WorkerState(runtime.home, ())
+    turn = RunningTurn(lease, worker)
+    journal = StoredJournal(lease, None, worker, None, True, turn.live)
+
+    async def work():
+        await journal.record("call", None)
+        await journal.checkpoint("[]", whole=False, read=[0], doing=["ls"])
+        turn.live.show(Live(key="said", kind="said", text="Looking"))
+        await turn.poll()
+
+    def hold(tx):
+        tx.tickets.get(ticket.id) if holder == "its tree" else tx.tickets.open_ids()
+        asyncio.run_coroutine_threadsafe(work(), loop).result(60)
+
+    loop = asyncio.get_running_loop()
+    await asyncio.to_thread(desk.do, hold)
+    await runtime.close()
+    assert desk.do(lambda tx: (tx.checkpoints.current(ticket.id), tx.slots.live(ticket.id)[0].text)) == (
+        ["[]"],
+        "Looking",
+    )
+
+
+def test_a_turn_that_needs_more_than_its_row_runs_alone(desk):
+    ticket, other = running(desk), running(desk, user=2)
+
+    def more(tx):
+        own_step(ticket)(tx)
+        tx.tickets.get(ticket.id)
+
+    assert overlap(desk, step(other), more)[0]
+    assert desk.do(lambda tx: tx.checkpoints.current(ticket.id)) == ["[]"]
+
+
+def test_a_writer_that_waits_to_read_the_team_keeps_no_other_from_it(desk, monkeypatch):
+    monkeypatch.setattr(locks, "WAIT_SECONDS", 120)
+
+    def read_team(store):
+        with store.read() as tx:
+            return tx.org
+
+    with ThreadPoolExecutor(2) as threads, desk.store.write():
+        threads.submit(desk.do, lambda tx: tx.org)
+        eventually(lambda: waiting(desk))
+        assert threads.submit(read_team, desk.store).result(10).position("coder")
 
 
 def test_a_slot_that_frees_as_a_ticket_queues_is_not_missed(desk):

@@ -2,7 +2,7 @@
 
 from sqlalchemy import bindparam, func, select
 
-from retinue.adapters.store.locks import in_tree
+from retinue.adapters.store.locks import in_tree, in_turn
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import bundles, calls, checkpoints
 
@@ -10,6 +10,7 @@ _mine = checkpoints.c.ticket == bindparam("ticket")
 _last = select(func.coalesce(func.max(checkpoints.c.seq), 0)).where(_mine)
 _last_whole = _last.where(checkpoints.c.whole).correlate(None).scalar_subquery()
 _current = select(checkpoints.c.data).where(_mine, checkpoints.c.seq >= _last_whole).order_by(checkpoints.c.seq)
+_calls = select(calls).filter_by(ticket=bindparam("ticket"))
 
 
 class Checkpoints(Rows):
@@ -18,7 +19,7 @@ class Checkpoints(Rows):
     Each checkpoint adds to it, or after a compaction holds all of it.
     """
 
-    @in_tree
+    @in_turn
     def add(self, ticket: str, data: str, *, whole: bool) -> None:
         last = self.sql.scalar(_last, {"ticket": ticket}) or 0
         self._insert(checkpoints, ticket=ticket, seq=last + 1, whole=whole, data=data)
@@ -34,20 +35,20 @@ class Calls(Rows):
     A call with no result has begun but not finished.
     """
 
-    @in_tree
+    @in_turn
     def put(self, ticket: str, call: str, result: str | None) -> None:
         if not self._set(calls, {"ticket": ticket, "call": call}, result=result):
             self._insert(calls, ticket=ticket, call=call, result=result)
 
     @in_tree
     def of(self, ticket: str) -> dict[str, str | None]:
-        return {row.call: row.result for row in self.sql.execute(select(calls).where(calls.c.ticket == ticket))}
+        return {row.call: row.result for row in self.sql.execute(_calls, {"ticket": ticket})}
 
-    @in_tree
+    @in_turn
     def forget(self, ticket: str, call: str) -> None:
         self._delete(calls, ticket=ticket, call=call)
 
-    @in_tree
+    @in_turn
     def clear(self, ticket: str) -> None:
         self._delete(calls, ticket=ticket)
 

@@ -75,26 +75,28 @@ class Store:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        """A transaction that is the only writer."""
+        """A transaction that is the only writer, but for running turns that write to their own rows."""
         with self._writer, self._begin(self._to_write) as connection:
             yield Transaction(connection, Locks(), self.home, self._orgs)
 
     def change(self, operation: Callable[[Transaction], Result]) -> Result:
         """Run an operation beside other writers. If it needs more than it can lock, undo it and run it alone."""
-        while self.engine.name == "postgresql":
+        alone = self.engine.name != "postgresql"
+        while True:
             try:
-                with self._begin(None) as connection:
-                    locks = AdvisoryLocks(connection, self._roots)
-                    return operation(Transaction(connection, locks, self.home, self._orgs))
+                with self.write() if alone else self._beside_others() as tx:
+                    return operation(tx)
             except RunAlone:
-                break
+                alone = True
             except DBAPIError as error:
-                if _code(error) == DEADLOCK:
-                    break
-                if _code(error) != LOCK_TIMEOUT:
+                if _code(error) not in (DEADLOCK, LOCK_TIMEOUT):
                     raise
-        with self.write() as tx:
-            return operation(tx)
+                alone |= _code(error) == DEADLOCK
+
+    @contextmanager
+    def _beside_others(self) -> Iterator[Transaction]:
+        with self._begin(None) as connection:
+            yield Transaction(connection, AdvisoryLocks(connection, self._roots), self.home, self._orgs)
 
     @contextmanager
     def _begin(self, statement: str | None) -> Iterator[Connection]:

@@ -1,6 +1,6 @@
 """Effects, and which Ticket each message in a chat belongs to."""
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import bindparam, select
 
 from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
@@ -17,7 +17,7 @@ _having = _data.filter_by(state=bindparam("state"), workflow=bindparam("workflow
 class Effects(Rows):
     @shared
     def add(self, effect: Effect) -> None:
-        self.locks.workflow(effect.performer.workflow)
+        self._lock(effect)
         columns = effect.model_dump(include={"key", "request", "state", "revision"})
         thread = effect.address.thread if effect.address else None
         self._insert(
@@ -30,7 +30,7 @@ class Effects(Rows):
 
         A frozen worker could otherwise make a sent message pending again.
         """
-        self.locks.workflow(effect.performer.workflow)
+        self._lock(effect)
         forgotten = effect.secret and effect.state != "pending"
         saved = effect.but(revision=effect.revision + 1, message=None if forgotten else effect.message)
         unchanged = {"key": effect.key, "revision": effect.revision}
@@ -40,7 +40,7 @@ class Effects(Rows):
 
     @shared
     def get(self, key: str) -> Effect | None:
-        return next(iter(self._locked(_keyed, key=key)), None)
+        return next(iter(self._locked(Effect, self._lock, _keyed, key=key)), None)
 
     @shared
     def having(self, state: str, workflow: str) -> list[Effect]:
@@ -57,14 +57,11 @@ class Effects(Rows):
 
     @shared
     def cards(self, request: str) -> list[Effect]:
-        found = self._locked(_data.where(effects.c.request == request))
+        found = self._locked(Effect, self._lock, _data.where(effects.c.request == request))
         return [effect for effect in found if effect.address and not effect.replaces]
 
-    def _locked(self, query: Select[str], **values: str) -> list[Effect]:
-        """Find Effects, and read them again once their workflows are locked."""
-        found = self._all(Effect, query, **values)
-        new = [self.locks.workflow(effect.performer.workflow) for effect in found]
-        return self._locked(query, **values) if any(new) else found
+    def _lock(self, effect: Effect) -> bool:
+        return self.locks.workflow(effect.performer.workflow)
 
 
 class Posts(Rows):

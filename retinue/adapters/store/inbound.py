@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, Select, bindparam, delete, select
 
-from retinue.adapters.store.locks import Locks, in_thread, in_tree, in_workflow, shared
+from retinue.adapters.store.locks import Locks, in_thread, in_tree, in_turn, in_workflow, shared, shared_or_in_turn
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import files, inputs, triggers, wakes
 from retinue.domain.assessment import Assessment, Decision
@@ -147,7 +147,7 @@ class Inputs(Rows):
     def add(self, ticket: str, entry: Input, *, read: bool = False) -> None:
         self._insert(inputs, ticket=ticket, kind=entry.kind, read=read, data=entry.model_dump_json())
 
-    @in_tree
+    @in_turn
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:
         rows = self.sql.execute(_unread, {"ticket": ticket, "kinds": kinds})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
@@ -168,9 +168,9 @@ class Inputs(Rows):
         entries = self._all(Input, select(inputs.c.data).where(inputs.c.ticket == ticket).order_by(inputs.c.seq))
         return {file: entry.address for entry in entries for file in entry.attachments}
 
-    @shared
+    @shared_or_in_turn
     def mark_read(self, seqs: Collection[int]) -> None:
-        """The caller holds their tree, having read them or checked its lease."""
+        """The caller has read them, or checked their Ticket's lease, and so holds their lock."""
         for seq in seqs:
             self._set(inputs, {"seq": seq}, read=True)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import func, or_, select
 
-from retinue.adapters.store.locks import shared
+from retinue.adapters.store.locks import shared, shared_or_in_turn
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import channels, cursors, repositories, switches, teams
 from retinue.domain.setup import Remembered
@@ -15,12 +15,12 @@ _version = select(func.max(teams.c.version))
 
 
 class Teams(Rows):
-    @shared
+    @shared_or_in_turn
     def version(self) -> int:
         """The version of team.yml that is in force; 0 before the first."""
         return self.sql.scalar(_version) or 0
 
-    @shared
+    @shared_or_in_turn
     def contents(self, version: int) -> tuple[str, dict[str, list[str]]]:
         row = self.sql.execute(select(teams.c.text, teams.c.members).filter_by(version=version)).first()
         return (row.text, row.members) if row else ("", {})

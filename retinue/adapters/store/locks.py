@@ -2,10 +2,12 @@
 
 Operations take no lock themselves. Each query locks what it is about before it runs, and locks last until the commit.
 A query that names no lock needs the whole installation, so a new one is slow before it is wrong.
+
+Most writes are a turn's checkpoints and its clock. Those lock only their Ticket's row, so nothing else holds them up.
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import wraps
@@ -50,6 +52,8 @@ class Locks:
 
     def __init__(self) -> None:
         self.now = datetime.now(UTC)
+        self.row_only = False
+        """Whether a turn has locked its Ticket's row and nothing before it. It may then wait for no other lock."""
 
     def share(self) -> None:
         """Keep out whoever needs the whole installation."""
@@ -61,7 +65,7 @@ class Locks:
         """Lock a Thread. Like the others, it returns whether the lock is new, and so what was read before is stale."""
         return False
 
-    def trees(self, found: Iterable[Ticket]) -> bool:
+    def tree(self, ticket: Ticket) -> bool:
         return False
 
     def tree_of(self, ticket: str) -> bool:
@@ -102,9 +106,8 @@ class AdvisoryLocks(Locks):
     def thread(self, name: str) -> bool:
         return self._take(Kind.THREAD, name)
 
-    def trees(self, found: Iterable[Ticket]) -> bool:
-        new = [self._take(Kind.TREE, self._remember(ticket.id, ticket.root)) for ticket in found]
-        return any(new)
+    def tree(self, ticket: Ticket) -> bool:
+        return self._take(Kind.TREE, self._remember(ticket.id, ticket.root))
 
     def tree_of(self, ticket: str) -> bool:
         if (root := self._roots.get(ticket)) is None:
@@ -134,6 +137,8 @@ class AdvisoryLocks(Locks):
         return True
 
     def _lock(self, *calls: str) -> None:
+        if self.row_only:
+            raise RunAlone
         limit = f"set_config('lock_timeout', '{WAIT_SECONDS}s', true)"
         first = () if self._sharing else (f"pg_advisory_xact_lock_shared({INSTALLATION})", limit)
         self._sql.exec_driver_sql(f"SELECT {', '.join((*first, *calls))}")
@@ -162,6 +167,9 @@ alone = _locking(lambda locks, _: locks.everything())
 shared = _locking(lambda locks, _: locks.share())
 """For a query that is one atomic statement, reads what only changes `alone`, or takes further locks itself."""
 in_thread = _locking(lambda locks, name: locks.thread(name))
-in_tree = _locking(lambda locks, ticket: locks.tree_of(ticket) if isinstance(ticket, str) else locks.trees([ticket]))
+in_tree = _locking(lambda locks, ticket: locks.tree_of(ticket) if isinstance(ticket, str) else locks.tree(ticket))
 in_position = _locking(lambda locks, name: locks.position(name))
 in_workflow = _locking(lambda locks, id: locks.workflow(id))
+in_turn = _locking(lambda locks, ticket: locks.row_only or locks.tree_of(ticket))
+"""As `in_tree`, but a turn that holds its Ticket's row needs no more. Whoever takes its lease waits for that row."""
+shared_or_in_turn = _locking(lambda locks, _: None if locks.row_only else locks.share())

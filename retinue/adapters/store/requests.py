@@ -1,5 +1,7 @@
 """Requests, and which Tickets wait on them."""
 
+from functools import partial
+
 from sqlalchemy import Connection, bindparam, exists, select
 
 from retinue.adapters.store.inboxes import Inboxes
@@ -11,6 +13,7 @@ from retinue.domain.request import Request, Wait
 from retinue.domain.subjects import Purpose
 
 _data = select(requests.c.data)
+_named = _data.filter_by(id=bindparam("id"))
 _waited_on = (
     select(requests.c.data, waits.c.call)
     .join(waits, waits.c.request == requests.c.id)
@@ -34,8 +37,8 @@ class Requests(Rows):
 
     @shared
     def get(self, id: str) -> Request:
-        if request := self._one(Request, requests, id=id):
-            return self.get(id) if _lock(self.locks, request) else request
+        if found := self._locked(Request, partial(_lock, self.locks), _named, id=id):
+            return found[0]
         raise Refused("REQUEST_NOT_FOUND", f"There is no request {id}; `retinue inbox` lists the open ones.")
 
     @shared

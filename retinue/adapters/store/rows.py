@@ -3,8 +3,8 @@
 Building a statement costs several times what running it does, so those that only match columns are built once.
 """
 
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
 from inspect import isfunction
 from typing import Any, TypeVar
@@ -46,12 +46,20 @@ class Rows:
             if isfunction(query) and not name.startswith("_") and not hasattr(query, "names_its_lock"):
                 setattr(cls, name, alone(query))
 
-    @cached_property
+    @property
     def now(self) -> float:
         return self.locks.now.timestamp()
 
     def _all(self, kind: type[Stored], query: Select[Any], **values: Any) -> list[Stored]:
         return [kind.model_validate_json(data) for data in self.sql.scalars(query, values)]
+
+    def _locked(
+        self, kind: type[Stored], lock: Callable[[Stored], bool], query: Select[Any], **values: Any
+    ) -> list[Stored]:
+        """Find rows whose locks are not known beforehand, and read them again once those are held."""
+        found = self._all(kind, query, **values)
+        new = [lock(each) for each in found]
+        return self._locked(kind, lock, query, **values) if any(new) else found
 
     def _first(self, kind: type[Stored], query: Select[Any]) -> Stored | None:
         return next(iter(self._all(kind, query.limit(1))), None)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, Select, bindparam, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, tuple_
 
-from retinue.adapters.store.locks import in_position, in_thread, in_tree, shared
+from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import events, ticket_terms, tickets
 from retinue.domain.config.team import TRIAL
@@ -47,6 +47,7 @@ _queued = (
     .order_by(tickets.c.changed_at, tickets.c.id)
     .limit(bindparam("limit"))
 )
+_leased = select(tickets.c.id).filter_by(id=bindparam("id"), lease=bindparam("lease")).with_for_update(key_share=True)
 _events_after = select(events.c.seq, events.c.root).where(
     (events.c.seq > bindparam("last")) | events.c.seq.in_(bindparam("skipped"))
 )
@@ -73,9 +74,14 @@ _live = TypeAdapter(list[Live], config=ConfigDict(defer_build=True))
 
 
 class Tickets(Rows):
+    _last: Ticket | None = None
+    """The one that was last read or saved. Operations ask for it again and again, and nobody else can change it."""
+
     @in_tree
     def find(self, id: str) -> Ticket | None:
-        return self._one(Ticket, tickets, id=id)
+        if self._last is None or self._last.id != id:
+            self._last = self._one(Ticket, tickets, id=id)
+        return self._last
 
     @in_tree
     def get(self, id: str) -> Ticket:
@@ -108,16 +114,18 @@ class Tickets(Rows):
     @in_tree
     def save(self, ticket: Ticket) -> Ticket:
         """Save a Ticket with its next revision. Raises `Superseded` if the stored revision has changed."""
-        saved = ticket.but(revision=ticket.revision + 1)
-        if not self._set(tickets, {"id": ticket.id, "revision": ticket.revision}, **self._columns(saved)):
-            raise Superseded(ticket.id)
-        return saved
+        return self._swap(ticket.revision, ticket.but(revision=ticket.revision + 1))
 
     @in_tree
     def amend(self, ticket: Ticket) -> None:
         """Save a Ticket under the revision that it has, so that the step under way is not superseded."""
-        if not self._set(tickets, {"id": ticket.id, "revision": ticket.revision}, **self._columns(ticket)):
+        self._swap(ticket.revision, ticket)
+
+    def _swap(self, revision: int, ticket: Ticket) -> Ticket:
+        if not self._set(tickets, {"id": ticket.id, "revision": revision}, **self._columns(ticket)):
             raise Superseded(ticket.id)
+        self._last = ticket
+        return ticket
 
     def _columns(self, ticket: Ticket) -> dict[str, object]:
         return {
@@ -159,13 +167,7 @@ class Tickets(Rows):
             self.locks.thread(thread)
         else:
             self.locks.everything()
-        return self._locked(query.where(tickets.c.thread == thread) if thread else query)
-
-    def _locked(self, query: Select[str]) -> list[Ticket]:
-        """Find Tickets whose trees are not known beforehand, and read them again once those are locked."""
-        while self.locks.trees(found := self._all(Ticket, query)):
-            pass
-        return found
+        return self._locked(Ticket, self.locks.tree, query.where(tickets.c.thread == thread) if thread else query)
 
     def has_any(self) -> bool:
         return self.sql.scalar(select(tickets.c.id).where(OF_THE_TEAM).limit(1)) is not None
@@ -174,11 +176,13 @@ class Tickets(Rows):
     def latest(self, thread: str, sender: str | None = None) -> Ticket | None:
         query = _data.where(tickets.c.thread == thread).order_by(*_newest_first)
         query = query.where(tickets.c.sender == sender) if sender else query
-        return next(iter(self._locked(query.limit(1))), None)
+        return next(iter(self._locked(Ticket, self.locks.tree, query.limit(1))), None)
 
     @in_thread
     def delivering_to(self, thread: str) -> list[Ticket]:
-        return self._locked(_data.where(tickets.c.pull_thread == thread).order_by(*_newest_first))
+        return self._locked(
+            Ticket, self.locks.tree, _data.where(tickets.c.pull_thread == thread).order_by(*_newest_first)
+        )
 
     def alive_on(self, channel: str, seconds: float) -> list[Ticket]:
         """The Tickets with a Thread on this channel that are open, or ended in the last `seconds`."""
@@ -276,20 +280,21 @@ class Slots(Rows):
     def take(self, ticket: str, lease: str) -> None:
         self._set(tickets, {"id": ticket}, lease=lease, live=None)
 
-    @in_tree
+    @in_turn
     def add_time(self, ticket: str, seconds: float) -> None:
-        self._update(tickets, tickets.c.id == ticket, ran_seconds=tickets.c.ran_seconds + seconds)
+        self._increase(tickets, {"id": ticket}, ran_seconds=seconds)
 
-    @in_tree
+    @in_turn
     def fence(self, ticket: str, lease: str) -> None:
-        if self._value(tickets.c.lease, id=ticket) != lease:
+        """Lock the Ticket's row, so that the lease cannot be taken before the commit. Raises if it has been."""
+        if self.sql.scalar(_leased, {"id": ticket, "lease": lease}) is None:
             raise Superseded(ticket)
 
     @in_tree
     def release(self, ticket: str) -> None:
         self._set(tickets, {"id": ticket}, lease=None, live=None)
 
-    @in_tree
+    @in_turn
     def show(self, ticket: str, live: Sequence[Live]) -> None:
         """Store a turn's live text. It goes when the lease does."""
         self._set(tickets, {"id": ticket}, live=_live.dump_json(list(live)).decode() if live else None)
@@ -298,7 +303,7 @@ class Slots(Rows):
     def live(self, ticket: str) -> list[Live]:
         return _live.validate_json(self._value(tickets.c.live, id=ticket) or "[]")
 
-    @in_tree
+    @in_turn
     def ran(self, ticket: str) -> float:
         """Seconds that turns have run in this attempt."""
         return float(self._value(tickets.c.ran_seconds, id=ticket) or 0)
@@ -317,7 +322,7 @@ class Bookmark(NamedTuple):
 
 
 class Events(Rows):
-    @in_tree
+    @in_turn
     def add(self, root: str, event: Event) -> None:
         self._insert(events, root=root, ticket=event.ticket, kind=event.kind, data=event.model_dump_json())
 

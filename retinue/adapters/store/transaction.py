@@ -1,7 +1,6 @@
 """One consistent view of the store, at one moment."""
 
 from datetime import datetime
-from functools import cached_property
 from itertools import chain
 
 from sqlalchemy import Connection
@@ -36,7 +35,9 @@ class Transaction:
     def __init__(self, connection: Connection, locks: Locks, home: Home, orgs: dict[int, Org]) -> None:
         self.home = home
         self._orgs = orgs
+        self._org: Org | None = None
         self._voice: Voice | None = None
+        self._now: datetime | None = None
         self._locks = locks
         self.teams = Teams(connection, locks)
         self.channels = Channels(connection, locks)
@@ -74,27 +75,37 @@ class Transaction:
         self.audit = Audit(connection, locks)
         self.wakes = Wakes(connection, locks)
 
-    @cached_property
+    @property
     def now(self) -> datetime:
         """Read on first use, so that a wait for the first lock is over."""
-        return self._locks.now
+        self._now = self._now or self._locks.now
+        return self._now
 
-    @cached_property
+    @property
     def org(self) -> Org:
-        """The organisation in force. Every process follows a new version at once."""
-        version = self.teams.version()
-        if (org := self._orgs.get(version)) is None:
-            org = self._orgs[version] = self._org(version)
-            self._orgs.pop(version - 1, None)
-        return org
+        """The organisation in force. Every process follows a new version at once.
+
+        It may wait for a lock, and Python 3.11's `cached_property` would have every other transaction wait with it.
+        """
+        if self._org is None:
+            self._org = self._orgs.get(version := self.teams.version())
+            if self._org is None:
+                self._org = self._orgs[version] = self._read_org(version)
+                self._orgs.pop(version - 1, None)
+        return self._org
+
+    def as_turn(self, ticket: str, lease: str) -> None:
+        """Begin a write to a turn's own rows. Checking the lease locks the Ticket's row, and nothing else is locked."""
+        self._locks.row_only = True
+        self.slots.fence(ticket, lease)
 
     def add_version(self, text: str, by: str, undoes_to: int, members: dict[str, list[str]]) -> int:
         version = self.teams.add(text, by, undoes_to, members)
         # Kept from other transactions, since this one may yet be rolled back and its number used again.
-        self.org = self._org(version)
+        self._org = self._read_org(version)
         return version
 
-    def _org(self, version: int) -> Org:
+    def _read_org(self, version: int) -> Org:
         text, members = self.teams.contents(version)
         return Org(read_team(text).require(), chain(*members.values()))
 

@@ -53,7 +53,7 @@ def test_the_solo_coder_gets_the_organisations_memory_until_it_is_forgotten(desk
 def test_the_room_and_the_command_total_the_same_period(desk, read):
     def spend(tx):
         for days, usd in (0, 1), (29, 2), (30, 40):
-            tx.ledger.now = (tx.now - timedelta(days=days)).timestamp()
+            tx.ledger.locks.now = tx.now - timedelta(days=days)
             tx.ledger.record([], "coder", "big", Usage(tokens=1000, usd=usd))
 
     desk.do(spend)
