@@ -11,6 +11,7 @@ from benchmarks.figures import HEAD
 NAMES = (
     "latency",
     "throughput",
+    "first_release",
     "locks",
     "fleet",
     "steps",

@@ -50,6 +50,14 @@ class Bench:
     async def reply(self, group: int | None = None) -> float:
         return (await self.request(group))[1]
 
+    async def run(self, *command: str | Path) -> float:
+        """The seconds that a command takes in this home, without the tests' guard, which every import would pay for."""
+        environment = {name: value for name, value in self.retinue.environment.items() if name != "PYTHONPATH"}
+        start = time.perf_counter()
+        process = await asyncio.create_subprocess_exec(*command, env=environment, stdout=subprocess.DEVNULL)
+        assert await process.wait() == 0
+        return time.perf_counter() - start
+
     def stored_bytes(self) -> int:
         with closing(sqlite3.connect(self.retinue.home / "retinue.db")) as database:
             return database.execute("SELECT sum(pgsize - unused) FROM dbstat").fetchone()[0]

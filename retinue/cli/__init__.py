@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -63,6 +64,8 @@ def main() -> None:
     # A command's time goes into imports, which leave no garbage. Collecting it would add a quarter.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Otherwise pydantic reads the entry points of every installed package, for plug-ins that Retinue has no use for.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     machine.settle()
     try:
         app()

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -26,55 +27,58 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 def typos(data: dict[str, Any]) -> Iterator[Fault]:
     """A fault for each typo in the data. No message quotes a value, which may be a misplaced secret."""
-    return _within({key: value for key, value in data.items() if not key.startswith("x-")}, (), "")
+    # In a large file most keys and many values repeat.
+    typo = cache(_typo)
+
+    def within(value: dict[str, Any] | list[Any], at: Location, key: str) -> Iterator[Fault]:
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            named = step if isinstance(step, str) else key
+            if step is named and (fault := typo(named, "channel" if key in ("channels", "admission") else "")):
+                yield fault._replace(at=(*at, step))
+            if isinstance(inner, dict | list):
+                yield from within(inner, (*at, step), named)
+            elif inner and (fault := typo(inner, named)):
+                yield fault._replace(at=(*at, step))
+
+    return within({key: value for key, value in data.items() if not key.startswith("x-")}, (), "")
 
 
-def _within(value: Any, at: Location, key: str) -> Iterator[Fault]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _typo(name, (*at, name), "channel" if key in ("channels", "admission") else "")
-            yield from _within(inner, (*at, name), name)
-    elif isinstance(value, list):
-        for index, inner in enumerate(value):
-            yield from _within(inner, (*at, index), key)
-    elif value:
-        yield from _typo(value, at, key)
-
-
-def _typo(text: str, at: Location, key: str) -> Iterator[Fault]:
+def _typo(text: str, key: str) -> Fault | None:
     if _CONTROL.search(text):
-        yield Fault(at, "A backslash in double quotes makes a control character here.", "Use single quotes.")
-    elif key in _PROSE:
-        return
-    elif found := _UNSEEN.search(text):
-        yield Fault(at, f"This holds an invisible character, {_named(found[0])}.", "Type it again instead of pasting.")
-    elif _CURLY.match(text):
-        yield Fault(at, "YAML takes curly quotes for part of the text.", 'Replace them with straight ones: ".')
-    elif key in _COMMANDS and _CURLY.search(text):
-        yield Fault(at, "A shell takes curly quotes for text.", "To quote, use straight ones.", warning=True)
-    elif _AMOUNT.search(key) and _GROUPED.fullmatch(text):
+        return Fault((), "A backslash in double quotes makes a control character here.", "Use single quotes.")
+    if key in _PROSE:
+        return None
+    if found := _UNSEEN.search(text):
+        return Fault((), f"This holds an invisible character, {_named(found[0])}.", "Type it again instead of pasting.")
+    if _CURLY.match(text):
+        return Fault((), "YAML takes curly quotes for part of the text.", 'Replace them with straight ones: ".')
+    if key in _COMMANDS and _CURLY.search(text):
+        return Fault((), "A shell takes curly quotes for text.", "To quote, use straight ones.", warning=True)
+    if _AMOUNT.search(key) and _GROUPED.fullmatch(text):
         whole, fraction = text.replace(".", ""), f"{float(text):g}"
         fraction += "0" if fraction == text else ""
-        yield Fault(at, "This point may mark thousands or a fraction.", f"Write {whole} or {fraction}.")
-    elif key in ("channel", "provider") and text != text.lower() and _is_provider(text.lower()):
-        yield Fault(at, "A provider's name is written in small letters.", f"Write {text.lower()}.")
-    elif key == "id" and len(text) > MAX_ID:  # Ids are keys of indexes, which PostgreSQL limits.
-        yield Fault(at, "This id is too long.", f"Shorten it to {MAX_ID} characters.")
-    elif key in _PLATFORM_IDS:
-        yield from _id_typo(text, at, key)
+        return Fault((), "This point may mark thousands or a fraction.", f"Write {whole} or {fraction}.")
+    if key in ("channel", "provider") and text != text.lower() and _is_provider(text.lower()):
+        return Fault((), "A provider's name is written in small letters.", f"Write {text.lower()}.")
+    if key == "id" and len(text) > MAX_ID:  # Ids are keys of indexes, which PostgreSQL limits.
+        return Fault((), "This id is too long.", f"Shorten it to {MAX_ID} characters.")
+    if key in _PLATFORM_IDS:
+        return _id_typo(text, key)
+    return None
 
 
-def _id_typo(text: str, at: Location, key: str) -> Iterator[Fault]:
+def _id_typo(text: str, key: str) -> Fault | None:
     """Finds typos in a user's or a chat's id. A wrong id matches nobody, and nothing else would report it."""
     if found := _LOOKALIKE.search(text):
-        yield Fault(at, f"This id holds {_named(found[0])}.", "Type it again with plain letters, digits and signs.")
-    elif "," in text:
-        yield Fault(at, "This is several ids in one.", "Give each its own item in the list.")
-    elif key not in _IDENTITIES and text.strip() not in (text, ""):
-        yield Fault(at, "This id starts or ends with a space.", "Remove the space.")
-    elif key != "peerId" and text.rpartition(":")[2].startswith("@"):
+        return Fault((), f"This id holds {_named(found[0])}.", "Type it again with plain letters, digits and signs.")
+    if "," in text:
+        return Fault((), "This is several ids in one.", "Give each its own item in the list.")
+    if key not in _IDENTITIES and text.strip() not in (text, ""):
+        return Fault((), "This id starts or ends with a space.", "Remove the space.")
+    if key != "peerId" and text.rpartition(":")[2].startswith("@"):
         fix = "Write the id that the platform gives: a GitHub login without @, or a Telegram user's number."
-        yield Fault(at, "A name with @ is rarely a user's id.", fix, warning=True)
+        return Fault((), "A name with @ is rarely a user's id.", fix, warning=True)
+    return None
 
 
 def _named(character: str) -> str:

@@ -1,4 +1,4 @@
-"""The connection to Temporal. Its SDK is imported on first use, since most commands only read the store."""
+"""The connection to Temporal. What it needs is imported on first use, since most commands only read the store."""
 
 import asyncio
 import logging
@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from retinue.adapters import server_file
 from retinue.adapters.config import Home, read_text
 from retinue.adapters.config.settings import Tls
 from retinue.adapters.secrets import redact
@@ -63,6 +62,8 @@ class Temporal:
         self._client = None
 
     async def _connect(self) -> "Client":
+        from retinue.adapters import server_file
+
         settings = self._home.settings().temporal
         address = settings.address or getattr(server_file.running(self._home), "temporal", None)
         if address is None:

@@ -31,6 +31,8 @@ TUNING = (
 )
 # Without these its files stay at the largest size that they ever had. The first holds for new files only.
 SHRINKING = ("--sqlite-pragma=auto_vacuum=FULL", "--sqlite-pragma=journal_size_limit=8000000")
+GROWTH_PERCENT = "200"
+"""How far its heap grows between garbage collections. Twice Go's default trades memory for processor time."""
 MAX_LOG_BYTES = 10_000_000
 
 
@@ -108,7 +110,7 @@ async def _attempt(program: Path, folder: Path, log: Path) -> Embedded | None:
                 [program, "server", "start-dev", "--disable-config-file", *options],
                 lock=folder / "temporal.lock",
                 evict=False,
-                env={"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+                env={"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1", "GOGC": GROWTH_PERCENT},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -53,6 +53,10 @@ def showing_output(show: Callable[[Live], None]) -> Iterator[None]:
         _show.reset(before)
 
 
+def output_shown_by() -> Callable[[Live], None]:
+    return _show.get()
+
+
 async def run(
     sandbox: Sandbox,
     command: str,
@@ -62,7 +66,7 @@ async def run(
     env: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """Run a shell command, and return its result for a person to read: clipped, and without secrets."""
-    hidden, show, key = {**inline_secrets(command), **secrets}, _show.get(), uuid4().hex
+    hidden, show, key = {**inline_secrets(command), **secrets}, output_shown_by(), uuid4().hex
 
     def watch(text: str) -> None:
         if hidden:

@@ -1,6 +1,6 @@
 """The agent for one turn. Its preset decides which tools exist, so "never do it yourself" needs no prompt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai import Agent, CallDeferred, DeferredToolRequests, RunContext, Tool
@@ -9,12 +9,11 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai_harness.compaction import ClearToolResults, SummarizingCompaction
 
 from retinue.adapters.config import Preset
-from retinue.adapters.executors.base import TeamTool, unwatched
+from retinue.adapters.executors.base import TeamTool
 from retinue.adapters.executors.builtin.file_tools import DESCRIPTIONS, file_tools
-from retinue.adapters.executors.builtin.shell import SHELL, shell_tool
+from retinue.adapters.executors.builtin.shell import SHELL, SHELL_TOOL
 from retinue.adapters.executors.builtin.unlisted import Unlisted
 from retinue.adapters.models import Metered, settings_of
-from retinue.domain.live import Live
 
 MAX_CONTEXT = 200_000
 """The most context to use, in tokens.
@@ -35,7 +34,6 @@ def build_agent(
     team_tools: Sequence[TeamTool],
     tools: Sequence[Tool[None]] = (),
     abilities: Sequence[AbstractCapability[None]] = (),
-    show: Callable[[Live], None] = unwatched,
 ) -> TicketAgent:
     files = () if preset.tools == "none" else file_tools(writing=preset.tools == "write")
     return Agent(
@@ -43,7 +41,7 @@ def build_agent(
         output_type=[str, DeferredToolRequests],
         instructions=instructions,
         model_settings=settings_of(preset),
-        tools=[*([shell_tool(show)] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
+        tools=[*([SHELL_TOOL] if preset.tools in ("write", "run") else []), *map(_tool, team_tools), *tools],
         capabilities=[*abilities, Unlisted(team_tools), *files, *_compaction(model)],
         retries={"tools": FAILURES_IN_A_ROW, "output": EMPTY_REPLIES},
     )

@@ -49,7 +49,7 @@ async def run_turn(turn: Turn) -> Report | None:
             tools = await mcp_tools(turn, servers)
         once = Once(turn.journal, results, frozenset(tool.name for tool in turn.tools) | {tool.name for tool in tools})
         abilities = [once, *await skills(turn.home, turn.preset)]
-        agent = build_agent(model, turn.preset, turn.instructions, turn.tools, tools, abilities, turn.show)
+        agent = build_agent(model, turn.preset, turn.instructions, turn.tools, tools, abilities)
         return await _run_with_retries(turn, model, agent, conversation, once)
 
 
