@@ -2,13 +2,10 @@
 
 import json
 import re
-import sys
 import threading
 from collections import defaultdict, deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
-
+from tests.gitea_proxy import ReverseProxy, refusal
 from tests.standins.uploads import form
 
 OPERATIONS = {
@@ -23,28 +20,15 @@ OPERATIONS = {
     r"PATCH .*/pulls/\d+": "edit_pull",
     r".*": "other",
 }
-HOP_BY_HOP = ("host", "connection", "content-length", "transfer-encoding", "accept-encoding")
 
 
-class GiteaProxy(ThreadingHTTPServer):
-    request_queue_size = 128
-
+class GiteaProxy(ReverseProxy):
     def __init__(self, target, pushed):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(target)
         self.comments, self.pulls, self.uploads, self.seen = {}, [], [], set()
         """A comment is its issue's number and every body that it has had."""
-        self._http = httpx.Client(base_url=target, trust_env=False, timeout=60, headers={"Accept-Encoding": "identity"})
         self._pushed, self._watcher = pushed, lambda operation: None
         self._faults, self._lock = defaultdict(deque), threading.Lock()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def watch(self, watcher):
         self._watcher = watcher
@@ -55,11 +39,7 @@ class GiteaProxy(ThreadingHTTPServer):
     def drop_next_response(self, operation):
         self._faults[operation].append(None)
 
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
-            super().handle_error(request, client_address)
-
-    def forward(self, method, target, headers, body):
+    def answer(self, method, target, headers, body):
         path = target.partition("?")[0]
         operation = next(name for pattern, name in OPERATIONS.items() if re.fullmatch(pattern, f"{method} {path}"))
         with self._lock:
@@ -67,12 +47,10 @@ class GiteaProxy(ThreadingHTTPServer):
                 self._watcher(operation)
             fault = self._faults[operation].popleft() if self._faults[operation] else False
         if fault:
-            return httpx.Response(fault, headers={"Retry-After": "1"})
+            return refusal(fault)
         if operation == "push":
             self._pushed(body)
-        passed = {name: value for name, value in headers.items() if name.lower() not in HOP_BY_HOP}
-        answer = self._http.request(method, target, headers=passed, content=body)
-        self._http.cookies.clear()
+        answer = self.forward(method, target, headers, body)
         if answer.is_success:
             self._note(operation, path, answer, headers, body)
         return None if fault is None else answer
@@ -88,22 +66,3 @@ class GiteaProxy(ThreadingHTTPServer):
                 self.pulls.append(answer.json())
             case "upload":
                 self.uploads.append(form(headers["Content-Type"], body)["attachment"])
-
-
-class _Handler(BaseHTTPRequestHandler):
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        length = int(self.headers.get("Content-Length", 0))
-        if len(body := self.rfile.read(length)) < length:
-            return
-        if answer := self.server.forward(self.command, self.path, self.headers, body):
-            self.send_response_only(answer.status_code)
-            for name, value in answer.headers.items():
-                if name not in HOP_BY_HOP:
-                    self.send_header(name, value)
-            self.send_header("Content-Length", len(answer.content))
-            self.end_headers()
-            self.wfile.write(answer.content)
-
-    do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
