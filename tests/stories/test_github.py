@@ -96,18 +96,29 @@ def test_failing_checks_and_bots_get_three_rounds_until_a_person_speaks(retinue,
     assert len(events(retinue.show(id), "halted")) == 1
 
 
-def test_a_close_ends_the_ticket_and_reopening_brings_it_back(retinue, model, github):
-    model.script = steps(FIX, "Fixed.", DOCUMENT, "Documented.")
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_close_ends_the_ticket_and_reopening_brings_it_back(retinue, model, github, pruned):
+    model.script = steps(FIX, "Fixed.")
     number, pull, id = proposed(retinue, github)
+    delivered = github.repository().git("rev-parse", pull.branch)
     github.close(pull.number)
     github.wait_for("without merging", number)
     retinue.ended(id, "cancelled")
+    while pruned and not events(retinue.show(id), "pruned"):
+        # A Ticket is spared until its last message is sent.
+        assert retinue.run("prune", "--older-than", 0).returncode == 0
 
+    model.script = steps(*[] if pruned else [FIX, "Fixed."], DOCUMENT, "Documented.")
     github.reopen(pull.number)
     retinue.until(id, lambda ticket: ticket["waitingOn"] == "review")
     github.review(pull.number, "Needs docs")
     github.wait_for("Documented.", pull.number)
-    assert github.pulls == [pull]
+
+    said = "\n".join(model.prompts[-1].said("user"))
+    assert ("Adding is broken" in said, "Needs docs" in said, "result:\nFixed." in said) == (True, True, pruned), said
+    assert len(events(retinue.show(id), "revisited")) == 1
+    assert (github.pulls, github.repository().git("rev-parse", f"{pull.branch}^")) == ([pull], delivered)
+    assert ("a + b" in file_in(github, pull, "calc.py"), file_in(github, pull, "README.md")) == (True, "It adds.")
 
 
 def test_a_merge_stops_work_that_is_under_way(retinue, model, github, gate):

@@ -10,11 +10,12 @@ from datetime import datetime
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.pruning import Position
 from retinue.adapters.store.space import PAUSE_SECONDS
+from retinue.domain.inputs import Input
 from retinue.domain.text import prompts
 from retinue.domain.ticket import Ticket
+from retinue.domain.values import RETINUE
 from retinue.operations.messages.timeline import log
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets.lifecycle import note
 from retinue.operations.tickets.task_queues import abandon_workspace
 
 TRANSACTION_SECONDS = 0.05
@@ -64,10 +65,18 @@ def _prune(tx: Transaction, ticket: Ticket, by: str) -> None:
         ticket = abandon_workspace(tx, ticket)
     # Both are added before anything is deleted, since SQLite would use the numbers of deleted rows again.
     log(tx, ticket, "pruned", by=by)
-    if wakeable := not (ticket.final or ticket.trial) and (ticket.parent is None or ticket.pull is not None):
-        note(tx, ticket, prompts.after_pruning(ticket))
+    if wakeable := _can_be_woken(ticket):
+        # A note would send a Ticket whose pull request is reopened back to work, with nothing asked of it.
+        tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=prompts.after_pruning(ticket)))
     tx.pruning.strip(ticket.root, ticket.id, keep_input=wakeable)
     tx.tickets.save(ticket.but(pruned_at=tx.now, work=ticket.work and ticket.work.but(preview="")))
+
+
+def _can_be_woken(ticket: Ticket) -> bool:
+    """Whether a follow-up, or the reopening of its pull request, can give it more work."""
+    if ticket.pull and ticket.pull.state == "closed":
+        return True
+    return not (ticket.final or ticket.trial) and (ticket.parent is None or ticket.pull is not None)
 
 
 def _record(tx: Transaction, before: datetime, by: str, total: int) -> None:
