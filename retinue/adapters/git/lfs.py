@@ -46,6 +46,8 @@ async def supply(mirror: Mirror, commit: str, base: str, folder: Path) -> list[s
             (mirror.source / place).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError, FileExistsError):
                 (mirror.source / place).hardlink_to(mirror.path / place)
+    for id in pointers.values():
+        _note_use(mirror.source / stored_at(id))
     return missing()
 
 
@@ -69,13 +71,20 @@ async def _unpack(mirror: Mirror, commit: str, base: str) -> list[str]:
     objects = os.fsdecode(await git(mirror.path, "rev-list", "--objects", commit, f"^{base}"))
     carried = re.findall(r"(?m)^(\w{40}) ([0-9a-f]{64})$", objects)
     for blob, id in carried:
-        if not (file := mirror.path / stored_at(id)).exists():
+        _note_use(file := mirror.path / stored_at(id))
+        if not file.exists():
             content = await git(mirror.path, "cat-file", "-p", blob)
             if hashlib.sha256(content).hexdigest() == id:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 (unfinished := file.with_suffix(f".{os.getpid()}")).write_bytes(content)
                 unfinished.replace(file)
     return [id for _, id in carried if (mirror.path / stored_at(id)).exists()]
+
+
+def _note_use(file: Path) -> None:
+    """Renew a file's date, since `upkeep` goes by when it was last used."""
+    with suppress(FileNotFoundError, PermissionError):
+        os.utime(file)
 
 
 async def _lfs(mirror: Mirror, *arguments: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -27,16 +28,20 @@ def _leads_into(link: Path, root: Path) -> bool:
         return False
 
 
-def remove_tree(folder: Path) -> None:
-    """Remove a tree if it is there, read-only folders included, following no link.
+def remove_tree(*folders: Path) -> None:
+    """Remove each tree that is there, read-only folders included, following no link. One that fails keeps no other.
 
     It is left to `rm`, since Python's own walks fail on a tree that is deeper than its stack or its longest path.
     """
-    folder = folder.absolute()
-    if os.path.lexists(folder) and _failure("rm", "-rf", folder):
-        _failure("chmod", "-R", "u+rwx", folder)
-        if said := _failure("rm", "-rf", folder):
-            raise OSError(f"{folder} could not be removed: {said[-200:]}")
+    if _present(folders) and _failure("rm", "-rf", *_present(folders)):
+        # `chmod` follows a link that it is given by name.
+        _failure("chmod", "-R", "u+rwx", *(folder for folder in _present(folders) if not folder.is_symlink()))
+        if said := _failure("rm", "-rf", *_present(folders)):
+            raise OSError(f"{', '.join(map(str, _present(folders)))} could not be removed: {said[-200:]}")
+
+
+def _present(folders: Iterable[Path]) -> list[Path]:
+    return [folder.absolute() for folder in folders if os.path.lexists(folder)]
 
 
 def _failure(*command: str | Path) -> str:

@@ -1,6 +1,6 @@
 """Keeping mirrors small. Git's own housekeeping is off, since it would delete what other repositories borrow.
 
-The source's part is packed, and loses no object: snapshots, workspaces and Tickets' commits all build on it. The
+The source's part is packed, and loses no git object: snapshots, workspaces and Tickets' commits all build on it. The
 Tickets' part is a cache of the bundles in the store, and loses the commits that have not been used lately.
 """
 
@@ -17,6 +17,9 @@ from retinue.adapters.git.trees import remove_tree
 MAX_PACKS, MAX_LOOSE = 10, 200
 UNUSED_SECONDS = 90 * 86_400
 """When a whole mirror is removed. It is fetched again if it is wanted."""
+LARGE_FILES = "lfs/objects/*/*/*"
+FETCHED_SECONDS = 30 * 86_400
+"""How much longer the source's LFS files stay than a Ticket's. They are slow to fetch, and snapshots rely on them."""
 SETTLED_SECONDS = 3600
 """How long a new object may go without a ref that keeps it."""
 
@@ -34,6 +37,7 @@ async def tend(mirror: Path, unused_since: float, *, thorough: bool) -> None:
                 if _last_used(mirror) < min(unused_since, time.time() - UNUSED_SECONDS):
                     await asyncio.to_thread(_remove, mirror, source)
                     return
+                await asyncio.to_thread(_release_large_files, mirror, source, unused_since)
                 if await asyncio.to_thread(_release, mirror, unused_since) or thorough or _is_scattered(mirror):
                     await _keep_only_what_is_held(mirror, max(unused_since, time.time() - SETTLED_SECONDS))
             # Those of submodules are inside, and sandboxes read both of their parts.
@@ -58,10 +62,17 @@ def _remove(*parts: Path) -> None:
 
 
 def _release(mirror: Path, unused_since: float) -> bool:
-    """Delete the refs and large files that were last used before a time. Returns whether there were any."""
-    # A large file with a second link is the source's.
-    files = (*mirror.glob("refs/kept/*"), *(f for f in mirror.glob("lfs/objects/*/*/*") if f.stat().st_nlink == 1))
-    return any([_unlink_if_older(file, unused_since) for file in files])  # noqa: C419
+    """Delete the refs that were last used before a time. Returns whether there were any."""
+    return any([_unlink_if_older(ref, unused_since) for ref in mirror.glob("refs/kept/*")])  # noqa: C419
+
+
+def _release_large_files(mirror: Path, source: Path, unused_since: float) -> None:
+    """Delete the LFS files that no checkout has needed lately. Those that were fetched are in both parts."""
+    for file in source.glob(LARGE_FILES):
+        _unlink_if_older(file, unused_since - FETCHED_SECONDS)
+    for file in mirror.glob(LARGE_FILES):
+        if not (source / file.relative_to(mirror)).exists():
+            _unlink_if_older(file, unused_since)
 
 
 def _unlink_if_older(file: Path, than: float) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import subprocess
+import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ HOST = "127.0.0.1"
 USUAL_PORTS = (7233, 8233)
 RETENTION = timedelta(days=90)
 START_SECONDS = 60
+DATABASE = f"temporal-{TEMPORAL_SERVER}.db"
 
 # Without these a step waits about 50 ms on a polling throttle, and each write on a rollback journal.
 TUNING = (
@@ -50,7 +52,7 @@ class Embedded:
 @asynccontextmanager
 async def embedded_temporal(folder: Path, progress: Progress) -> AsyncIterator[Embedded]:
     program = await ensure_temporal(progress)
-    server = await _start(program, await asyncio.to_thread(_made, folder))
+    server = await _start(program, await asyncio.to_thread(_prepared, folder))
     try:
         request = UpdateNamespaceRequest(namespace="default")
         request.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)
@@ -71,8 +73,12 @@ def rotate_log(folder: Path) -> None:
         log.with_suffix(".log.1").write_bytes(latest)
 
 
-def _made(folder: Path) -> Path:
+def _prepared(folder: Path) -> Path:
+    """The folder, without the databases of other versions of the server once their histories would have expired."""
     folder.mkdir(parents=True, exist_ok=True)
+    for file in folder.glob("temporal-*.db*"):
+        if not file.name.startswith(DATABASE) and time.time() - file.stat().st_mtime > RETENTION.total_seconds():
+            file.unlink()
     return folder.resolve()
 
 
@@ -93,7 +99,7 @@ async def _start(program: Path, folder: Path) -> Embedded:
 
 async def _attempt(program: Path, folder: Path, log: Path) -> Embedded | None:
     # The server sets up its schema in new files only: it neither migrates an old one nor finishes a half-made one.
-    database = folder / f"temporal-{TEMPORAL_SERVER}.db"
+    database = folder / DATABASE
     unfinished = database.with_suffix(".unfinished")
     if unfinished.exists() or not database.exists():
         unfinished.touch()

@@ -2,24 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from retinue.adapters.git import past, upkeep
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Transaction, space
 from retinue.adapters.temporal.client import NotRunning
 from retinue.adapters.workspace.snapshots import evict
-from retinue.domain.ticket import Ticket
 from retinue.domain.values import RETINUE
 from retinue.operations.admin.pruning import prune
 from retinue.operations.repositories.commits import folder
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets.task_queues import is_unused_folder
+from retinue.operations.tickets.task_queues import give_up_folder, is_unused_folder
 
 LONGEST_STEP = timedelta(days=30)
+LONGEST_COMMAND = timedelta(days=1)
 FILES_AT_ONCE = 5
+FOLDERS_AT_ONCE, REMOVERS = 25, 4
+LEFTOVERS = ("exports/*", "workspaces/doctor-????????", "mirrors/*.unfinished", ".restoring-*", ".new-*")
+"""Temporary folders in the home, which stay when their process is killed."""
 
 logger = logging.getLogger(__name__)
 
@@ -54,13 +58,11 @@ async def tidy(runtime: Runtime, worker: str, keep: timedelta, before: datetime,
     await runtime.write(lambda tx: tx.edits.expire(keep.total_seconds()))
     while await runtime.write(lambda tx: tx.files.expire(FILES_AT_ONCE)):
         pass
-    for path in list(folder(runtime, "").glob("*")):
-        with _going_on(path):
-            in_use = await runtime.read(_is_in_use, path.name)
-            if not in_use and await runtime.write(is_unused_folder, worker, path.name, keep):
-                await asyncio.to_thread(remove_tree, path)
+    await _remove_workspaces(runtime, worker, keep)
     unused_since = await runtime.read(_unused_since, before)
-    for mirror in upkeep.mirrors_in(home.path / "mirrors"):
+    with _going_on("What crashes have left"):
+        await asyncio.to_thread(_remove_leftovers, home.path, unused_since)
+    for mirror in (*upkeep.mirrors_in(home.path / "mirrors"), *upkeep.mirrors_in(home.path / "documents")):
         with _going_on(mirror):
             await upkeep.tend(mirror, unused_since.timestamp(), thorough=thorough)
     if not await runtime.read(lambda tx: tx.trials.open_ids()):
@@ -71,9 +73,28 @@ async def tidy(runtime: Runtime, worker: str, keep: timedelta, before: datetime,
     await asyncio.to_thread(space.shrink, runtime.store)
 
 
-def _is_in_use(tx: Transaction, folder: str) -> bool:
-    ticket = tx.tickets.find(Ticket.id_in(folder))
-    return ticket is None or (not ticket.ended and folder in (ticket.workspace, ticket.check_workspace))
+async def _remove_workspaces(runtime: Runtime, worker: str, keep: timedelta) -> None:
+    """Only a batch with something to remove takes a write, and the batches share a few `rm` processes."""
+    names = [path.name for path in folder(runtime, "").glob("*")]
+    batches = (names[start : start + FOLDERS_AT_ONCE] for start in range(0, len(names), FOLDERS_AT_ONCE))
+
+    def among(tx: Transaction, batch: list[str], test: Callable[[Transaction, str, str, timedelta], bool]) -> list[str]:
+        return [name for name in batch if test(tx, worker, name, keep)]
+
+    async def remove() -> None:
+        for batch in batches:
+            with _going_on("Workspaces"):
+                if unused := await runtime.read(among, batch, is_unused_folder):
+                    unused = await runtime.write(among, unused, give_up_folder)
+                    await asyncio.to_thread(remove_tree, *(folder(runtime, name) for name in unused))
+
+    await asyncio.gather(*(remove() for _ in range(REMOVERS)))
+
+
+def _remove_leftovers(home: Path, unused_since: datetime) -> None:
+    # A command that is running now, such as `restore` or `doctor`, has no Ticket to show it.
+    before = min(unused_since, datetime.now(UTC) - LONGEST_COMMAND).timestamp()
+    remove_tree(*(path for pattern in LEFTOVERS for path in home.glob(pattern) if path.lstat().st_mtime < before))
 
 
 def _unused_since(tx: Transaction, before: datetime) -> datetime:

@@ -64,12 +64,23 @@ def assign_worker(tx: Transaction, ticket: Ticket, worker: str) -> Ticket:
 
 
 def is_unused_folder(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
-    """Whether no step will ever open this folder of a worker's again."""
+    """Whether this folder of a worker's may be given up."""
     if not (ticket := tx.tickets.find(Ticket.id_in(folder))):
         return False
-    if ticket.ended and ticket.placement.worker == worker and tx.now - ticket.changed_at > keep:
-        ticket = tx.tickets.save(abandon_workspace(tx, ticket))
-    return folder != ticket.workspace and (ticket.ended or folder != ticket.check_workspace)
+    abandoned = folder != ticket.workspace and (ticket.ended or folder != ticket.check_workspace)
+    return abandoned or _has_expired(tx, ticket, worker, keep)
+
+
+def give_up_folder(tx: Transaction, worker: str, folder: str, keep: timedelta) -> bool:
+    """If the folder is unused, see that no step opens it again. Returns whether it may now be removed."""
+    if (ticket := tx.tickets.find(Ticket.id_in(folder))) and _has_expired(tx, ticket, worker, keep):
+        tx.tickets.save(abandon_workspace(tx, ticket))
+        return True
+    return is_unused_folder(tx, worker, folder, keep)
+
+
+def _has_expired(tx: Transaction, ticket: Ticket, worker: str, keep: timedelta) -> bool:
+    return ticket.ended and ticket.placement.worker == worker and tx.now - ticket.changed_at > keep
 
 
 def abandon_workspace(tx: Transaction, ticket: Ticket) -> Ticket:

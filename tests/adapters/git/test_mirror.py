@@ -51,10 +51,13 @@ def test_a_tree_of_any_depth_is_removed_and_no_link_is_followed(tmp_path, source
         os.close(above)
     os.close(at)
 
-    remove_tree(top)
+    (link := tmp_path / "link").symlink_to(source)
+    (source / "a.txt").chmod(0o400)
 
-    assert not top.exists()
-    assert (source / "a.txt").exists()
+    remove_tree(tmp_path / "missing", top, link)
+
+    assert (top.exists(), link.exists()) == (False, False)
+    assert (source / "a.txt").stat().st_mode & 0o777 == 0o400
 
 
 async def test_upkeep_packs_a_mirror_and_drops_only_the_work_that_nobody_uses(source, mirror, monkeypatch):

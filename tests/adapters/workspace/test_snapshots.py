@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import shutil
+import time
 
 import pytest
 
@@ -190,6 +191,21 @@ async def test_the_longest_unused_snapshots_are_evicted_but_never_one_in_use(sit
         evict(site.home / "snapshots", 0)
         assert kept() == ["c"]
     assert await tickets[0].do("ls ~") == "a\n"
+
+
+async def test_a_replaced_snapshot_is_removed_once_it_is_old_but_the_latest_of_each_kind_stays(site):
+    await (await site.ticket(prepare="touch ~/other")).do("true")
+    for name in "first", "second":
+        site.commit({"a.txt": name})
+        await (ticket := await site.ticket(prepare='rm -f ~/first; touch ~/"$(cat a.txt)"')).do("true")
+
+    def kept(unused_since):
+        evict(site.home / "snapshots", 20, unused_since)
+        return sorted(path.name for path in site.home.glob("snapshots/*/box/home/[fos]*"))
+
+    assert kept(time.time() - 3600) == ["first", "other", "second"]
+    assert kept(time.time()) == ["other", "second"]
+    assert await ticket.do("cat a.txt") == "second"
 
 
 async def test_prepares_secrets_reach_neither_the_agent_nor_the_snapshot(site):

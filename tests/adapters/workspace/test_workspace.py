@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import time
 
 import pytest
 
-from retinue.adapters.git import lfs
+from retinue.adapters.git import lfs, upkeep
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.programs import ensure_git_lfs
 from retinue.adapters.sandbox.policy import Policy
@@ -301,6 +302,17 @@ async def test_lfs_files_have_their_content_and_new_ones_are_delivered_as_pointe
     assert git(site.source, "rev-list", "--count", "main..retinue/fix") == "1"
     git(site.source, "checkout", "retinue/fix")
     assert (site.source / "new.bin").read_text() == "new content\n"
+
+    async def kept_after(days):
+        await upkeep.tend(ticket.mirror.path, time.time() + days * 86_400, thorough=False)
+        return sorted(file.read_text()[:3] for file in site.home.glob("mirrors/*/lfs/objects/*/*/*"))
+
+    # Use renews a file. A Ticket's own go first, and the source's, which are in both parts, a month later.
+    for file in site.home.glob("mirrors/*/lfs/objects/*/*/*"):
+        os.utime(file, (0, 0))
+    await lfs.supply(ticket.mirror, work.head, work.base, tmp_path / "elsewhere")
+    assert [await kept_after(days) for days in (-1, 1, 31)] == [["new", "old", "old"], ["old", "old"], []]
+    assert await (await site.ticket()).do("cat *.bin") == "new content\nold content\n"
 
 
 async def test_checks_run_on_the_commit_alone_and_go_on_after_a_failure(site):

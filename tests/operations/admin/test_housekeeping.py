@@ -3,11 +3,14 @@
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from retinue.adapters.documents.branch import Branch
+from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import space
 from retinue.adapters.temporal import embedded
 from retinue.operations.admin import disk_space, housekeeping, pruning
@@ -15,7 +18,7 @@ from retinue.operations.intake import receive
 from retinue.operations.runtime import Runtime
 from retinue.operations.tickets import artifacts
 from retinue.operations.tools.catalog import Delegate
-from tests.installation import agent, delegate, squad
+from tests.installation import agent, delegate, git, squad
 
 on_sqlite = pytest.mark.parametrize("either_home", ["sqlite"], indirect=True)
 
@@ -100,12 +103,14 @@ async def test_a_workspace_that_cannot_be_removed_keeps_no_other(desk, runtime, 
         folder.mkdir(parents=True)
     refused = []
 
-    def remove(folder):
-        if not refused:
-            refused.append(folder)
+    def remove(*batch):
+        if {*batch} & {*folders} and not refused:
+            refused.extend(batch)
             raise RecursionError
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(*batch)
 
+    monkeypatch.setattr(housekeeping, "FOLDERS_AT_ONCE", 1)
+    monkeypatch.setattr(housekeeping, "REMOVERS", 1)
     monkeypatch.setattr(housekeeping, "remove_tree", remove)
     await housekeeping.keep_house(runtime, "worker")
     assert not any(folder in refused or not folder.exists() for folder in folders)
@@ -113,6 +118,29 @@ async def test_a_workspace_that_cannot_be_removed_keeps_no_other(desk, runtime, 
     refused.clear()
     await housekeeping.tidy(runtime, "worker", timedelta(0), datetime.now(UTC))
     assert {*in_use.parent.iterdir()} == {in_use, *refused}
+
+
+@on_sqlite
+async def test_what_a_crash_left_goes_once_nothing_can_be_using_it_and_a_wikis_mirror_is_packed(desk, runtime):
+    home, ages = runtime.home.path, {"old": 2 * 86_400, "new": 0}
+    left = ("exports/r-{}", "workspaces/doctor-12345{}", ".restoring-{}", ".new-{}", "mirrors/{}.unfinished")
+    not_ours = ("workspaces/doctor-{}-t-12345678", "before-restore-{}", "presets/{}")
+    paths = {(pattern, age): home / pattern.format(age) for pattern in (*left, *not_ours) for age in ages}
+    for (_, age), path in paths.items():
+        path.mkdir(parents=True)
+        os.utime(path, (time.time() - ages[age],) * 2)
+    git(home, "init", "--bare", "wiki.git")
+    wiki, first = await Branch.open(home / "documents", "wiki.git", home, "main"), None
+    for number in range(3):
+        await wiki.push(await wiki.commit(await wiki.tip(), f"{number}.md", "A page", None, "Add"))
+        first = first or await wiki.tip()
+    tip = await wiki.tip()
+
+    await housekeeping.tidy(runtime, "", timedelta(0), datetime.now(UTC), thorough=True)
+
+    assert [key for key, path in paths.items() if not path.exists()] == [(pattern, "old") for pattern in left]
+    assert not [*home.glob("documents/*/objects/??/*"), *home.glob("documents/*/refs/kept/*")]
+    assert (await wiki.tip(), await wiki.same("0.md", first, tip)) == (tip, True)
 
 
 @on_sqlite
