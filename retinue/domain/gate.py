@@ -85,6 +85,12 @@ def _by_cell(cell: Literal["explicit", "inferred", "ignore"]) -> Standing:
     return Standing(None, "admission-ignored") if cell == "ignore" else Standing(cell, "admission")
 
 
+def still_listed(org: Org, sender: str, rule: str) -> bool:
+    """Whether the list that admitted a sender still has them. Their Mandate then stands, whatever its Trigger was."""
+    lists = {"owner": org.is_owner, "allowed": org.is_allowed, "position": org.positions_of}
+    return rule in lists and bool(lists[rule](sender))
+
+
 def lapse(org: Org, mandate: Mandate, trigger: Trigger) -> str | None:
     """Why today's policy would not grant this Mandate. None if it still would."""
     if mandate.strength == "explicit":

@@ -44,6 +44,9 @@ class Arguments(Value):
 class Act(Arguments):
     """An act that touches only the store, and so happens whole or not at all."""
 
+    only_reads: ClassVar[bool] = False
+    """Whether it changes nothing, so that the operator's need not take a writer's turn."""
+
     def run(self, tx: Transaction, caller: Caller) -> Outcome:
         raise NotImplementedError
 

@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     ColumnElement,
     Select,
     Table,
     bindparam,
-    cast,
     exists,
     func,
     or_,
     select,
     tuple_,
-    type_coerce,
 )
 
 from retinue.adapters.store.rows import Rows
@@ -36,7 +33,7 @@ from retinue.adapters.store.tickets import OF_THE_TEAM
 from retinue.domain.chat import Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.memory import terms
-from retinue.domain.ticket import OPEN, Ticket
+from retinue.domain.ticket import OPEN, State, Ticket
 from retinue.domain.timeline import Event
 
 WAITING = ("waiting", "escalated")
@@ -92,7 +89,7 @@ class Browsing(Rows):
             branches = [query.where(tickets.c.state == state) for state in states] or [query]
         for branch in branches:
             found += self.sql.execute(branch)
-        return self._in_order([id for _, id in sorted(set(found), reverse=True)[:limit]])
+        return self.in_order([id for _, id in sorted(set(found), reverse=True)[:limit]])
 
     def search(
         self, reach: Reach | None, text: str, before: Ticket | None, limit: int, *, anywhere: bool = False
@@ -116,13 +113,28 @@ class Browsing(Rows):
             query = query.where(exists().where(tickets.c.id == ticket_terms.c.id, or_(False, *reach.conditions)))
         for term in words[0]:
             found.update(self.sql.execute(_page(query.where(ticket_terms.c.term == term), before, limit)))
-        return self._in_order([id for _, id in sorted(found, reverse=True)[:limit]])
+        return self.in_order([id for _, id in sorted(found, reverse=True)[:limit]])
 
     def _frequency(self, spellings: list[str]) -> int:
         some = select(ticket_terms.c.id).where(ticket_terms.c.term.in_(spellings)).limit(200).subquery()
         return self.sql.scalar(select(func.count()).select_from(some)) or 0
 
-    def _in_order(self, ids: list[str]) -> list[Ticket]:
+    def involving(
+        self, positions: Collection[str] | None, *, only_open: bool, latest: int | None, waiting_on: str | None
+    ) -> dict[str, State]:
+        """The states of the Tickets that these positions have or delegated, by id and oldest first. None is all."""
+        query = select(tickets.c.id, tickets.c.state).where(OF_THE_TEAM)
+        if positions is not None:
+            delegated = tickets.c.parent.is_not(None) & self._field(tickets, "delegator").in_(positions)
+            query = query.where((tickets.c.position.in_(positions) | delegated).is_(True))
+        if only_open:
+            query = query.where(tickets.c.state.in_(OPEN))
+        if waiting_on:
+            query = query.where(self._field(tickets, "waitingOn") == waiting_on)
+        newest = query.order_by(tickets.c.created_at.desc(), tickets.c.id.desc()).limit(latest)
+        return dict(self.sql.execute(newest).tuples().all()[::-1])
+
+    def in_order(self, ids: list[str]) -> list[Ticket]:
         found = {ticket.id: ticket for ticket in self._all(Ticket, select(tickets.c.data).where(tickets.c.id.in_(ids)))}
         return [found[id] for id in ids]
 
@@ -136,7 +148,9 @@ class Browsing(Rows):
 
     def waiting_counts(self) -> list[tuple[str, str | None, int]]:
         """Count the Tickets that wait, by position and by what they wait on."""
-        rows = select(tickets.c.position, self._field("waitingOn").label("on")).where(tickets.c.state.in_(WAITING))
+        rows = select(tickets.c.position, self._field(tickets, "waitingOn").label("on")).where(
+            tickets.c.state.in_(WAITING)
+        )
         position, on = rows.subquery().c
         return [
             (id, wait, count)
@@ -145,7 +159,11 @@ class Browsing(Rows):
 
     def waiting_on(self, waits: Collection[str], positions: Collection[str], limit: int) -> list[Ticket]:
         """The Tickets at these positions with one of these waits, the longest waiting first."""
-        wanted = tickets.c.state.in_(WAITING), tickets.c.position.in_(positions), self._field("waitingOn").in_(waits)
+        wanted = (
+            tickets.c.state.in_(WAITING),
+            tickets.c.position.in_(positions),
+            self._field(tickets, "waitingOn").in_(waits),
+        )
         return self._all(Ticket, select(tickets.c.data).where(*wanted).order_by(tickets.c.changed_at).limit(limit))
 
     def ended_counts(self, reach: Reach | None, seconds: float) -> list[tuple[str, str, int]]:
@@ -156,15 +174,6 @@ class Browsing(Rows):
             select(*keys, _count(reach)).where(tickets.c.changed_at > self.now - seconds, OF_THE_TEAM).group_by(*keys)
         )
         return [(position, state, count) for position, state, count in self.sql.execute(lately) if state not in OPEN]
-
-    def _field(self, name: str) -> ColumnElement[str]:
-        if self.sql.dialect.name == "postgresql":
-            # It reads no field of a document that has an escaped NUL anywhere.
-            document: ColumnElement[object] = cast(func.replace(tickets.c.data, r"\u0000", r"\u2400"), JSON)
-        else:
-            document = type_coerce(tickets.c.data, JSON)
-        field: ColumnElement[str] = document[name].as_string()
-        return field
 
     def timeline(
         self, root: str, members: Collection[str], without: Collection[str], before: int | None, limit: int

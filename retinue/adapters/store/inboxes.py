@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import count
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, exists, select
 
 from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import inboxes, requests
+from retinue.adapters.store.schema import effects, inboxes, requests
 from retinue.domain.request import Request
 from retinue.domain.values import OPERATOR
 
-BATCH = 25
 OTHERS = ""
 """The inbox of the Requests for other people that the operator may answer for them."""
 
 _filed = select(requests.c.data).join(inboxes, inboxes.c.request == requests.c.seq)
+
+
+def _open_for(identity: str) -> Select[str]:
+    """Finds what `Request.names` does, those past their deadline included."""
+    theirs = [identity.casefold(), *([OTHERS] if identity == OPERATOR else [])]
+    return _filed.where(inboxes.c.responder.in_(theirs), inboxes.c.state == "open")
 
 
 class Inboxes(Rows):
@@ -42,6 +46,18 @@ class Inboxes(Rows):
         live = inboxes.c.state == "open", ~inboxes.c.expires | (inboxes.c.at >= self.now)
         return self._of(identity, _filed.where(*live).order_by(inboxes.c.at, inboxes.c.request))
 
+    @shared
+    def has_open(self, identity: str) -> bool:
+        """Whether any open Request names this person."""
+        return self._first(Request, _open_for(identity)) is not None
+
+    @shared
+    def shown_in(self, thread: str, identity: str) -> Iterator[Request]:
+        """The open Requests that name this person, and for which a message is stored in this conversation."""
+        # The addition keeps the walk along the Request's few messages, and not along the conversation's many.
+        here = exists().where(effects.c.request == requests.c.id, effects.c.thread + "" == thread)
+        return self._batched(Request, _open_for(identity).where(here).order_by(inboxes.c.at, inboxes.c.request))
+
     def of_others(self) -> Iterator[Request]:
         return self.unanswered(OTHERS)
 
@@ -51,10 +67,4 @@ class Inboxes(Rows):
         return self._of(identity, _filed.where(*lately).order_by(inboxes.c.at.desc(), inboxes.c.request.desc()))
 
     def _of(self, identity: str, query: Select[str]) -> Iterator[Request]:
-        """Load the Requests in batches, only as far as the caller reads."""
-        theirs = query.where(inboxes.c.responder == identity.casefold()).limit(BATCH)
-        for start in count(0, BATCH):
-            batch = self.sql.scalars(theirs.offset(start)).all()
-            yield from map(Request.model_validate_json, batch)
-            if len(batch) < BATCH:
-                return
+        return self._batched(Request, query.where(inboxes.c.responder == identity.casefold()))

@@ -1,11 +1,11 @@
 """Mail, the task board and memory."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import ColumnElement, delete, func, insert, select
 
 from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
@@ -16,6 +16,8 @@ from retinue.domain.letter import Letter
 from retinue.domain.memory import Memory, terms
 
 MAX_PARTS = 8
+
+_live = tasks.c.status.in_(LIVE)
 
 
 class Mail(Rows):
@@ -68,12 +70,27 @@ class Tasks(Rows):
         return self._set(tasks, unchanged, **columns, changed_at=self.now, data=task.model_dump_json())
 
     @shared
-    def listed(self, *, only_live: bool, linger: float = 0) -> list[Task]:
-        """The tasks, oldest first. One that has ended is listed with the live ones for `linger` seconds more."""
-        query, live = select(tasks.c.data).order_by(tasks.c.seq), tasks.c.status.in_(LIVE)
-        lingering = live | (tasks.c.changed_at > self.now - linger) if linger else live
-        found = self._all(Task, query.where(lingering) if only_live else query)
-        return [task for task in found if task.deleted_at is None]
+    def listed(self, *, only_live: bool, linger: float = 0, newest_first: bool = False) -> Iterator[Task]:
+        """The tasks, oldest first. One that has ended is listed with the live ones for `linger` seconds more.
+
+        They are loaded as they are read, so a caller that changes them reads them all first.
+        """
+        lingering = _live | (tasks.c.changed_at > self.now - linger) if linger else _live
+        return self._kept(*([lingering] if only_live else []), newest_first=newest_first)
+
+    @shared
+    def overdue(self) -> list[Task]:
+        dated = self._kept(_live, self._field(tasks, "deadlineAt").is_not(None))
+        return [task for task in dated if task.overdue(self.locks.now)]
+
+    @shared
+    def after(self, id: str) -> list[Task]:
+        """The tasks that depend on this one."""
+        return [task for task in self._kept(tasks.c.data.contains(id, autoescape=True)) if id in task.deps]
+
+    def _kept(self, *where: ColumnElement[bool], newest_first: bool = False) -> Iterator[Task]:
+        query = select(tasks.c.data).where(*where).order_by(tasks.c.seq.desc() if newest_first else tasks.c.seq)
+        return (task for task in self._batched(Task, query) if task.deleted_at is None)
 
 
 class Memories(Rows):
@@ -119,13 +136,18 @@ class Memories(Rows):
         if parts:
             longer = (terms_with(self.sql, memory_terms.c.term, word, anywhere=True) for word in words[:MAX_PARTS])
             words += chain(*list(longer))
-        query = select(memories.c.seq, memory_terms.c.term).join(memory_terms, memory_terms.c.memory == memories.c.id)
-        wanted = memory_terms.c.term.in_(words)
-        hits = self.sql.execute(query.where(memories.c.shelf.in_(shelves), wanted)).all()
-        frequency, total = Counter(term for _, term in hits), self.count(shelves)
-        scores = defaultdict[int, float](float)
-        for seq, term in hits:
-            scores[seq] += math.log(1 + total / frequency[term])
+        # One row for each memory, and not for each of its words.
+        matches = (
+            select(memory_terms.c.memory, func.aggregate_strings(memory_terms.c.term, " ").label("terms"))
+            .where(memory_terms.c.term.in_(words))
+            .group_by(memory_terms.c.memory)
+            .subquery()
+        )
+        query = select(memories.c.seq, matches.c.terms).join(matches, matches.c.memory == memories.c.id)
+        hits = {seq: found.split(" ") for seq, found in self.sql.execute(query.where(memories.c.shelf.in_(shelves)))}
+        total = self.count(shelves)
+        weights = {term: math.log(1 + total / count) for term, count in Counter(chain(*hits.values())).items()}
+        scores = {seq: math.fsum(map(weights.__getitem__, found)) for seq, found in hits.items()}
         best = sorted(scores, key=lambda seq: (scores[seq], seq), reverse=True)[:limit]
         found = dict(self.sql.execute(select(memories.c.seq, memories.c.data).where(memories.c.seq.in_(best))).all())
         return [Memory.model_validate_json(found[seq]) for seq in best]

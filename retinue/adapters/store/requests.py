@@ -14,6 +14,7 @@ from retinue.domain.subjects import Purpose
 
 _data = select(requests.c.data)
 _named = _data.filter_by(id=bindparam("id"))
+_asked_by = _data.where(requests.c.ticket.in_(bindparam("tickets"))).order_by(requests.c.seq)
 _waited_on = (
     select(requests.c.data, waits.c.call)
     .join(waits, waits.c.request == requests.c.id)
@@ -57,8 +58,9 @@ class Requests(Rows):
             self._inboxes.file(request)
         return won
 
-    def open(self) -> list[Request]:
-        return self._all(Request, _data.where(requests.c.state == "open").order_by(requests.c.seq))
+    def open(self, purpose: Purpose | None = None) -> list[Request]:
+        wanted = [self._field(requests, "subject", "purpose") == purpose] if purpose else []
+        return self._all(Request, _data.where(requests.c.state == "open", *wanted).order_by(requests.c.seq))
 
     def overdue_without_ticket(self, limit: int) -> list[Request]:
         """The open Requests past their deadline that no Ticket's timer will expire."""
@@ -73,8 +75,9 @@ class Requests(Rows):
         return next((request for request in latest if request.purpose == purpose), None)
 
     @in_tree
-    def of_ticket(self, ticket: str) -> list[Request]:
-        return self._all(Request, _data.where(requests.c.ticket == ticket).order_by(requests.c.seq))
+    def of_ticket(self, ticket: str, *relatives: str) -> list[Request]:
+        """The Requests of a Ticket, and of these others in its tree, oldest first."""
+        return self._all(Request, _asked_by, tickets=[ticket, *relatives])
 
 
 class Waits(Rows):

@@ -3,7 +3,7 @@
 Building a statement costs several times what running it does, so those that only match columns are built once.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from inspect import isfunction
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from sqlalchemy import (
+    JSON,
     Column,
     ColumnElement,
     Connection,
@@ -21,14 +22,19 @@ from sqlalchemy import (
     Table,
     Update,
     bindparam,
+    cast,
     delete,
+    func,
     insert,
     literal_column,
     select,
+    type_coerce,
     update,
 )
 
 from retinue.adapters.store.locks import Locks, alone
+
+FIRST_BATCH = 25
 
 Stored = TypeVar("Stored", bound=BaseModel)
 Key = Mapping[str, Any]
@@ -61,11 +67,31 @@ class Rows:
         new = [lock(each) for each in found]
         return self._locked(kind, lock, query, **values) if any(new) else found
 
+    def _batched(self, kind: type[Stored], query: Select[Any]) -> Iterator[Stored]:
+        """Load an ordered query's rows only as far as the caller reads. Batches grow, so reading all stays linear."""
+        start, size = 0, FIRST_BATCH
+        while True:
+            batch = self.sql.scalars(query.offset(start).limit(size)).all()
+            yield from map(kind.model_validate_json, batch)
+            if len(batch) < size:
+                return
+            start, size = start + size, size * 4
+
     def _first(self, kind: type[Stored], query: Select[Any]) -> Stored | None:
         return next(iter(self._all(kind, query.limit(1))), None)
 
     def _value(self, column: Column[Any], **key: Any) -> Any:
         return self.sql.scalar(_selecting(column, *key), _bound(key))
+
+    def _field(self, table: Table, *path: str) -> ColumnElement[str]:
+        """A field of the stored value. No index has it, so it only spares Python the rows that are not wanted."""
+        if self.sql.dialect.name == "postgresql":
+            # It reads no field of a document that has an escaped NUL anywhere.
+            document: ColumnElement[object] = cast(func.replace(table.c.data, r"\u0000", r"\u2400"), JSON)
+        else:
+            document = type_coerce(table.c.data, JSON)
+        field: ColumnElement[str] = document[path].as_string()
+        return field
 
     def _one(self, kind: type[Stored], table: Table, **key: Any) -> Stored | None:
         return kind.model_validate_json(data) if (data := self._value(table.c.data, **key)) else None

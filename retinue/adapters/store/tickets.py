@@ -1,15 +1,15 @@
 """Tickets, their slots and their timelines."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, tuple_
 
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
 from retinue.adapters.store.rows import Rows
-from retinue.adapters.store.schema import events, ticket_terms, tickets
+from retinue.adapters.store.schema import events, inputs, requests, ticket_terms, tickets, waits
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
 from retinue.domain.live import Live
@@ -29,6 +29,7 @@ OF_THE_TEAM = ~tickets.c.position.startswith(TRIAL)
 """Leaves out the Tickets of Trials."""
 _open = tickets.c.state.in_(OPEN)
 _children = _data.where(tickets.c.parent == bindparam("parent")).order_by(*_oldest_first)
+_children_of_any = _data.where(tickets.c.parent.in_(bindparam("parents"))).order_by(*_oldest_first)
 _usage = select(tickets.c.tokens, tickets.c.usd).filter_by(id=bindparam("id"))
 _indexed = (
     select(ticket_terms.c.term)
@@ -153,10 +154,14 @@ class Tickets(Rows):
 
     @in_tree
     def family(self, ticket: Ticket) -> list[Ticket]:
-        """The Ticket and all its descendants."""
+        """The Ticket and all its descendants, a generation at a time."""
         members = [ticket]
-        for member in members:
-            members.extend(self.children(member.id))
+        level = self.children(ticket.id)
+        while level:
+            members += level
+            places = {member.id: place for place, member in enumerate(level)}
+            below = self._all(Ticket, _children_of_any, parents=list(places))
+            level = sorted(below, key=lambda child: places[child.parent or ""])
         return members
 
     @shared
@@ -210,17 +215,30 @@ class Tickets(Rows):
         query = _data.where(tickets.c.state == "completed", tickets.c.position == position)
         return self._all(Ticket, query.order_by(*_newest_first).limit(limit))
 
-    def ended_requests(self, since: float, limit: int) -> list[tuple[Ticket, str | None, Usage]]:
+    def ended_requests(self, since: float, limit: int) -> Iterator[tuple[Ticket, str | None, Usage]]:
         """The team's roots that were opened since then and have ended, each with its model and its tree's usage."""
         wanted = tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open, OF_THE_TEAM
         query = select(tickets.c.data, tickets.c.model, tickets.c.tokens, tickets.c.usd).where(*wanted)
         rows = self.sql.execute(query.order_by(*_newest_first).limit(limit))
-        return [
-            (Ticket.model_validate_json(row.data), row.model, Usage(tokens=row.tokens, usd=row.usd)) for row in rows
-        ]
+        return (
+            (Ticket.model_validate_json(data), model, Usage(tokens=tokens, usd=usd))
+            for data, model, tokens, usd in rows
+        )
 
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
+
+    def open_and_able(self) -> list[str]:
+        """The open Tickets that may have a step to take: they have left the queue, and nobody is still to answer."""
+        answered = waits.c.ticket == tickets.c.id, waits.c.request == requests.c.id, requests.c.state + "" != "open"
+        unread = inputs.c.ticket == tickets.c.id, ~inputs.c.read, inputs.c.kind == "pull"
+        able = self._field(tickets, "waitingOn").is_(None) | exists().where(*answered) | exists().where(*unread)
+        return list(self.sql.scalars(select(tickets.c.id).where(_open, tickets.c.state != "queued", able)))
+
+    def admissions(self) -> list[tuple[str, str, str]]:
+        """Each open Ticket's id, with the sender of its Mandate and the rule that admitted them."""
+        query = select(tickets.c.id, tickets.c.sender, self._field(tickets, "mandate", "rule")).where(_open)
+        return list(self.sql.execute(query).tuples())
 
     def first_opened(self) -> list[datetime]:
         """For each open state, when the oldest Ticket in it was opened."""

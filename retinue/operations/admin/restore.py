@@ -96,8 +96,8 @@ def _load_backup(tx: Transaction, source: Connection, manifest: Manifest, moved:
     tx.add_version(*same)
     tx.audit.add("configuration", OPERATOR, None, f"restored from a backup of {manifest.at:%Y-%m-%d %H:%M} UTC")
     uncertain_actions = mark_uncertain(tx, manifest.at, moved=moved)
-    # Resuming wakes everything, and Temporal rebuilds from the store the workflows that it does not have.
-    pause.resume(tx)
+    # Everything is woken, and Temporal rebuilds from the store the workflows that it does not have.
+    pause.resume_with(tx, tx.tickets.open_ids())
     # A message for a channel that is not here would be given up.
     missing = tuple(name for name in manifest.channels if name not in tx.home.settings().channels)
     if manifest.paused or missing:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import timedelta
 from statistics import median
+from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
 from retinue.domain.ticket import Ticket
@@ -37,23 +38,42 @@ class Record(Value):
     """All that these requests cost, failures included, for each merged change."""
 
 
+class _Outcome(NamedTuple):
+    """What counts of one request. Holding thousands of whole Tickets would take far more time and memory."""
+
+    merged: bool
+    accepted: bool
+    rounds: int
+    seconds: float | None
+    interruptions: int
+    usage: Usage
+
+
 def track_record(tx: Transaction, days: int) -> list[Record]:
     since = tx.now - timedelta(days=days)
     events = tx.events.of_requests(since.timestamp(), (*RESULTS, *ROUNDS, "asked"))
-    groups: dict[tuple[str, str], list[tuple[Ticket, Usage, list[Event]]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[_Outcome]] = defaultdict(list)
     for ticket, model, usage in tx.tickets.ended_requests(since.timestamp(), MAX_REQUESTS):
-        groups[ticket.position, model or ""].append((ticket, usage, events.get(ticket.id, [])))
+        groups[ticket.position, model or ""].append(_outcome(ticket, usage, events.get(ticket.id, [])))
     return [_record(*key, requests) for key, requests in sorted(groups.items())]
 
 
-def _record(position: str, model: str, requests: list[tuple[Ticket, Usage, list[Event]]]) -> Record:
-    tickets, count = [ticket for ticket, _, _ in requests], len(requests)
-    merged = sum(bool(ticket.pull and ticket.pull.state == "merged") for ticket in tickets)
-    accepted = sum(_is_accepted(ticket) for ticket in tickets)
-    own = [(ticket, [event for event in events if event.ticket == ticket.id]) for ticket, _, events in requests]
-    firsts = ([event.at - ticket.created_at for event in events if event.kind in RESULTS][:1] for ticket, events in own)
-    times = [time.total_seconds() for first in firsts for time in first]
-    usd = sum(usage.usd for _, usage, _ in requests)
+def _outcome(ticket: Ticket, usage: Usage, events: list[Event]) -> _Outcome:
+    own = [event for event in events if event.ticket == ticket.id]
+    return _Outcome(
+        merged=bool(ticket.pull and ticket.pull.state == "merged"),
+        accepted=_is_accepted(ticket),
+        rounds=sum(event.kind in ROUNDS for event in own),
+        seconds=next(((event.at - ticket.created_at).total_seconds() for event in own if event.kind in RESULTS), None),
+        interruptions=sum(event.kind == "asked" for event in events),
+        usage=usage,
+    )
+
+
+def _record(position: str, model: str, requests: list[_Outcome]) -> Record:
+    count, usd = len(requests), sum(each.usage.usd for each in requests)
+    merged, accepted = sum(each.merged for each in requests), sum(each.accepted for each in requests)
+    times = [each.seconds for each in requests if each.seconds is not None]
     return Record(
         position=position,
         model=model or None,
@@ -61,11 +81,11 @@ def _record(position: str, model: str, requests: list[tuple[Ticket, Usage, list[
         merged=merged,
         accepted=accepted,
         share=(merged + accepted) / count,
-        rounds=sum(event.kind in ROUNDS for _, events in own for event in events) / count,
+        rounds=sum(each.rounds for each in requests) / count,
         seconds=median(times) if times else None,
-        interruptions=sum(event.kind == "asked" for _, _, events in requests for event in events) / count,
+        interruptions=sum(each.interruptions for each in requests) / count,
         usd=usd,
-        tokens=sum(usage.tokens for _, usage, _ in requests),
+        tokens=sum(each.usage.tokens for each in requests),
         usd_per_merged=usd / merged if merged else None,
     )
 

@@ -221,7 +221,7 @@ def why(tx: Transaction, id: str) -> Why:
         lineage.insert(0, tx.tickets.get(parent))
     involved = [*lineage[:-1], *tx.tickets.family(lineage[-1])]
     trigger = tx.triggers.get(lineage[0].mandate.trigger)
-    requests = tuple(request_view(tx, request) for ticket in involved for request in tx.requests.of_ticket(ticket.id))
+    requests = tuple(request_view(tx, request) for request in tx.requests.of_ticket(*(t.id for t in involved)))
     people = {*(ticket.mandate.sender for ticket in involved), *filter(None, (each.answered_by for each in requests))}
     return Why(
         names=_names(tx, people, identified=True),

@@ -68,10 +68,9 @@ def _implied(tx: Transaction, trigger: Trigger, tickets: list[Ticket]) -> Reques
     """
     if not trigger.addressed or trigger.aside or trigger.replies_to not in (None, trigger.address.topic):
         return None
-    here = chat_commands.awaited_here(tx, trigger) if may_be_an_answer(trigger.text) else []
-    if len(here) != 1 or here[0].form.kind not in ("task", "decision") or here[0].purpose == "admission":
+    request = chat_commands.only_card_here(tx, trigger) if may_be_an_answer(trigger.text) else None
+    if request is None or request.form.kind not in ("task", "decision") or request.purpose == "admission":
         return None
-    request = here[0]
     if tickets and request.id not in {each.id for each in unanswered_requests(tx, *tickets)}:
         return None
     given = plain_answer(request, trigger.text)

@@ -41,18 +41,16 @@ def parse(trigger: Trigger) -> Command | None:
     return Command(found[1].lower(), found[2] or "") if found else None
 
 
-def awaited(tx: Transaction, sender: str) -> list[Request]:
-    return [request for request in tx.requests.open() if request.names(sender)]
-
-
-def awaited_here(tx: Transaction, trigger: Trigger) -> list[Request]:
-    """The sender's open Requests that have a card in this conversation."""
-    return [
+def only_card_here(tx: Transaction, trigger: Trigger) -> Request | None:
+    """The sender's open Request, if exactly one has a card in this conversation."""
+    thread = trigger.address.thread
+    here = (
         request
-        for request in awaited(tx, trigger.sender)
-        if any(card.sent and card.address and card.address.thread == trigger.address.thread
-               for card in tx.effects.cards(request.id))
-    ]  # fmt: skip
+        for request in tx.inboxes.shown_in(thread, trigger.sender)
+        if any(card.sent and card.address and card.address.thread == thread for card in tx.effects.cards(request.id))
+    )
+    first = next(here, None)
+    return None if next(here, None) else first
 
 
 def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None) -> str:
@@ -60,10 +58,9 @@ def answer(tx: Transaction, trigger: Trigger, command: Command, card: str | None
     id, words = (named[1].lower(), named[2] or "") if named else (card, command.words)
     if id is None:
         # Only when there can be no doubt: the sender has one card, and it is in this chat.
-        here = awaited_here(tx, trigger)
-        if len(here) != 1:
+        if (only := only_card_here(tx, trigger)) is None:
             raise Refused("REQUEST_UNCLEAR", tx.phrase("which request"))
-        id = here[0].id
+        id = only.id
     typed = {"answer": words, "delegate": f"delegate {words}"}.get(command.name, f"{command.name}: {words}")
     request = answers.answer(tx, id, trigger.sender, typed)
     if request.answer and card_files.takes_files(request, request.answer):

@@ -143,7 +143,7 @@ def _answer_or_command(
 ) -> Decision | None:
     command = chat_commands.parse(trigger) if trigger.addressed or (tickets and not trigger.aside) else None
     # A responder needs no other admission: an action's approver may be on no list but that one.
-    if command and command.answers and (rule or chat_commands.awaited(tx, trigger.sender)):
+    if command and command.answers and (rule or tx.inboxes.has_open(trigger.sender)):
         return Decision("command", chat_commands.answer(tx, trigger, command, card))
     if rule and not command and (decision := _tell_status(tx, trigger, tickets)):
         return decision

@@ -1,6 +1,8 @@
 """The task board. Tickets show on it too, but marking a row never settles one."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import ClassVar
 
 from pydantic import Field
@@ -11,7 +13,7 @@ from retinue.domain.board import Change, Status, Task, changed, may
 from retinue.domain.errors import Refused
 from retinue.domain.mail import check_mail
 from retinue.domain.scope import Caller
-from retinue.domain.ticket import Ticket
+from retinue.domain.ticket import State, Ticket, WaitingOn
 from retinue.operations.acts import Act, audit
 from retinue.operations.ids import new_id
 from retinue.operations.messages import letters
@@ -67,13 +69,13 @@ class Create(Act):
 class List(Act):
     """The open tasks and Tickets in your view; with `all`, ended ones too."""
 
-    name = "team_task_list"
+    name, only_reads = "team_task_list", True
 
     all: bool = False
 
     def run(self, tx: Transaction, caller: Caller) -> list[Task]:
-        tickets = tickets_in_view(tx, caller, only_open=not self.all)[-LISTED:]
-        return [*tasks_in_view(tx, caller, only_live=not self.all)[-LISTED:], *(_row(caller, each) for each in tickets)]
+        tickets = tx.browsing.in_order(list(tickets_in_view(tx, caller, only_open=not self.all, latest=LISTED)))
+        return [*latest_tasks(tx, caller, LISTED, only_live=not self.all), *(_row(caller, each) for each in tickets)]
 
 
 class _Mark(Act):
@@ -84,7 +86,7 @@ class _Mark(Act):
 
     def run(self, tx: Transaction, caller: Caller) -> Task:
         task = _as_expected(tx, caller, self.task_id, self.expected_revision)
-        if self.change == "remove" and any(task.id in other.deps for other in tx.tasks.listed(only_live=False)):
+        if self.change == "remove" and tx.tasks.after(task.id):
             raise Refused("TASK_HAS_DEPENDENTS", f"Other tasks depend on {task.id}; remove them first, or cancel it.")
         marked = changed(task, self.change, caller, self.expected_revision, tx.now)
         if not tx.tasks.swap(marked):
@@ -201,14 +203,22 @@ def task_in_view(tx: Transaction, caller: Caller, id: str) -> Task:
     return _shown(caller, _find(tx, caller, id))
 
 
-def tasks_in_view(tx: Transaction, caller: Caller, *, only_live: bool, linger: float = 0) -> list[Task]:
-    found = tx.tasks.listed(only_live=only_live, linger=linger)
-    return [_shown(caller, task) for task in found if task.visible_to(caller)]
+def tasks_in_view(caller: Caller, found: Iterable[Task]) -> Iterator[Task]:
+    return (_shown(caller, task) for task in found if task.visible_to(caller))
 
 
-def tickets_in_view(tx: Transaction, caller: Caller, *, only_open: bool) -> list[Ticket]:
-    recent = reversed(tx.tickets.recent(1000, only_open=only_open))
-    return [ticket for ticket in recent if caller.sees(ticket.position, ticket.delegator)]
+def latest_tasks(tx: Transaction, caller: Caller, limit: int, *, only_live: bool) -> list[Task]:
+    """The latest tasks in the caller's view, oldest first."""
+    return list(islice(tasks_in_view(caller, tx.tasks.listed(only_live=only_live, newest_first=True)), limit))[::-1]
+
+
+def tickets_in_view(
+    tx: Transaction, caller: Caller, *, only_open: bool, latest: int | None = None, waiting_on: WaitingOn | None = None
+) -> dict[str, State]:
+    """The ids of the Tickets in the caller's view, oldest first, each with its state."""
+    positions = (*caller.held, *(position.id for position in tx.org.team.positions))
+    seen = None if caller.owner else [id for id in positions if caller.sees(id)]
+    return tx.browsing.involving(seen, only_open=only_open, latest=latest, waiting_on=waiting_on)
 
 
 def title_for(caller: Caller, ticket: Ticket) -> str:

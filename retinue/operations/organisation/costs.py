@@ -31,7 +31,7 @@ class Cost(Value):
 class Costs(Act):
     """What the positions in your view have spent."""
 
-    name = "team_costs"
+    name, only_reads = "team_costs", True
 
     by: Grouping = "position"
     days: int = Field(DAYS, ge=1, le=3660, description="UTC days, today included.")

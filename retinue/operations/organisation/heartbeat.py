@@ -67,8 +67,8 @@ def _tell(tx: Transaction, lead: str, folded: Digest) -> None:
 
 
 def _raise_overdue(tx: Transaction, since: datetime) -> None:
-    for task in tx.tasks.listed(only_live=True):
-        newly = task.overdue(tx.now) and not (task.overdue(since) and task.created_at <= since)
+    for task in tx.tasks.overdue():
+        newly = not (task.overdue(since) and task.created_at <= since)
         if newly and tx.org.position(task.assignee):
             for reader in filter(None, [task.assignee, tx.org.lead_above(task.assignee)]):
                 letters.send(tx, RETINUE, reader, "escalation", tx.phrase("overdue", task=task.id, who=task.assignee))

@@ -50,7 +50,7 @@ class Save(Act):
 class Recall(Act):
     """Search what you may remember; with no query, the newest."""
 
-    name = "team_memory_recall"
+    name, only_reads = "team_memory_recall", True
 
     query: str = Field("", max_length=1000)
     limit: int = Field(50, ge=1, le=200)

@@ -10,18 +10,18 @@ from retinue.domain.delegation import check_delegation
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
 from retinue.domain.text import prompts
-from retinue.domain.ticket import Ticket
+from retinue.domain.ticket import ENDED, Ticket
 from retinue.domain.values import Value, clip_middle
 from retinue.operations.acts import Act
 from retinue.operations.organisation.board import tasks_in_view, tickets_in_view, title_for
 
-LISTED = 100
+LISTED, COUNTED = 100, 1000
 
 
 class Status(Act):
     """The positions, open Tickets and overdue tasks in your view; or one Ticket's full report."""
 
-    name = "team_status"
+    name, only_reads = "team_status", True
 
     ticket: str | None = None
 
@@ -35,14 +35,25 @@ class Status(Act):
             for found in tx.org.team.positions
             if caller.sees(found.id)
         ]
+        count, oldest = open_tickets(tx, caller)
         tickets = [
             f"{ticket.id} {ticket.position} {' '.join(filter(None, [ticket.state, ticket.waiting_on]))}: "
             + title_for(caller, ticket)
-            for ticket in tickets_in_view(tx, caller, only_open=True)
+            for ticket in oldest
         ]
-        overdue = [str(task) for task in tasks_in_view(tx, caller, only_live=True) if task.overdue(tx.now)]
-        sections = {"Positions": positions, "Open Tickets": tickets, "Overdue tasks": overdue}
-        return "\n\n".join("\n".join([f"{name} ({len(rows)})", *rows[:LISTED]]) for name, rows in sections.items())
+        overdue = list(map(str, tasks_in_view(caller, tx.tasks.overdue())))
+        sections = {
+            f"Positions ({len(positions)})": positions,
+            f"Open Tickets ({count})": tickets,
+            f"Overdue tasks ({len(overdue)})": overdue,
+        }
+        return "\n\n".join("\n".join([heading, *rows[:LISTED]]) for heading, rows in sections.items())
+
+
+def open_tickets(tx: Transaction, caller: Caller) -> tuple[int, list[Ticket]]:
+    """How many Tickets are open in the caller's view, and the oldest of them."""
+    ids = list(tickets_in_view(tx, caller, only_open=True))
+    return len(ids), tx.browsing.in_order(ids[:LISTED])
 
 
 def reported(tx: Transaction, caller: Caller, id: str) -> tuple[Ticket, bool]:
@@ -75,7 +86,7 @@ class Audit(Value):
 class Run(Act):
     """The latest audit rows in your view, newest first, with totals."""
 
-    name = "team_run"
+    name, only_reads = "team_run", True
 
     limit: int = Field(50, ge=1, le=10_000)
 
@@ -90,14 +101,15 @@ class Run(Act):
             )
             for row in tx.audit.latest(self.limit, caller.sees)
         ]
-        states = (t.state if t.ended else "in flight" for t in tickets_in_view(tx, caller, only_open=False))
+        latest = tickets_in_view(tx, caller, only_open=False, latest=COUNTED)
+        states = (state if state in ENDED else "in flight" for state in latest.values())
         return Audit(events=Counter(row.op for row in rows), tickets=Counter(states), rows=tuple(rows))
 
 
 class Doctor(Act):
     """Faults in the part of the organisation that is in your view."""
 
-    name = "team_doctor"
+    name, only_reads = "team_doctor", True
 
     def run(self, tx: Transaction, caller: Caller) -> str:
         return "\n".join(faults(tx, caller)) or "No faults."
@@ -120,8 +132,7 @@ def faults(tx: Transaction, caller: Caller) -> list[str]:
         if position.id not in seen and not org.leads(position.id) and caller.sees(position.id)
     ]
     found += [
-        f"{ticket.id} is blocked; `retinue inbox` says on what."
-        for ticket in tickets_in_view(tx, caller, only_open=True)
-        if ticket.waiting_on == "blocked"
+        f"{id} is blocked; `retinue inbox` says on what."
+        for id in tickets_in_view(tx, caller, only_open=True, waiting_on="blocked", latest=COUNTED)
     ]
     return found

@@ -16,7 +16,7 @@ from retinue.domain.values import Value, clip_middle
 from retinue.operations.acts import Outcome, Summarised
 from retinue.operations.messages import letters
 from retinue.operations.organisation import oversight
-from retinue.operations.organisation.board import tasks_in_view, tickets_in_view, title_for
+from retinue.operations.organisation.board import tasks_in_view, title_for
 
 
 def as_text(voice: Voice, outcome: Outcome) -> str:
@@ -70,14 +70,14 @@ def team(tx: Transaction, caller: Caller, id: str | None) -> str:
         return "\n\n".join(filter(None, [head, *body]))
     load = tx.tickets.load()
     positions = [found for found in tx.org.team.positions if caller.sees(found.id)]
-    tickets = tickets_in_view(tx, caller, only_open=True)
-    overdue = [task for task in tasks_in_view(tx, caller, only_live=True) if task.overdue(tx.now)]
+    count, tickets = oversight.open_tickets(tx, caller)
+    overdue = list(tasks_in_view(caller, tx.tasks.overdue()))
     return "\n".join(
         [
             tx.phrase("positions", count=len(positions)),
             *(_position_line(tx, each, load.get(each.id, 0)) for each in positions[: oversight.LISTED]),
-            f"\n{tx.phrase('open tickets', count=len(tickets))}",
-            *(ticket_line(tx, each, title_for(caller, each)) for each in tickets[: oversight.LISTED]),
+            f"\n{tx.phrase('open tickets', count=count)}",
+            *(ticket_line(tx, each, title_for(caller, each)) for each in tickets),
             f"\n{tx.phrase('overdue tasks', count=len(overdue))}",
             *(letters.task_line(tx.voice, each) for each in overdue[: oversight.LISTED]),
         ]

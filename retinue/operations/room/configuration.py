@@ -19,7 +19,7 @@ from retinue.operations.room.owners import require_owner
 from retinue.operations.runtime import Runtime
 from retinue.operations.team import versions
 from retinue.operations.team.removed_positions import stranded_tasks, stranded_tickets
-from retinue.operations.tickets.policy_changes import lapsed
+from retinue.operations.tickets.policy_changes import in_question, lapsed
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,13 @@ def review(tx: Transaction, caller: Caller, edit: Edit) -> Review:
     if checked.team is None:
         return Review(checked)
     before, after = tx.org, Org(checked.team, chain(*tx.teams.members(current.version).values()))
-    open_tickets = map(tx.tickets.get, tx.tickets.open_ids())
     return Review(
         checked,
         diff=list(unified_diff(current.text.splitlines(), edit.text.splitlines(), n=2, lineterm=""))[2:],
         differences=differences(before, after),
         tickets=list(stranded_tickets(tx, after)),
         tasks=list(stranded_tasks(tx, before, after)),
-        lapsing=[ticket for ticket in open_tickets if lapsed(tx, ticket, after) and not lapsed(tx, ticket)],
+        lapsing=[each for each in in_question(tx, after) if lapsed(tx, each, after) and not lapsed(tx, each)],
         empty=all(line.strip()[:1] in ("", "#") for line in lines),
         locks_out=not after.is_owner(caller.name),
         sets_aside=versions.unapplied(tx),

@@ -16,7 +16,7 @@ from retinue.domain.request import HANDS_ON, Request
 from retinue.domain.scope import Caller, Sight
 from retinue.domain.values import OPERATOR
 from retinue.operations.intake import answers, card_files, replies
-from retinue.operations.room.pagination import Page
+from retinue.operations.room.pagination import Page, numbered
 from retinue.operations.tickets.uploads import Uploads, keep_all, or_names
 
 CARDS = 10
@@ -112,5 +112,5 @@ def _answerable(tx: Transaction, caller: Caller, found: Iterator[Request]) -> It
 
 
 def _page(tx: Transaction, caller: Caller, requests: Iterator[Request], page: int) -> Page[Card]:
-    found = list(islice(requests, (page - 1) * CARDS, page * CARDS + 1))
-    return Page(cards(tx, caller, found[:CARDS]), page + 1 if len(found) > CARDS else None)
+    found = numbered(requests, page, CARDS)
+    return Page(cards(tx, caller, found.items), found.next)

@@ -1,7 +1,8 @@
 """One page of a long list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Generic, TypeVar
 
 PAGE = 25
@@ -16,5 +17,7 @@ class Page(Generic[Item]):
     """Where the page after it begins."""
 
 
-def numbered(items: Sequence[Item], page: int, size: int = PAGE) -> Page[Item]:
-    return Page(items[(page - 1) * size : page * size], page + 1 if len(items) > page * size else None)
+def numbered(items: Iterable[Item], page: int, size: int = PAGE) -> Page[Item]:
+    """One page of the items, which are read no further than that needs."""
+    found = list(islice(items, (page - 1) * size, page * size + 1))
+    return Page(found[:size], page + 1 if len(found) > size else None)

@@ -1,5 +1,6 @@
 """Finding teams, positions and tasks by parts of their names, and the work of the teams and positions found."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from retinue.adapters.store import Transaction
@@ -42,11 +43,12 @@ def named(tx: Transaction, caller: Caller, text: str) -> Named:
         for each in known
         if matches(each.id, each.title, each.occupant.preset, *map(tx.name_of, each.occupant.identities))
     ]
-    tasks = [task for task in board.tasks_in_view(tx, caller, only_live=True) if matches(task.title) or task.id == text]
+    live = board.tasks_in_view(caller, tx.tasks.listed(only_live=True, newest_first=True))
+    tasks = list(islice((task for task in live if matches(task.title) or task.id == text), LISTED))
     members = (each for each in known if any(org.within(each.id, team.id) for team in teams[:LISTED]))
     reach = Reach({each.id for each in (*positions, *members) if caller.sees(each.id)})
     latest = tx.browsing.tickets(reach, (), None, LISTED) if reach.positions else []
     work = [
         Seen(ticket, caller.sight(ticket), tx.tickets.usage(ticket.id), 0, model_wait(tx, ticket)) for ticket in latest
     ]
-    return Named(teams[:LISTED], positions[:LISTED], tasks[-LISTED:], Page(work))
+    return Named(teams[:LISTED], positions[:LISTED], tasks[::-1], Page(work))

@@ -34,19 +34,20 @@ def row(tx: Transaction, caller: Caller, task: Task) -> Row:
 
 def rows(tx: Transaction, caller: Caller, page: int, *, ended: bool) -> Page[Row]:
     """The live tasks come oldest first, so that a new one moves none of them."""
-    tasks = board.tasks_in_view(tx, caller, only_live=not ended, linger=LINGER_SECONDS)
-    found = numbered([task for task in reversed(tasks) if task.status not in LIVE] if ended else tasks, page, ROWS)
+    listed = tx.tasks.listed(only_live=not ended, linger=LINGER_SECONDS, newest_first=ended)
+    wanted = (task for task in listed if not (ended and task.status in LIVE))
+    found = numbered(board.tasks_in_view(caller, wanted), page, ROWS)
     return Page([row(tx, caller, task) for task in found.items], found.next)
 
 
 def choices(tx: Transaction, caller: Caller, edited: Row | None = None) -> list[Task]:
     """The tasks that one may be made to wait for: those that it does, and the newest that are live."""
-    offered = (*(edited.after if edited else ()), *board.tasks_in_view(tx, caller, only_live=True)[-CHOICES:])
+    offered = (*(edited.after if edited else ()), *board.latest_tasks(tx, caller, CHOICES, only_live=True))
     return list({task.id: task for task in offered if not edited or task.id != edited.task.id}.values())
 
 
 def waiting_for(tx: Transaction, caller: Caller, task: Task) -> list[Task]:
-    return [other for other in board.tasks_in_view(tx, caller, only_live=True) if task.id in other.deps]
+    return [other for other in board.tasks_in_view(caller, tx.tasks.after(task.id)) if other.status in LIVE]
 
 
 def assignees(tx: Transaction, caller: Caller) -> list[Position]:

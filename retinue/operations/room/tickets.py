@@ -99,7 +99,7 @@ def awaited(tx: Transaction, caller: Caller, ticket: Ticket) -> list[Request]:
 
 def settled(tx: Transaction, caller: Caller, ticket: Ticket, page: int) -> Page[Request]:
     """The settled Requests of the Ticket and its descendants, the latest first."""
-    asked = (request for member in tx.tickets.family(ticket) for request in tx.requests.of_ticket(member.id))
+    asked = tx.requests.of_ticket(*(member.id for member in tx.tickets.family(ticket)))
     found = [request for request in asked if request.state != "open" and _may_read(tx, caller, request)]
     return numbered(sorted(found, key=lambda request: request.settled_at or tx.now, reverse=True), page, ANSWERS)
 

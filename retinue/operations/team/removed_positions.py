@@ -1,12 +1,14 @@
 """What becomes of a position's work when team.yml changes or removes it."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from retinue.adapters.store import Transaction
 from retinue.domain.board import Task
 from retinue.domain.org import Org
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import Ticket
+from retinue.operations.tickets.human_tasks import replaced
 
 
 def stranded_tickets(tx: Transaction, after: Org) -> Iterator[tuple[Ticket, str | None]]:
@@ -36,16 +38,28 @@ def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
 
 
 def reassign_work(tx: Transaction, before: Org) -> None:
-    for position in tx.tickets.load():
-        for ticket in tx.tickets.open_at(position) if tx.org.position(position) != before.position(position) else ():
+    changed = [position for position in tx.tickets.load() if tx.org.position(position) != before.position(position)]
+    # The card about a failure is with its decider, whose position is not the Ticket's.
+    undecided = (tx.tickets.get(request.ticket) for request in tx.requests.open("failure") if request.ticket)
+    for ticket in chain(*map(tx.tickets.open_at, changed), undecided):
+        if _is_concerned(tx, ticket):
             tx.wakes.add(WorkflowRef.ticket(ticket), "team_changed")
-    for task in tx.tasks.listed(only_live=True):
+    for task in list(tx.tasks.listed(only_live=True)):
         if tx.org.position(task.assignee) is None:
             heir = _successor(before, tx.org, task.assignee)
             moved = task.but(assignee=heir, team_id=tx.org.node_of(heir)) if heir else task.but(status="cancelled")
             tx.tasks.swap(moved.but(revision=task.revision + 1))
         elif not tx.org.within(task.assignee, task.team_id):
             tx.tasks.swap(task.but(team_id=tx.org.node_of(task.assignee), revision=task.revision + 1))
+
+
+def _is_concerned(tx: Transaction, ticket: Ticket) -> bool:
+    """Whether a change of a position can give the Ticket something to do. Each that is woken costs a replay."""
+    if tx.org.position(ticket.position) is None:
+        return True
+    if waits := tx.waits.of(ticket.id):
+        return any(replaced(tx, ticket, wait) for wait in waits)
+    return ticket.state != "queued" and ticket.waiting_on != "review"
 
 
 def _successor(before: Org, after: Org, position: str) -> str | None:

@@ -4,11 +4,9 @@ It stops no work: open Tickets are told of it, and ended ones or those in review
 """
 
 from retinue.adapters.store import Transaction
-from retinue.domain.gate import lapse
+from retinue.domain.gate import lapse, still_listed
 from retinue.domain.inputs import Input
 from retinue.domain.org import Org
-from retinue.domain.request import HANDS_ON
-from retinue.domain.signals import WorkflowRef
 from retinue.domain.subjects import BudgetLimit
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
@@ -24,10 +22,15 @@ def lapsed(tx: Transaction, ticket: Ticket, org: Org | None = None) -> str | Non
     return lapse(org or tx.org, ticket.mandate, trigger) if trigger else None
 
 
+def in_question(tx: Transaction, org: Org) -> list[Ticket]:
+    """The open Tickets whose Mandate this policy may bear on. Most were asked for by someone who is still listed."""
+    return [tx.tickets.get(id) for id, sender, rule in tx.tickets.admissions() if not still_listed(org, sender, rule)]
+
+
 def announce_change(tx: Transaction, before: Org) -> None:
     old_rules = {rule.id: rule.instruction for rule in before.team.policy.rules}
     edited = [rule for rule in tx.org.team.policy.rules if old_rules.get(rule.id) != rule.instruction]
-    for ticket in map(tx.tickets.get, tx.tickets.open_ids()):
+    for ticket in in_question(tx, tx.org):
         changes = [
             f"the rule {rule.id} now reads: {rule.instruction}" for rule in edited if rule.id in ticket.mandate.rules
         ]
@@ -39,15 +42,11 @@ def announce_change(tx: Transaction, before: Org) -> None:
             text = f"The policy changed in version {tx.teams.version()}: {'; '.join(changes)}."
             tx.inputs.add(ticket.id, Input(kind="notice", sender=RETINUE, text=text))
             log(tx, ticket, "policy changed", text, by=RETINUE)
-    # Any of these cards may have gone to a person who no longer holds the position.
-    for request in tx.requests.open():
-        if request.ticket and request.purpose in HANDS_ON:
-            tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(request.ticket)), "team_changed")
 
 
 def withdraw_outdated_budget_requests(tx: Transaction, before: Org) -> None:
     """Withdraw the cards about budgets that have changed. Their Tickets meet the new limit at their next call."""
-    for request in tx.requests.open():
+    for request in tx.requests.open("budget"):
         match request.subject:
             case BudgetLimit(scope="month", position=str(id)) if before.position(id) != tx.org.position(id):
                 settle(tx, request, state="withdrawn")

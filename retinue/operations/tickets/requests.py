@@ -197,7 +197,7 @@ def expire_if_due(tx: Transaction, request: Request) -> Request:
 
 def unanswered_requests(tx: Transaction, *tickets: Ticket) -> list[Request]:
     """The open Requests that these Tickets or their descendants wait on."""
-    family = (member for ticket in tickets for member in tx.tickets.family(ticket))
+    family = (member for ticket in tickets for member in tx.tickets.family(ticket) if not member.ended)
     waited_on = {wait.request.id: wait.request for member in family for wait in tx.waits.of(member.id)}
     return [request for request in waited_on.values() if request.state == "open"]
 

@@ -322,7 +322,7 @@ def offered(org: Org, ticket: Ticket, preset: Preset, settings: Settings, comman
 
 def useful_after(tx: Transaction, ticket: Ticket) -> dict[Offered, str]:
     """The tools that have nothing to act on until the agent calls another, each with the name of that other."""
-    if board.tasks_in_view(tx, Caller.of_ticket(tx.org, ticket), only_live=False):
+    if board.latest_tasks(tx, Caller.of_ticket(tx.org, ticket), 1, only_live=False):
         return {}
     return dict.fromkeys((board.List, board.Claim, board.Complete, board.Cancel, board.Remove), board.Create.name)
 

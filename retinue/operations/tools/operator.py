@@ -18,7 +18,8 @@ async def as_operator(runtime: Runtime, act: Act | RemoteAct, position: str | No
     """Perform an Act as the operator. With a position, it has that position's scope instead of the operator's."""
     if isinstance(act, RemoteAct):
         return await act.run(runtime, await runtime.read(_caller, position))
-    return await runtime.write(lambda tx: act.run(tx, _caller(tx, position)))
+    perform = runtime.read if act.only_reads else runtime.write
+    return await perform(lambda tx: act.run(tx, _caller(tx, position)))
 
 
 def _caller(tx: Transaction, position: str | None) -> Caller:
