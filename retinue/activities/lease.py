@@ -23,7 +23,7 @@ class Lease:
         return await self.runtime.write(fenced)
 
     async def write_own(self, operation: Callable[[Transaction], Result]) -> Result:
-        """Write only to the turn's own rows: its conversation, clock and live text. No other writer holds that up."""
+        """Write to the turn's own rows: its conversation, clock and live text. That locks only its Ticket's row."""
 
         def fenced(tx: Transaction) -> Result:
             tx.as_turn(self.ticket.id, self.token)

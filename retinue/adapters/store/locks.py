@@ -3,7 +3,7 @@
 Operations take no lock themselves. Each query locks what it is about before it runs, and locks last until the commit.
 A query that names no lock needs the whole installation, so a new one is slow before it is wrong.
 
-Most writes are a turn's checkpoints and its clock. Those lock only their Ticket's row, so nothing else holds them up.
+Most writes are a turn's checkpoints and its clock. Those lock only their Ticket's row.
 """
 
 import json

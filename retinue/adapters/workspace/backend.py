@@ -1,7 +1,7 @@
 """A Ticket's files and sandbox, as pydantic-ai's workspace backend. Nothing starts until an operation needs it."""
 
-import asyncio
 import base64
+import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -75,7 +75,7 @@ class Workspace:
 
     async def files_since(self, skipped: Sequence[str], limit: int, time: datetime | None) -> list[str]:
         """The files in a scratch folder that were written since then. An empty folder starts no sandbox."""
-        if not await asyncio.to_thread(_holds_anything, self.policy.box / WORK.name):
+        if not _holds_anything(self.policy.box / WORK.name):
             return []
         sandbox, since = await self._place.for_reading(), time.timestamp() if time else 0
         return list(await sandbox.on_file("files_since", ".", since=since, skipped=skipped, limit=limit))
@@ -149,6 +149,9 @@ class Workspace:
 
 def _holds_anything(folder: Path) -> bool:
     try:
-        return not folder.is_symlink() and any(folder.iterdir())
+        if folder.is_symlink():
+            return False
+        with os.scandir(folder) as entries:
+            return any(entries)
     except OSError:
         return False
