@@ -44,7 +44,7 @@ def run(
             asyncio.get_running_loop().add_signal_handler(number, _interrupt, asyncio.current_task())
         located = home or Home.locate()
         keep_log(located, structured=service and located.settings().telemetry.logs == "json")
-        runtime = Runtime(located)
+        runtime = Runtime(located, service=service)
         try:
             return await command(runtime)
         except Outage as outage:

@@ -1,6 +1,7 @@
 """What one process holds, and how it runs an operation: store, acknowledge, signal."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -19,20 +20,37 @@ from retinue.domain.chat import ROOM
 from retinue.domain.signals import Signal, WorkflowRef
 
 OUTAGE_WAIT_SECONDS = 600
+OUTAGE_LOG_SECONDS = 60
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Operation = Callable[Concatenate[Transaction, Arguments], Result]
 
+logger = logging.getLogger(__name__)
+
+
+class _OutageLog:
+    """Logs the cause of an outage, which each waiting step meets again every second."""
+
+    def __init__(self) -> None:
+        self._quiet_until = 0.0
+
+    def add(self, outage: Outage) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + OUTAGE_LOG_SECONDS
+            logger.warning("%s", outage)
+
 
 class Runtime:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, service: bool = False) -> None:
+        """A `service` logs every outage, since its callers are not told the cause. A command shows its own error."""
         home.seed()
         self.home = home
         self.store = Store(home)
         self.temporal = Temporal(home)
         self._channels: dict[str, tuple[ChannelSettings, Channel]] = {}
         self._outage_wait = 0
+        self._service, self._outages = service, _OutageLog()
         # Threads of their own: writers waiting their turn would otherwise leave none for anything else.
         self._readers = ThreadPoolExecutor(READERS, "read")
         self._writers = ThreadPoolExecutor(WRITERS[self.store.engine.name], "write")
@@ -85,6 +103,8 @@ class Runtime:
             try:
                 return await start()
             except Outage as outage:
+                if self._service or self._outage_wait:
+                    self._outages.add(outage)
                 if not outage.undone or time.monotonic() >= deadline:
                     raise
             await asyncio.sleep(1)

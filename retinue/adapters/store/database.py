@@ -31,6 +31,7 @@ READERS = 4
 WRITERS = {"sqlite": 1, "postgresql": 8}
 """How many transactions of one process run at once."""
 DEADLOCK, LOCK_TIMEOUT = "40P01", "55P03"
+DISK_FULL = ("SQLITE_FULL", "53100")
 
 POSTGRESQL = {
     "connect_timeout": 10,
@@ -46,8 +47,12 @@ TRANSIENT_ERRORS = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOE
 class Outage(Exception):
     """The database is unavailable for now. It is no `RetinueError`, which would count as an answer."""
 
-    def __init__(self, cause: str, *, undone: bool) -> None:
-        super().__init__(f"The database is unavailable ({cause}); work continues when it is back.")
+    def __init__(self, cause: str, *, undone: bool, full: bool = False) -> None:
+        super().__init__(
+            f"The database's disk is full ({cause}); work continues when there is room."
+            if full
+            else f"The database is unavailable ({cause}); work continues when it is back."
+        )
         self.cause = cause
         self.undone = undone
         """Whether it is certain that nothing of the transaction was stored."""
@@ -109,7 +114,7 @@ class Store:
                 committing = statement != self._to_read
         except DBAPIError as error:
             if _is_transient(error):
-                raise Outage(_cause(error), undone=not committing) from None
+                raise Outage(_cause(error), undone=not committing, full=_code(error) in DISK_FULL) from None
             raise
 
     def _migrate(self) -> None:

@@ -25,7 +25,8 @@ async def check(runtime: Runtime) -> str:
     free, is_low = _measure(runtime.home)
     if is_low:
         raise RetinueError(f"Only {free:,.2f} GB is free; make room, or run `retinue prune`.")
-    return f"{free:,.1f} GB free"
+    unwatched = "" if runtime.store.engine.name == "sqlite" else " in the home; PostgreSQL's disk is not watched"
+    return f"{free:,.1f} GB free{unwatched}"
 
 
 async def watch(runtime: Runtime, worker: str) -> None:

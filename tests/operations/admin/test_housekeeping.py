@@ -11,7 +11,7 @@ import pytest
 
 from retinue.adapters.documents.branch import Branch
 from retinue.adapters.git.trees import remove_tree
-from retinue.adapters.store import space
+from retinue.adapters.store import Outage, space
 from retinue.adapters.temporal import embedded
 from retinue.operations.admin import disk_space, housekeeping, pruning
 from retinue.operations.intake import receive
@@ -151,6 +151,26 @@ async def test_the_owners_hear_of_a_filling_disk_once_and_again_when_it_gets_wor
         await disk_space.watch(runtime, "worker")
         assert desk.said(1).count("retinue prune") == warnings
     assert "only 1.50 GB free" in desk.said(1)
+
+
+@pytest.mark.parametrize("either_home", ["postgresql"], indirect=True)
+async def test_postgresqls_full_disk_is_logged_once_by_a_service_and_by_a_step_that_waits(runtime, caplog):
+    runtime.home.settings_file.write_text(f"{runtime.home.settings_file.read_text()}worker: {{lowDiskGb: 0.001}}\n")
+    failures = iter(range(3))
+
+    def extend(tx):
+        if next(failures, None) is not None:
+            tx.teams.sql.exec_driver_sql("DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left'; END $$")
+
+    service = Runtime(runtime.home, service=True)
+    for _ in range(2):
+        with pytest.raises(Outage):
+            await service.write(extend)
+    await service.close()
+    await runtime.waiting_out_outages().write(extend)
+
+    assert caplog.messages == 2 * ["The database's disk is full (No space left); work continues when there is room."]
+    assert "PostgreSQL's disk is not watched" in await disk_space.check(runtime)
 
 
 def test_temporals_log_is_rotated_under_the_running_server(tmp_path):
