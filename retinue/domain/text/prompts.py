@@ -178,15 +178,15 @@ def to_review(reviewing: Reviewing, base: str | None, discussion: str, fault: st
 
 
 def after_pruning(ticket: Ticket) -> str:
-    """What an agent starts from when a pruned Ticket is woken."""
+    """What the occupant starts from when a pruned Ticket is woken."""
     files = " Only work that was delivered is kept: look at the files before you rely on it." if ticket.work else ""
     # A closed pull request's Ticket has only the closing as its result.
     result = (ticket.final and ticket.replies.last_result) or ticket.result or ""
     return _paragraphs(
         "Long ago you were asked for this:",
         brief(ticket.brief),
+        f"That conversation and its attachments are deleted.{files}",
         f"It ended as {ticket.state}, with this result:\n{clip_middle(result, 2000)}",
-        f"That conversation and its attachments are deleted.{files} What is asked now follows.",
     )
 
 

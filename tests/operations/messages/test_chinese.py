@@ -5,6 +5,7 @@ import re
 import pytest
 
 from retinue.domain.errors import Blocked, Refused
+from retinue.domain.text import prompts
 from retinue.operations.admin import views
 from retinue.operations.intake import receive
 from retinue.operations.messages import results
@@ -95,6 +96,14 @@ def test_a_persons_task_and_its_failure_are_in_chinese(desk):
     with pytest.raises(Refused, match="is already failed") as refusal:
         desk.do(follow_ups.stop, id, "telegram:1")
     assert (refusal.value.code, desk.do(views.show, id).state) == ("TICKET_ENDED", "failed")
+
+
+def test_a_person_reads_the_summary_of_a_pruned_task_in_chinese(desk):
+    desk.configure(**TEAM | {"entry": "设计"})
+    desk.look(id := desk.hear("画图", user=3))
+    ended = desk.ticket(id).but(state="completed", result="画好了")
+    said = desk.do(lambda tx: [*map(tx.voice.say, prompts.after_pruning(ended).split(prompts.brief(ended.brief)))])
+    assert (english_in("".join(said)), "画好了" in said[1]) == ([], True)
 
 
 def test_a_briefs_headings_are_translated_for_a_person_and_its_words_are_not(desk):

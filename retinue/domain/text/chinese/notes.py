@@ -77,4 +77,8 @@ NOTES = {
     "Its report:\n{report}": "报告：\n{report}",
     "You take this Ticket over part-way; look at what is done already.": "你中途接手这个工单，请先查看已完成的部分。",
     "Sent with the request:": "随请求发来：",
+    "Long ago you were asked for this:": "很久以前的请求是：",
+    "That conversation and its attachments are deleted.": "当时的对话及其附件已删除。",
+    "Only work that was delivered is kept: look at the files before you rely on it.": "只保留了已交付的工作，请先查看文件。",
+    "It ended as {state:word}, with this result:\n{result}": "当时的状态是{state}，结果是：\n{result}",
 }
