@@ -91,7 +91,8 @@ class Transaction:
             self._org = self._orgs.get(version := self.teams.version())
             if self._org is None:
                 self._org = self._orgs[version] = self._read_org(version)
-                self._orgs.pop(version - 1, None)
+                for older in [each for each in self._orgs.copy() if each < version]:
+                    self._orgs.pop(older, None)
         return self._org
 
     def as_turn(self, ticket: str, lease: str) -> None:

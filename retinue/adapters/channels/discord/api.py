@@ -21,6 +21,8 @@ from retinue.domain.values import clip
 Json = dict[str, Any]
 
 PAGE = 100
+CHATS_KEPT = 10_000
+"""Each request in a server gets a thread, so the known chats would grow for ever."""
 
 _FIXES = {
     400: "Name people and channels by their numeric ids.",
@@ -72,6 +74,8 @@ class Api:
     async def chat(self, id: str) -> Json:
         """A server's channel, a thread or a direct chat."""
         if id not in self.chats:
+            if len(self.chats) > CHATS_KEPT:
+                self.chats.clear()
             self.chats[id] = await self.get("/channels/{channel_id}", channel_id=id)
         return self.chats[id]
 
