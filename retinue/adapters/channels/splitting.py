@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from retinue.domain.chat import Block, Message
@@ -18,8 +19,12 @@ _FENCE = re.compile(
 
 def split(message: Message, fits: Callable[[Message], bool]) -> list[Message]:
     """Cut between blocks where possible, else at the end of a paragraph, line or word. Buttons go on the last part."""
-    if fits(message):
-        return [message]
+    return [message] if fits(message) else list(_parts(message, fits))
+
+
+@lru_cache(maxsize=16)
+def _parts(message: Message, fits: Callable[[Message], bool]) -> Sequence[Message]:
+    """Remembered, since a long message takes a second to cut, and is asked for again after each rate limit."""
     parts = _pack(message.blocks, lambda blocks: fits(Message(blocks=blocks, language=message.language)))
     # Some platforms allow less text beside buttons.
     *parts[-1:], last = _pack(parts[-1], lambda blocks: fits(message.but(blocks=blocks)))

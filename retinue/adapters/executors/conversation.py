@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 from retinue.adapters.executors.base import Journal, Reading
 from retinue.adapters.models import unfinished
 from retinue.domain.report import PlainText, Report
-from retinue.domain.values import clip
+from retinue.domain.values import clip, clip_middle
 
 
 class Conversation:
@@ -70,7 +70,9 @@ def report_in(messages: Sequence[ModelMessage]) -> Report | None:
     """How the conversation ends, if it does. Read from the checkpoints, so a crash costs no second model call."""
     match messages[-2:]:
         case [*_, ModelResponse(tool_calls=[], text=str(text))] if text.strip():
-            return PlainText(summary=clip(text.strip(), Report.LONGEST))
+            # The margin is for the line that says how much is left out.
+            fits = len(text := text.strip()) <= Report.LONGEST
+            return PlainText(summary=text if fits else clip_middle(text, Report.LONGEST - 100))
         case [ModelResponse(tool_calls=calls), ModelRequest(parts=parts)]:
             if any(isinstance(part, UserPromptPart) for part in parts):
                 return None

@@ -145,7 +145,8 @@ async def _rewrite(runtime: Runtime, channel: Channel, key: str, address: Addres
     card = await runtime.read(lambda tx: tx.effects.get(key))
     if not (card and card.state == "sent" and card.message):
         return None
-    settled = outcome.but(blocks=(*split(card.message, channel.fits)[-1].blocks[:-1], *outcome.blocks))
+    *_, last = await asyncio.to_thread(split, card.message, channel.fits)
+    settled = outcome.but(blocks=(*last.blocks[:-1], *outcome.blocks))
     if channel.traits.edits:
         await channel.edit(address, card.sent[-1], settled)
         return None

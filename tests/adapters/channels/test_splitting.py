@@ -108,3 +108,16 @@ def test_every_part_fits_no_text_is_lost_and_only_the_last_has_buttons(blocks, l
     assert all(map(within(limit), parts))
     assert "".join(texts(parts)) == "".join(text for _, text in blocks)
     assert [part.buttons for part in parts] == [()] * (len(parts) - 1) + [ALLOW]
+
+
+def test_a_message_that_is_tried_again_is_not_cut_again():
+    measured = []
+
+    def fits(part: Message) -> bool:
+        measured.append(part)
+        return size(part) <= 20
+
+    first = split(message(("markdown", "word " * 100)), fits)
+    measured.clear()
+    assert split(message(("markdown", "word " * 100)), fits) == first
+    assert len(measured) == 1
