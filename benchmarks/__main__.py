@@ -22,6 +22,7 @@ NAMES = (
     "commands",
     "organisation",
     "room",
+    "interfaces",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -116,14 +116,14 @@ async def bench(
             retinue.stop()
 
 
-async def alternating(samples: int, *candidates: Callable[[], Awaitable[float]]) -> list[float]:
+async def alternating(samples: int, *candidates: Callable[[], Awaitable[float]], warm_up: int = WARM_UP) -> list[float]:
     """The median of each one's seconds, in milliseconds. They take turns, so outside load falls on all alike."""
     seconds = defaultdict(list)
-    for _ in range(WARM_UP + samples):
+    for _ in range(warm_up + samples):
         for candidate in candidates:
             seconds[candidate].append(await candidate())
             await asyncio.sleep(REST_SECONDS)
-    return [statistics.median(taken[WARM_UP:]) * 1000 for taken in seconds.values()]
+    return [statistics.median(taken[warm_up:]) * 1000 for taken in seconds.values()]
 
 
 async def in_flight(at_once: int, total: int, request: Callable[[], Awaitable[object]]) -> float:

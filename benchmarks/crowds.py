@@ -29,7 +29,7 @@ WAITING = "WorkflowType = 'Ticket' AND ExecutionStatus = 'Running'"
 
 async def measure(waiting: int = 50_000, messages: int = 20_000) -> list[Figure]:
     async with bench() as empty, bench() as crowded:
-        copies = await _copy_a_task(crowded, waiting - OPENED)
+        copies = await copy_a_task(crowded, waiting - OPENED)
         await _hand_out_tasks(crowded, OPENED - 1)
         temporal = await Client.connect(crowded.retinue.server["temporal"])
         assert (await temporal.count_workflows(WAITING)).count == waiting
@@ -64,7 +64,7 @@ async def _hand_out_tasks(ours: Bench, count: int) -> None:
     await asyncio.sleep(3)
 
 
-async def _copy_a_task(ours: Bench, times: int) -> list[str]:
+async def copy_a_task(ours: Bench, times: int) -> list[str]:
     await _hand_out_tasks(ours, 1)
     [run] = [run async for run in (await Client.connect(ours.retinue.server["temporal"])).list_workflows(WAITING)]
     with ours.stopped():
