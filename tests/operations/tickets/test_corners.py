@@ -63,7 +63,7 @@ def test_a_ticket_does_not_complete_past_an_approval_asked_again_during_its_chec
 @pytest.mark.parametrize(("hours", "step", "told"), [(12, "action", "Already settled"), (25, "turn", "expired")])
 def test_a_days_approval_holds_for_twelve_hours_and_no_longer_than_its_day(desk, hours, step, told):
     def press_later(tx):
-        tx.requests.locks.now += timedelta(hours=hours)
+        tx._now = tx.now + timedelta(hours=hours)
         try:
             return answers.press(tx, Press(sender=OWNER, token=card.message.buttons[0].token))
         except Refused as refusal:
