@@ -16,7 +16,7 @@ from benchmarks.bench import ANSWER, Bench, bench
 from benchmarks.figures import Figure
 from retinue.adapters import models  # noqa: F401  It keeps pydantic-ai from asking its makers for news.
 from retinue.adapters.scripted_model import Prompt, Reply
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from tests.installation import shell
 
 FEW, MANY, ROUNDS = 100, 1_000, 3

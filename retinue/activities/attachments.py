@@ -13,7 +13,7 @@ from retinue.adapters.channels.base import ChannelError
 from retinue.adapters.conversion import LIMITS, Converted, convert
 from retinue.adapters.sandbox.policy import ATTACHMENTS
 from retinue.adapters.store import Transaction
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.chat import Attachment
 from retinue.domain.errors import Refused, RetinueError
 from retinue.domain.inputs import Input

@@ -11,7 +11,7 @@ from retinue.activities.lease import Lease
 from retinue.adapters.store import Outage
 from retinue.adapters.store.fleet import StoredEdits
 from retinue.adapters.store.tickets import Superseded
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.errors import RetinueError
 from retinue.domain.warnings import CACHES
 from retinue.operations.repositories.commits import Commits

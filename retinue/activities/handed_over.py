@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from retinue.activities.edits import LEFT_BEHIND
 from retinue.activities.lease import Lease
 from retinue.adapters.sandbox.policy import WORK
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.artifact import MAX_BYTES, MB
 from retinue.domain.errors import Refused
 from retinue.domain.text import prompts

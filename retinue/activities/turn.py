@@ -22,7 +22,8 @@ from retinue.adapters.config import Preset
 from retinue.adapters.executors import find_executor
 from retinue.adapters.executors.base import Executor, TeamTool, Turn
 from retinue.adapters.store import Transaction
-from retinue.adapters.workspace import CommitFailed, Workspace
+from retinue.adapters.workspace import CommitFailed
+from retinue.adapters.workspace.backend import Workspace
 from retinue.adapters.workspace.commands import showing_output
 from retinue.domain import review
 from retinue.domain.config.team import Occupant, Position

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from retinue.adapters.git import Mirror
 from retinue.adapters.sandbox.policy import Policy
-from retinue.adapters.workspace import Checks, Project, Workspace, verify
+from retinue.adapters.workspace import Checks, Project, verify
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.config.repository import Repository
 from retinue.domain.work import Work
 from retinue.operations.repositories.commits import Commits

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from retinue.adapters.config import Home, Preset
 from retinue.adapters.models import Meter
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.live import Live
 from retinue.domain.report import Report
 

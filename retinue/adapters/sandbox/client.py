@@ -14,7 +14,6 @@ from subprocess import PIPE
 from typing import Any, Self
 
 import python_socks
-from pydantic_ai.workspaces import WorkspaceUnavailableError
 
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.machine import CERTIFICATES
@@ -126,7 +125,7 @@ class Sandbox:
             await asyncio.wait_for(sandbox.on_file("exists", "."), START_SECONDS)
         except BaseException as error:
             await sandbox.close()
-            if isinstance(error, WorkspaceUnavailableError | TimeoutError):
+            if isinstance(error, (_unavailable(), TimeoutError)):
                 raise Blocked(await _start_error(errors.read_text(errors="replace"))) from None
             raise
         return sandbox
@@ -291,7 +290,7 @@ def _once_the_last_has_ended(folder: Path) -> Iterator[None]:
     try:
         yield
     except StillRunning:
-        raise WorkspaceUnavailableError(f"The last sandbox in {folder} has not ended yet.") from None
+        raise _unavailable()(f"The last sandbox in {folder} has not ended yet.") from None
 
 
 def _lay_out(policy: Policy, programs: SandboxPrograms, settings: Path) -> None:
@@ -303,9 +302,16 @@ def _lay_out(policy: Policy, programs: SandboxPrograms, settings: Path) -> None:
     settings.write_text(json.dumps(policy.settings(programs)))
 
 
+def _unavailable() -> type[Exception]:
+    """The error that tells pydantic-ai of an ended sandbox. Importing that takes longer than most commands do."""
+    from pydantic_ai.workspaces import WorkspaceUnavailableError
+
+    return WorkspaceUnavailableError
+
+
 def _result(reply: dict[str, Any] | None) -> Any:
     if reply is None:
-        raise WorkspaceUnavailableError("The sandbox has ended. Its files are kept: open the workspace again.")
+        raise _unavailable()("The sandbox has ended. Its files are kept: open the workspace again.")
     if "errno" in reply:
         raise OSError(reply["errno"], reply["error"], reply["path"])
     if "error" in reply:

@@ -14,7 +14,8 @@ from retinue.adapters.executors.acp.trial import try_agent
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.models.voice import try_voice
 from retinue.adapters.temporal.client import NotRunning
-from retinue.adapters.workspace import Checks, Workspace, verify
+from retinue.adapters.workspace import Checks, verify
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.config.actions import Action
 from retinue.domain.config.team import Team
 from retinue.domain.errors import Blocked, RetinueError

@@ -8,7 +8,7 @@ from retinue.adapters.config import Home, Preset
 from retinue.adapters.executors.base import Reading, TeamTool, Turn, unwatched
 from retinue.adapters.executors.builtin import run_turn
 from retinue.adapters.models import DEFAULTS, Meter, Metered, open_named
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from tests.installation import FOREIGN
 from tests.standins.model_providers import ModelProviders
 

@@ -3,7 +3,7 @@
 import pytest
 
 from retinue.adapters.config import Home
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from tests.adapters.executors.test_acp import Desk
 from tests.standins.model_providers import ModelProviders, Said
 

@@ -20,7 +20,7 @@ from retinue.adapters.executors.base import Reading, TeamTool, Turn
 from retinue.adapters.models import Meter
 from retinue.adapters.sandbox.tether import PYTHON
 from retinue.adapters.scripted_model import Call, Refusal, ScriptedModel
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.report import Report
 from retinue.domain.usage import OverBudget

@@ -7,7 +7,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from retinue.adapters.executors.builtin.file_tools import file_tools
 from retinue.adapters.executors.builtin.text_files import TextFiles
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 
 EDIT = ("edit_file", {"old_text": "one\ntwo", "new_text": "one\nnew\ntwo"})
 QUOTING = ("edit_file", {"old_text": "one\r\ntwo", "new_text": "one\r\nnew\r\ntwo"})

@@ -20,7 +20,7 @@ from retinue.adapters.sandbox import apparmor
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.tether import PYTHON
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.config.repository import Limits
 from retinue.domain.errors import Blocked
 from tests.adapters.machine import descendants, living, until, worker
@@ -322,7 +322,7 @@ async def test_closing_while_it_starts_leaves_no_process(tmp_path):
 
 async def test_the_sandbox_dies_with_its_worker(tmp_path):
     body = """
-        from retinue.adapters.workspace import Workspace
+        from retinue.adapters.workspace.backend import Workspace
         await Workspace(Path(sys.argv[1]), private=[]).run(sys.argv[2], shell=True)
         print("running")
         await asyncio.sleep(600)

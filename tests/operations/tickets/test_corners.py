@@ -9,7 +9,7 @@ from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.live import LiveText
 from retinue.adapters.config import Home
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.chat import Address, Attachment, Press
 from retinue.domain.deciders import DeciderAnswer
 from retinue.domain.errors import Refused

@@ -15,7 +15,7 @@ from retinue.adapters.config.agents import LAUNCHES, Agent, Api
 from retinue.adapters.executors.acp.provider import Provider, provider_for
 from retinue.adapters.programs import ensure_agent, ensure_agent_node
 from retinue.adapters.sandbox.policy import HOME, WORK
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.errors import Blocked
 from retinue.domain.values import Value
 

@@ -10,7 +10,7 @@ from retinue.adapters.executors.acp.exchange import Exchange
 from retinue.adapters.executors.acp.launch import Launch
 from retinue.adapters.executors.acp.session import open_session
 from retinue.adapters.sandbox.stream import Stream
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.errors import RetinueError
 
 TOKEN = "only-a-trial"

@@ -13,7 +13,7 @@ from pydantic_ai_harness.compaction import SlidingWindowCompaction, SummarizingC
 from retinue.adapters.executors.base import Turn
 from retinue.adapters.models import ContextOverflow, Metered
 from retinue.adapters.sandbox.policy import ATTACHMENTS
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.report import PermanentFailure
 from retinue.domain.values import clip_middle
 

@@ -10,7 +10,7 @@ from pydantic_ai import ModelRetry, RunContext, ToolDefinition, workspaces
 from pydantic_ai.capabilities import AbstractCapability, RawToolArgs
 from pydantic_ai.messages import ToolCallPart
 
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 
 MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 

@@ -16,7 +16,7 @@ from retinue.adapters.executors.base import TeamTool
 from retinue.adapters.executors.builtin.agent import build_agent
 from retinue.adapters.executors.builtin.text_files import TextFiles
 from retinue.adapters.models import ContextOverflow, Meter, Metered, ModelWait
-from retinue.adapters.workspace import Workspace
+from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.errors import Blocked
 
 REQUEST = "This is a test of your tools. Call `list_files` once, then say OK."
