@@ -4,6 +4,7 @@ import asyncio
 import select
 import sys
 import termios
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ from retinue.cli.server import all_in_one
 from retinue.cli.terminal import warn
 from retinue.domain.errors import Refused
 from retinue.domain.ticket import ENDED
+from retinue.domain.timeline import Event
 from retinue.domain.values import OPERATOR
 from retinue.operations.admin import views
 from retinue.operations.admin.views import RequestView, TicketDetail
@@ -39,21 +41,23 @@ async def follow(
     runtime: Runtime, id: str, responder: Responder | None, tell: Callable[[str], None] = warn
 ) -> TicketDetail:
     """Show a Ticket's progress until it ends, is up for review, or needs a decision that nobody here can type."""
-    told, shown, asking = 0, set(), None
+    # Not a place in the timeline, since on PostgreSQL an event may be committed after one that it comes before.
+    told = Counter[Event]()
+    shown, asking = set(), None
     # With a margin, since a running server may have begun before this command has loaded.
     narration = Narration(id, since=datetime.now(UTC) - timedelta(seconds=10))
     async with AsyncExitStack() as stack:
         serving = bool(runtime.home.settings().database.url_env)
         while True:
             ticket, said = await runtime.read(lambda tx: (views.show(tx, id), narration.news(tx)))
+            told += (new := Counter(ticket.timeline) - told)
             events = [
                 (each.at, rendering.event(each, ticket.names))
-                for each in ticket.timeline[told:]
+                for each in new.elements()
                 if each.kind not in rendering.UNREMARKABLE
             ]
             for _, line in sorted([*events, *said], key=itemgetter(0)):
                 tell(line)
-            told = len(ticket.timeline)
             if ticket.state in ENDED or (ticket.pull_request and ticket.waiting_on == "review"):
                 return ticket
             # Checked every time, since the server may be another command's and end with it.

@@ -15,6 +15,7 @@ from retinue.activities.worker_state import WorkerState
 from retinue.adapters.channels.base import OutOfReach
 from retinue.adapters.store import Store, locks
 from retinue.adapters.store.tickets import Superseded
+from retinue.cli.wait import follow
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.live import Live
 from retinue.domain.report import Report
@@ -302,6 +303,22 @@ def test_an_event_that_commits_after_a_later_one_is_still_seen(desk):
     bookmark, after, next_marker = look(bookmark)
     assert (before, after, bookmark.skipped) == ({quick.id}, {slow.id}, {})
     assert marker != next_marker
+
+
+async def test_the_terminal_shows_once_an_event_that_a_turns_checkpoint_overtook(desk):
+    ticket, runtime, lines = running(desk), Runtime(desk.store.home), []
+
+    def overtaken(tx):
+        log(tx, ticket, "message", "Wait a moment")
+        desk.do(lambda tx: (tx.as_turn(ticket.id, "lease"), log(tx, ticket, "tool", "ls -l")))
+        eventually(lambda: any("ls -l" in line for line in lines))
+
+    following = asyncio.create_task(follow(runtime, ticket.id, None, lines.append))
+    await asyncio.to_thread(desk.do, overtaken)
+    await asyncio.to_thread(desk.do, ending(ticket))
+    await following
+    await runtime.close()
+    assert [sum(words in line for line in lines) for words in ("ls -l", "Wait a moment")] == [1, 1]
 
 
 @pytest.mark.parametrize("what", ["trees", "rows"])
