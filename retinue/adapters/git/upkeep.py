@@ -25,7 +25,8 @@ SETTLED_SECONDS = 3600
 
 
 def mirrors_in(root: Path) -> list[Path]:
-    return [source.with_suffix(".git") for source in sorted(root.glob("*.source"))]
+    """Only those named as `Mirror` names them, since a person may keep other things in the same folder."""
+    return [source.with_suffix(".git") for source in sorted(root.glob("[0-9a-f]" * 16 + ".source"))]
 
 
 async def tend(mirror: Path, unused_since: float, *, thorough: bool) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import time
@@ -24,6 +25,7 @@ USUAL_PORTS = (7233, 8233)
 RETENTION = timedelta(days=90)
 START_SECONDS = 60
 DATABASE = f"temporal-{TEMPORAL_SERVER}.db"
+ANY_DATABASE = re.compile(r"temporal-[\d.]+\.db(-wal|-shm|-journal)?")
 
 # Without these a step waits about 50 ms on a polling throttle, and each write on a rollback journal.
 TUNING = (
@@ -76,8 +78,9 @@ def rotate_log(folder: Path) -> None:
 def _prepared(folder: Path) -> Path:
     """The folder, without the databases of other versions of the server once their histories would have expired."""
     folder.mkdir(parents=True, exist_ok=True)
-    for file in folder.glob("temporal-*.db*"):
-        if not file.name.startswith(DATABASE) and time.time() - file.stat().st_mtime > RETENTION.total_seconds():
+    for file in folder.iterdir():
+        replaced = ANY_DATABASE.fullmatch(file.name) and not file.name.startswith(DATABASE)
+        if replaced and time.time() - file.stat().st_mtime > RETENTION.total_seconds():
             file.unlink()
     return folder.resolve()
 

@@ -22,7 +22,7 @@ LONGEST_STEP = timedelta(days=30)
 LONGEST_COMMAND = timedelta(days=1)
 FILES_AT_ONCE = 5
 FOLDERS_AT_ONCE, REMOVERS = 25, 4
-LEFTOVERS = ("exports/*", "workspaces/doctor-????????", "mirrors/*.unfinished", ".restoring-*", ".new-*")
+LEFTOVERS = ("exports/r-????????", "workspaces/doctor-????????", "mirrors/*.unfinished", ".restoring-*", ".new-*")
 """Temporary folders in the home, which stay when their process is killed."""
 
 logger = logging.getLogger(__name__)
@@ -60,11 +60,14 @@ async def tidy(runtime: Runtime, worker: str, keep: timedelta, before: datetime,
         pass
     await _remove_workspaces(runtime, worker, keep)
     unused_since = await runtime.read(_unused_since, before)
+    # A command that is running now, such as `restore`, `doctor` or an edit of a wiki, has no Ticket to show it.
+    before_commands = min(unused_since, datetime.now(UTC) - LONGEST_COMMAND)
     with _going_on("What crashes have left"):
-        await asyncio.to_thread(_remove_leftovers, home.path, unused_since)
-    for mirror in (*upkeep.mirrors_in(home.path / "mirrors"), *upkeep.mirrors_in(home.path / "documents")):
-        with _going_on(mirror):
-            await upkeep.tend(mirror, unused_since.timestamp(), thorough=thorough)
+        await asyncio.to_thread(_remove_leftovers, home.path, before_commands.timestamp())
+    for root, since in ("mirrors", unused_since), ("documents", before_commands):
+        for mirror in upkeep.mirrors_in(home.path / root):
+            with _going_on(mirror):
+                await upkeep.tend(mirror, since.timestamp(), thorough=thorough)
     if not await runtime.read(lambda tx: tx.trials.open_ids()):
         with _going_on(past.FOLDER):
             await asyncio.to_thread(remove_tree, home.path / "mirrors" / past.FOLDER)
@@ -91,9 +94,7 @@ async def _remove_workspaces(runtime: Runtime, worker: str, keep: timedelta) -> 
     await asyncio.gather(*(remove() for _ in range(REMOVERS)))
 
 
-def _remove_leftovers(home: Path, unused_since: datetime) -> None:
-    # A command that is running now, such as `restore` or `doctor`, has no Ticket to show it.
-    before = min(unused_since, datetime.now(UTC) - LONGEST_COMMAND).timestamp()
+def _remove_leftovers(home: Path, before: float) -> None:
     remove_tree(*(path for pattern in LEFTOVERS for path in home.glob(pattern) if path.lstat().st_mtime < before))
 
 

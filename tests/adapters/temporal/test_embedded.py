@@ -19,7 +19,7 @@ from tests.adapters.machine import descendants, living, worker
 async def test_the_server_is_ready_keeps_history_long_and_knows_no_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("MODEL_KEY", "hunter2")
     before = descendants()
-    for version, changed in ("1.1.0", (0, 0)), ("1.2.0", None):
+    for version, changed in ("1.1.0", (0, 0)), ("1.2.0", None), ("1.1.0-my-copy", (0, 0)):
         (tmp_path / f"temporal-{version}.db").touch()
         os.utime(tmp_path / f"temporal-{version}.db", changed)
     async with embedded_temporal(tmp_path, print) as server, httpx.AsyncClient(trust_env=False) as http:
@@ -33,7 +33,8 @@ async def test_the_server_is_ready_keeps_history_long_and_knows_no_secret(tmp_pa
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
         assert not any("MODEL_KEY" in process.environ() for process in processes)
         assert os.getsid(0) not in {os.getsid(process.pid) for process in processes}, "Ctrl-C would reach it"
-        assert {file.name for file in tmp_path.glob("*.db")} == {"temporal-1.2.0.db", f"temporal-{TEMPORAL_SERVER}.db"}
+        kept = {f"temporal-{version}.db" for version in ("1.2.0", "1.1.0-my-copy", TEMPORAL_SERVER)}
+        assert {file.name for file in tmp_path.glob("*.db")} == kept
     assert not living(processes)
 
 

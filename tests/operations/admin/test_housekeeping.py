@@ -123,8 +123,14 @@ async def test_a_workspace_that_cannot_be_removed_keeps_no_other(desk, runtime, 
 @on_sqlite
 async def test_what_a_crash_left_goes_once_nothing_can_be_using_it_and_a_wikis_mirror_is_packed(desk, runtime):
     home, ages = runtime.home.path, {"old": 2 * 86_400, "new": 0}
-    left = ("exports/r-{}", "workspaces/doctor-12345{}", ".restoring-{}", ".new-{}", "mirrors/{}.unfinished")
-    not_ours = ("workspaces/doctor-{}-t-12345678", "before-restore-{}", "presets/{}")
+    left = ("exports/r-12345{}", "workspaces/doctor-12345{}", ".restoring-{}", ".new-{}", "mirrors/{}.unfinished")
+    not_ours = (
+        "workspaces/doctor-{}-t-12345678",
+        "before-restore-{}",
+        "presets/{}",
+        "exports/{}",
+        "documents/{}.source",
+    )
     paths = {(pattern, age): home / pattern.format(age) for pattern in (*left, *not_ours) for age in ages}
     for (_, age), path in paths.items():
         path.mkdir(parents=True)
@@ -135,12 +141,20 @@ async def test_what_a_crash_left_goes_once_nothing_can_be_using_it_and_a_wikis_m
         await wiki.push(await wiki.commit(await wiki.tip(), f"{number}.md", "A page", None, "Add"))
         first = first or await wiki.tip()
     tip = await wiki.tip()
+    for ref in home.glob("documents/*/refs/kept/*"):
+        os.utime(ref, (time.time() - ages["old"],) * 2)
 
     await housekeeping.tidy(runtime, "", timedelta(0), datetime.now(UTC), thorough=True)
 
     assert [key for key, path in paths.items() if not path.exists()] == [(pattern, "old") for pattern in left]
     assert not [*home.glob("documents/*/objects/??/*"), *home.glob("documents/*/refs/kept/*")]
     assert (await wiki.tip(), await wiki.same("0.md", first, tip)) == (tip, True)
+
+    # A person's edit of a page has no Ticket to show that it is under way.
+    unpushed = await wiki.commit(tip, "new.md", "Being written", None, "Add")
+    await housekeeping.tidy(runtime, "", timedelta(0), datetime.now(UTC), thorough=True)
+    await wiki.push(unpushed)
+    assert await wiki.tip() == unpushed
 
 
 @on_sqlite
