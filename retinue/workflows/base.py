@@ -1,12 +1,13 @@
 """What the Ticket, Thread and Trial workflows share: receiving signals, starting children and sending messages."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import get_args
 
 from temporalio import workflow
+from temporalio.common import RawValue
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from retinue.domain.plan import Pending
@@ -18,20 +19,17 @@ from retinue.workflows.interface import Activities
 class BaseWorkflow:
     def __init__(self) -> None:
         self.id = workflow.info().workflow_id
-        self._unread: list[Signal] = []
+        self._unread: list[str] = []
         self._started: set[str] = set()
         self._has_messages = False
         self._sending = False
         self._sender: asyncio.Task[None] | None = None
-        for name in get_args(Signal):
-            workflow.set_signal_handler(name, self._receiver(name))
 
-    def _receiver(self, name: Signal) -> Callable[..., None]:
-        """A handler that only notes the signal. Anyone who can reach Temporal can send one, so its content is ignored.
-
-        It is no `partial`, whose signature would take the SDK a tenth of a request's time to read.
-        """
-        return lambda *ignored: self._unread.append(name)
+    @workflow.signal(dynamic=True)
+    def receive(self, name: str, ignored: Sequence[RawValue]) -> None:
+        """Only note the signal. Anyone who can reach Temporal can send one, so its content is not even decoded."""
+        if name in get_args(Signal):
+            self._unread.append(name)
 
     async def read_store(self, activity: Activity[str, Result], what: str) -> Result:
         """Read the store, which deals with every signal so far."""

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -91,9 +91,13 @@ class Home:
         replace_text(self.settings_file, with_channel(_text_if_any(self.settings_file), name, options))
 
     def environment(self) -> dict[str, str]:
-        """The process's variables over those of `.env`. An empty one, as Compose passes for unset, hides nothing."""
+        """The process's variables over those of `.env`."""
+        return dict(os.environ) | self.stored_variables()
+
+    def stored_variables(self) -> dict[str, str]:
+        """Those of `.env` that the process does not have. An empty one, as Compose passes for unset, hides nothing."""
         stored = _variables(_text_if_any(self.env_file), str(self.env_file))
-        return dict(os.environ) | {name: value for name, value in stored.items() if value and not os.environ.get(name)}
+        return {name: value for name, value in stored.items() if value and not os.environ.get(name)}
 
     def secret(self, name: str) -> str:
         if value := self.environment().get(name):
@@ -124,7 +128,16 @@ class Home:
         return sorted({*self._preset_files(), *agent_names()})
 
     def _preset_files(self) -> dict[str, Path]:
-        return {file.stem: file for folder in (PACKAGED_ROLES, self.presets_folder) for file in folder.glob("*.yml")}
+        return _packaged_presets() | _presets_in(self.presets_folder)
+
+
+def _presets_in(folder: Path) -> dict[str, Path]:
+    return {file.stem: file for file in folder.glob("*.yml")}
+
+
+@cache
+def _packaged_presets() -> dict[str, Path]:
+    return _presets_in(PACKAGED_ROLES)
 
 
 def _text_if_any(path: Path) -> str:

@@ -56,7 +56,7 @@ def open_model(home: Home, tier: Tier) -> Model:
 
 def open_named(home: Home, name: str) -> Model:
     try:
-        return _open(name, frozenset(home.environment().items() - os.environ.items()))
+        return _open(name, frozenset(home.stored_variables().items()))
     except (exceptions.UserError, ImportError, ValueError) as error:
         cause = str(error).splitlines()[0].partition(" or pass it")[0].rstrip(".")
         raise Blocked(f"The model {name} cannot be used ({cause}); fix {home.env_file} or its name.") from None

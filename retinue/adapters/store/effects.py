@@ -12,6 +12,7 @@ from retinue.domain.effect import Effect
 _data = select(effects.c.data).order_by(effects.c.seq)
 _keyed = _data.filter_by(key=bindparam("key"))
 _having = _data.filter_by(state=bindparam("state"), workflow=bindparam("workflow"))
+_post = select(posts).filter_by(channel=bindparam("channel"), peer=bindparam("peer"), message=bindparam("message"))
 
 
 class Effects(Rows):
@@ -77,6 +78,6 @@ class Posts(Rows):
     @shared
     def about(self, address: Address, message: str | None) -> tuple[str | None, str | None]:
         """The Ticket and the Request that a message belongs to."""
-        here = (posts.c.channel == address.channel) & (posts.c.peer == address.peer) & (posts.c.message == message)
-        row = self.sql.execute(select(posts.c.ticket, posts.c.request).where(here)).first() if message else None
+        key = {"channel": address.channel, "peer": address.peer, "message": message}
+        row = self.sql.execute(_post, key).first() if message else None
         return (row.ticket, row.request) if row else (None, None)

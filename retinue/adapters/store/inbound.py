@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection, Select, bindparam, delete, select
+from sqlalchemy import Connection, Select, bindparam, delete, or_, select
 
 from retinue.adapters.store.locks import Locks, in_thread, in_tree, in_turn, in_workflow, shared, shared_or_in_turn
 from retinue.adapters.store.rows import Rows
@@ -31,19 +32,15 @@ _latest = (
     .order_by(triggers.c.seq.desc())
     .limit(10)
 )
-_read_after = (
-    select(inputs.c.seq, inputs.c.data)
-    .where(inputs.c.ticket == bindparam("ticket"), inputs.c.read, inputs.c.seq > bindparam("seq"))
-    .where(inputs.c.kind.in_(bindparam("kinds")))
-    .order_by(inputs.c.seq)
-)
-_unread = (
-    select(inputs.c.seq, inputs.c.data)
-    .where(inputs.c.ticket == bindparam("ticket"), ~inputs.c.read, inputs.c.kind.in_(bindparam("kinds")))
-    .order_by(inputs.c.seq)
-)
 _wakes = select(wakes).order_by(wakes.c.at)
 _children = _wakes.filter_by(starter=bindparam("starter"))
+
+
+@cache
+def _inputs_after(kinds: tuple[str, ...], *, read: bool) -> Select[int, str]:
+    wanted = inputs.c.read if read else ~inputs.c.read, or_(False, *(inputs.c.kind == kind for kind in kinds))
+    query = select(inputs.c.seq, inputs.c.data).filter_by(ticket=bindparam("ticket"))
+    return query.where(inputs.c.seq > bindparam("seq"), *wanted).order_by(inputs.c.seq)
 
 
 class Triggers(Rows):
@@ -149,12 +146,12 @@ class Inputs(Rows):
 
     @in_turn
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:
-        rows = self.sql.execute(_unread, {"ticket": ticket, "kinds": kinds})
+        rows = self.sql.execute(_inputs_after(kinds, read=False), {"ticket": ticket, "seq": 0})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
     @in_tree
     def read_after(self, ticket: str, seq: int, *kinds: str) -> dict[int, Input]:
-        rows = self.sql.execute(_read_after, {"ticket": ticket, "seq": seq, "kinds": kinds})
+        rows = self.sql.execute(_inputs_after(kinds, read=True), {"ticket": ticket, "seq": seq})
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
     @in_tree

@@ -151,5 +151,7 @@ class Channels(Rows):
     @shared
     def pair(self, name: str, digest: str, identity: str) -> bool:
         """Use up a pairing code. Returns False if it is wrong, expired or already used."""
+        if self._value(channels.c.pairing, name=name) != digest:
+            return False
         valid = channels.c.name == name, channels.c.pairing == digest, channels.c.pairing_until > self.now
         return self._update(channels, *valid, pairing=None, paired=identity)

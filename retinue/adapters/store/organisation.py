@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
 
 from retinue.adapters.store.locks import shared
 from retinue.adapters.store.rows import Rows
@@ -18,6 +18,15 @@ from retinue.domain.memory import Memory, terms
 MAX_PARTS = 8
 
 _live = tasks.c.status.in_(LIVE)
+_unread = select(mail.c.data).where(mail.c.recipient == bindparam("recipient"), ~mail.c.read).limit(bindparam("limit"))
+_oldest_unread, _newest_unread = _unread.order_by(mail.c.seq), _unread.order_by(mail.c.seq.desc())
+_shelves = select(memories.c.shelf).distinct()
+_newest_on = (
+    select(memories.c.data)
+    .where(memories.c.shelf.in_(bindparam("shelves")))
+    .order_by(memories.c.seq.desc())
+    .limit(bindparam("limit"))
+)
 
 
 class Mail(Rows):
@@ -31,10 +40,9 @@ class Mail(Rows):
 
         Without `mark` it is the latest, or the reader would see the same letters for ever.
         """
-        unread = select(mail.c.data).where(mail.c.recipient == recipient, ~mail.c.read).limit(limit)
         if not mark:
-            return self._all(Letter, unread.order_by(mail.c.seq.desc()))[::-1]
-        if letters := self._all(Letter, unread.order_by(mail.c.seq)):
+            return self._all(Letter, _newest_unread, recipient=recipient, limit=limit)[::-1]
+        if letters := self._all(Letter, _oldest_unread, recipient=recipient, limit=limit):
             self.locks.everything()
             self._update(mail, mail.c.id.in_([letter.id for letter in letters]), read=True)
         return letters
@@ -115,7 +123,7 @@ class Memories(Rows):
 
     @shared
     def shelves(self) -> list[str]:
-        return sorted(self.sql.scalars(select(memories.c.shelf).distinct()))
+        return sorted(self.sql.scalars(_shelves))
 
     @shared
     def count(self, shelves: Sequence[str]) -> int:
@@ -123,8 +131,7 @@ class Memories(Rows):
 
     @shared
     def latest(self, shelves: Sequence[str], limit: int) -> list[Memory]:
-        query = select(memories.c.data).where(memories.c.shelf.in_(shelves))
-        return self._all(Memory, query.order_by(memories.c.seq.desc()).limit(limit))
+        return self._all(Memory, _newest_on, shelves=shelves, limit=limit)
 
     @shared
     def search(self, shelves: Sequence[str], text: str, limit: int, *, parts: bool = False) -> list[Memory]:

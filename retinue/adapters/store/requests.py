@@ -32,9 +32,9 @@ def _lock(locks: Locks, request: Request) -> bool:
 
 
 class Requests(Rows):
-    def __init__(self, connection: Connection, locks: Locks, inboxes: Inboxes) -> None:
+    def __init__(self, connection: Connection, locks: Locks) -> None:
         super().__init__(connection, locks)
-        self._inboxes = inboxes
+        self._inboxes = Inboxes(connection, locks)
 
     @shared
     def get(self, id: str) -> Request:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, tuple_
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, literal, or_, select, tuple_
 
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
 from retinue.adapters.store.rows import Rows
@@ -30,6 +30,8 @@ OF_THE_TEAM = ~tickets.c.position.startswith(TRIAL)
 _open = tickets.c.state.in_(OPEN)
 _children = _data.where(tickets.c.parent == bindparam("parent")).order_by(*_oldest_first)
 _children_of_any = _data.where(tickets.c.parent.in_(bindparam("parents"))).order_by(*_oldest_first)
+_latest = _data.filter_by(thread=bindparam("thread")).order_by(*_newest_first).limit(1)
+_senders_latest = _latest.filter_by(sender=bindparam("sender"))
 _usage = select(tickets.c.tokens, tickets.c.usd).filter_by(id=bindparam("id"))
 _indexed = (
     select(ticket_terms.c.term)
@@ -37,7 +39,7 @@ _indexed = (
     .where(ticket_terms.c.term.in_(bindparam("words")))
 )
 _holding = select(func.count()).where(
-    tickets.c.state.in_(["dispatched", "running"]),
+    tickets.c.state.in_([literal("dispatched"), literal("running")]),
     tickets.c.position == bindparam("position"),
     tickets.c.id != bindparam("besides"),
     or_(tickets.c.state == "dispatched", tickets.c.lease.is_not(None)),
@@ -179,9 +181,8 @@ class Tickets(Rows):
 
     @in_thread
     def latest(self, thread: str, sender: str | None = None) -> Ticket | None:
-        query = _data.where(tickets.c.thread == thread).order_by(*_newest_first)
-        query = query.where(tickets.c.sender == sender) if sender else query
-        return next(iter(self._locked(Ticket, self.locks.tree, query.limit(1))), None)
+        query = _senders_latest if sender else _latest
+        return next(iter(self._locked(Ticket, self.locks.tree, query, thread=thread, sender=sender)), None)
 
     @in_thread
     def delivering_to(self, thread: str) -> list[Ticket]:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from itertools import chain
+from typing import Generic, TypeVar
 
 from sqlalchemy import Connection
 
@@ -23,6 +24,7 @@ from retinue.adapters.store.organisation import Mail, Memories, Tasks
 from retinue.adapters.store.passes import Passes
 from retinue.adapters.store.pruning import Pruning
 from retinue.adapters.store.requests import Requests, Waits
+from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.adapters.store.trials import Trials
@@ -30,50 +32,67 @@ from retinue.domain.org import Org
 from retinue.domain.text.voice import Voice
 from retinue.domain.values import Language
 
+Queries = TypeVar("Queries", bound=Rows)
+
+
+class _OnFirstUse(Generic[Queries]):
+    """A transaction's group of queries. Most transactions use only a few."""
+
+    def __init__(self, kind: type[Queries]) -> None:
+        self._kind = kind
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tx: "Transaction", _: type) -> Queries:
+        made = vars(tx)[self._name] = self._kind(tx._connection, tx._locks)
+        return made
+
 
 class Transaction:
+    teams = _OnFirstUse(Teams)
+    channels = _OnFirstUse(Channels)
+    cursors = _OnFirstUse(Cursors)
+    switches = _OnFirstUse(Switches)
+    names = _OnFirstUse(Names)
+    triggers = _OnFirstUse(Triggers)
+    tickets = _OnFirstUse(Tickets)
+    slots = _OnFirstUse(Slots)
+    events = _OnFirstUse(Events)
+    files = _OnFirstUse(Files)
+    inputs = _OnFirstUse(Inputs)
+    inboxes = _OnFirstUse(Inboxes)
+    requests = _OnFirstUse(Requests)
+    waits = _OnFirstUse(Waits)
+    effects = _OnFirstUse(Effects)
+    posts = _OnFirstUse(Posts)
+    checkpoints = _OnFirstUse(Checkpoints)
+    calls = _OnFirstUse(Calls)
+    bundles = _OnFirstUse(Bundles)
+    artifacts = _OnFirstUse(Artifacts)
+    repositories = _OnFirstUse(Repositories)
+    trials = _OnFirstUse(Trials)
+    runs = _OnFirstUse(Runs)
+    edits = _OnFirstUse(TurnEdits)
+    workers = _OnFirstUse(Workers)
+    passes = _OnFirstUse(Passes)
+    pruning = _OnFirstUse(Pruning)
+    browsing = _OnFirstUse(Browsing)
+    ledger = _OnFirstUse(Ledger)
+    figures = _OnFirstUse(Figures)
+    mail = _OnFirstUse(Mail)
+    tasks = _OnFirstUse(Tasks)
+    memories = _OnFirstUse(Memories)
+    audit = _OnFirstUse(Audit)
+    wakes = _OnFirstUse(Wakes)
+
     def __init__(self, connection: Connection, locks: Locks, home: Home, orgs: dict[int, Org]) -> None:
         self.home = home
         self._orgs = orgs
         self._org: Org | None = None
         self._voice: Voice | None = None
         self._now: datetime | None = None
-        self._locks = locks
-        self.teams = Teams(connection, locks)
-        self.channels = Channels(connection, locks)
-        self.cursors = Cursors(connection, locks)
-        self.switches = Switches(connection, locks)
-        self.names = Names(connection, locks)
-        self.triggers = Triggers(connection, locks)
-        self.tickets = Tickets(connection, locks)
-        self.slots = Slots(connection, locks)
-        self.events = Events(connection, locks)
-        self.files = Files(connection, locks)
-        self.inputs = Inputs(connection, locks)
-        self.inboxes = Inboxes(connection, locks)
-        self.requests = Requests(connection, locks, self.inboxes)
-        self.waits = Waits(connection, locks)
-        self.effects = Effects(connection, locks)
-        self.posts = Posts(connection, locks)
-        self.checkpoints = Checkpoints(connection, locks)
-        self.calls = Calls(connection, locks)
-        self.bundles = Bundles(connection, locks)
-        self.artifacts = Artifacts(connection, locks)
-        self.repositories = Repositories(connection, locks)
-        self.trials = Trials(connection, locks)
-        self.runs = Runs(connection, locks)
-        self.edits = TurnEdits(connection, locks)
-        self.workers = Workers(connection, locks)
-        self.passes = Passes(connection, locks)
-        self.pruning = Pruning(connection, locks)
-        self.browsing = Browsing(connection, locks)
-        self.ledger = Ledger(connection, locks)
-        self.figures = Figures(connection, locks)
-        self.mail = Mail(connection, locks)
-        self.tasks = Tasks(connection, locks)
-        self.memories = Memories(connection, locks)
-        self.audit = Audit(connection, locks)
-        self.wakes = Wakes(connection, locks)
+        self._connection, self._locks = connection, locks
 
     @property
     def now(self) -> datetime:
