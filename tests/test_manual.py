@@ -136,4 +136,4 @@ def test_the_signals_listed_are_those_that_workflows_take():
 def test_help_loads_none_of_what_only_a_command_needs():
     loaded = "import sys, retinue.cli; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", loaded], text=True).split()
-    assert not {"pydantic", "sqlalchemy", "temporalio", "httpx"} & set(modules)
+    assert not {"asyncio", "pydantic", "sqlalchemy", "temporalio", "httpx"} & set(modules)

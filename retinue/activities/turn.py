@@ -51,16 +51,16 @@ from retinue.operations.tools import catalog
 async def turn(runtime: Runtime, worker: WorkerState, id: str) -> Plan:
     token = uuid4().hex
 
-    def begin(tx: Transaction) -> Ticket | None:
+    def begin(tx: Transaction) -> tuple[Ticket | None, Org]:
         claim(tx, id)
-        return steps.begin_turn(tx, id, token, worker.id)
+        return steps.begin_turn(tx, id, token, worker.id), tx.org
 
-    ticket = await runtime.write(begin)
+    ticket, org = await runtime.write(begin)
     if ticket is None:
         return await runtime.write(advance, id)
     running = RunningTurn(Lease(runtime, ticket, token), worker)
     with showing_output(running.live.show):
-        return await runtime.write(steps.conclude, ticket, await supervise(running.work(), running.poll), token)
+        return await runtime.write(steps.conclude, ticket, await supervise(running.work(org), running.poll), token)
 
 
 class RunningTurn:
@@ -94,9 +94,8 @@ class RunningTurn:
         if ran > (minutes := self._ticket.brief.timeout_minutes) * 60:
             raise Interrupted(_failure(f"The attempt timed out after {minutes:g} minutes of running."))
 
-    async def work(self) -> Ending:
+    async def work(self, org: Org) -> Ending:
         runtime, ticket = self._lease.runtime, self._ticket
-        org = await runtime.read(lambda tx: tx.org)
         position = org.position(ticket.position)
         if position is None or position.occupant.kind != "agent":
             return human_tasks.start_over

@@ -1,6 +1,5 @@
 """`connect`: check a channel's credentials, save them, and pair an owner by a code."""
 
-import asyncio
 import os
 import re
 import signal
@@ -182,6 +181,8 @@ def _prompt(question: str, otherwise: str, hidden: bool = False) -> str:
 
 
 async def _pair(runtime: "Runtime", name: str, bot: str) -> None:
+    import asyncio
+
     from retinue.operations.intake.listeners import listen
     from retinue.operations.team import versions
 

@@ -1,6 +1,5 @@
 """Commands that keep running."""
 
-import asyncio
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +8,8 @@ from retinue.cli.terminal import is_down, run, say, warn
 from retinue.domain.errors import Blocked, RetinueError
 
 if TYPE_CHECKING:
+    import asyncio
+
     from retinue.operations.runtime import Runtime
 
 app = typer.Typer()
@@ -47,6 +48,8 @@ def worker(
     label: Annotated[list[str] | None, typer.Option(help="Also take the positions that run on this label.")] = None,
 ) -> None:
     """Run a worker against the Temporal named in retinue.yml."""
+    import asyncio
+
     from retinue.cli.server import observed, prepare_worker
     from retinue.operations.team import versions
 
@@ -69,6 +72,8 @@ def worker(
 @app.command()
 def api(port: Port = PORT, host: Host = "127.0.0.1") -> None:
     """Run the API and the channel listeners against the Temporal named in retinue.yml."""
+    import asyncio
+
     from retinue.api import serving
     from retinue.cli.server import bind, observed
     from retinue.operations.team import versions
@@ -125,7 +130,9 @@ def _label(text: str) -> str:
         raise RetinueError(f"{quoted(text)} is not a label. {error.errors()[0]['ctx']['error'].fix}") from None
 
 
-async def _work_until(runtime: "Runtime", event: asyncio.Event) -> None:
+async def _work_until(runtime: "Runtime", event: "asyncio.Event") -> None:
+    import asyncio
+
     from retinue.operations.admin.doctor import try_sandbox
 
     seconds = runtime.home.settings().worker.drain_seconds

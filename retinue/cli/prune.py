@@ -1,6 +1,5 @@
 """The command that deletes the transcripts of old Tickets."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +26,8 @@ def prune(days: Days = None, dry_run: DryRun = False) -> None:
 
 
 async def _prune(runtime: "Runtime", days: float | None, dry_run: bool) -> None:
+    import asyncio
+
     from retinue.adapters.config.settings import MAX_RETENTION_DAYS
     from retinue.adapters.store import space
     from retinue.domain.values import OPERATOR

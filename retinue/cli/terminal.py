@@ -1,6 +1,5 @@
 """What every command shares: the runtime, and printing."""
 
-import asyncio
 import logging
 import os
 import re
@@ -14,6 +13,8 @@ import typer
 from retinue.domain.errors import Blocked
 
 if TYPE_CHECKING:
+    import asyncio
+
     from retinue.adapters.config import Home
     from retinue.operations.runtime import Runtime
 
@@ -34,6 +35,8 @@ def run(
 
     Ctrl-C and SIGTERM cancel the command, which cleans up. For a service, that is the usual way to end.
     """
+    import asyncio
+
     from retinue.adapters.config import Home
     from retinue.adapters.store import Outage
     from retinue.cli.logs import keep_log

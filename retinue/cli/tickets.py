@@ -1,6 +1,5 @@
 """Asking for work, following it and steering it."""
 
-import asyncio
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
@@ -135,6 +134,8 @@ def reply(
 @app.command()
 def stop(id: Id) -> None:
     """Stop a Ticket and everything under it."""
+    import asyncio
+
     from retinue.domain.values import OPERATOR
     from retinue.operations.tickets import follow_ups
 
@@ -223,6 +224,8 @@ def resume() -> None:
 
 
 async def _report(runtime: "Runtime", id: str, *, wait: bool, save_to: Path | None, json: bool) -> int:
+    import asyncio
+
     from retinue.cli import rendering
     from retinue.operations.admin import views
 

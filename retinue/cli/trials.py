@@ -1,6 +1,5 @@
 """Commands that compare agents: on a repository's history, and on the work that they have really done."""
 
-import asyncio
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -121,6 +120,8 @@ def _confirmed() -> bool:
 
 
 async def _follow(runtime: "Runtime", id: str) -> "TrialView":
+    import asyncio
+
     from retinue.cli.wait import serve_if_nobody_does
     from retinue.operations.trials import results
 

@@ -11,7 +11,8 @@ from retinue.domain.values import Value
 Level = Literal["private", "team", "org"]
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-RUNS = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
+RUNS = rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)"
+"""Compiled on first use, since its ranges take milliseconds."""
 COMMON = re.compile(
     "a|an|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|me|my|of|on|or|our|please|"
     "that|the|this|to|we|what|when|which|with|you"
@@ -55,7 +56,7 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 
     found: list[str] = []
     stemmer = snowballstemmer.stemmer("english")
-    for run, word in RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, word in re.findall(RUNS, unicodedata.normalize("NFKC", text).casefold()):
         if word and not COMMON.fullmatch(word):
             found.append(stemmer.stemWord(word[:60]))
         found += [run[index : index + 2] for index in range(len(run) - 1)]

@@ -45,8 +45,7 @@ LLAMA_CPP_FULL = "exceeds the available context size"
 """llama.cpp's error for a full context, which pydantic-ai takes for an ordinary refusal."""
 NOT_ON_FREE_TIER = re.compile(r"free_tier\w*, limit: 0\b")
 """Gemini's words for a model that a free key may not use at all. They come as a rate limit."""
-# The SDKs' own retries would be waits that nobody sees.
-SETTINGS = ModelSettings(cache=True, max_retries=0)
+SETTINGS = ModelSettings(cache=True)
 
 Faults = dict[str, exceptions.ModelAPIError]
 
@@ -56,6 +55,17 @@ def not_on_free_tier(model: str) -> Blocked:
         f"Google's free tier has no quota for {model}. Turn on billing for the key, or set models.pro in retinue.yml "
         f"to a Flash model, such as {DEFAULTS['GOOGLE_API_KEY']['lite']}."
     )
+
+
+def _once(model: Model) -> ModelSettings:
+    """Turn off the SDK's own retries, which would be waits that nobody sees.
+
+    Where the client has the limit it is set there, since the setting would have the client copied for each request.
+    """
+    if hasattr(client := getattr(model, "client", None), "max_retries"):
+        client.max_retries = 0  # type: ignore[union-attr]
+        return ModelSettings()
+    return ModelSettings(max_retries=0)
 
 
 class ContextOverflow(Exception):
@@ -207,7 +217,7 @@ class Metered(WrapperModel):
             # `request_timeout` around this whole wrapper, pauses and fallbacks included.
             async with asyncio.timeout(self._reply_seconds):
                 request = partial(self._streamer.request, model) if self._streamer else model.request
-                return await request(model.prepare_messages(messages, parameters), settings, parameters)
+                return await request(model.prepare_messages(messages, parameters), _once(model) | settings, parameters)
         except TimeoutError:
             cause = f"No whole reply came in {self._reply_seconds / 60:g} minutes (models.replyMinutes in retinue.yml)."
             raise exceptions.ModelAPIError(model.model_name, cause) from None

@@ -35,8 +35,8 @@ TUNING = (
 )
 # Without these its files stay at the largest size that they ever had. The first holds for new files only.
 SHRINKING = ("--sqlite-pragma=auto_vacuum=FULL", "--sqlite-pragma=journal_size_limit=8000000")
-GROWTH_PERCENT = "200"
-"""How far its heap grows between garbage collections. Twice Go's default trades memory for processor time."""
+GROWTH_PERCENT = "300"
+"""How far its heap grows between garbage collections. Go's default of 100 saves memory, and costs processor time."""
 MAX_LOG_BYTES = 10_000_000
 
 

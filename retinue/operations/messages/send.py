@@ -19,6 +19,8 @@ from retinue.operations.messages.outbox import unheld
 from retinue.operations.messages.results import GIVE_UP_AFTER, MAX_BACKOFF_SECONDS
 from retinue.operations.runtime import Runtime
 
+SHORT = 300
+
 logger = logging.getLogger(__name__)
 
 
@@ -92,7 +94,7 @@ async def _attempt(
             message = follows
         if (whole := await files.completed(runtime, channel, effect, message)) is None:
             return await runtime.write(results.save, effect.but(state="sent"))
-        parts = [whole] if effect.upload else await asyncio.to_thread(split, whole, channel.fits)
+        parts = [whole] if effect.upload else await _parts(whole, channel)
         for index in range(len(effect.sent), len(parts)):
             id = await runtime.read(results.confirmed, effect) if effect.uncertain_sends else None
             if id is None:
@@ -123,6 +125,13 @@ async def _attempt(
         return await runtime.write(results.postpone, effect.but(error=str(error)), None)
 
 
+async def _parts(message: Message, channel: Channel) -> list[Message]:
+    """A long message takes a second to cut. Most are short, and take less time than handing them to a thread."""
+    if sum(len(block.text) for block in message.blocks) < SHORT:
+        return split(message, channel.fits)
+    return await asyncio.to_thread(split, message, channel.fits)
+
+
 def _shows_status(tx: Transaction, effect: Effect, address: Address) -> bool:
     return status.is_shown(tx, tx.tickets.get(tx.tickets.get(effect.ticket or "").root), address)
 
@@ -145,7 +154,7 @@ async def _rewrite(runtime: Runtime, channel: Channel, key: str, address: Addres
     card = await runtime.read(lambda tx: tx.effects.get(key))
     if not (card and card.state == "sent" and card.message):
         return None
-    *_, last = await asyncio.to_thread(split, card.message, channel.fits)
+    *_, last = await _parts(card.message, channel)
     settled = outcome.but(blocks=(*last.blocks[:-1], *outcome.blocks))
     if channel.traits.edits:
         await channel.edit(address, card.sent[-1], settled)
