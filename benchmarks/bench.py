@@ -119,8 +119,8 @@ async def bench(
 async def alternating(samples: int, *candidates: Callable[[], Awaitable[float]], warm_up: int = WARM_UP) -> list[float]:
     """The median of each one's seconds, in milliseconds. They take turns, so outside load falls on all alike."""
     seconds = defaultdict(list)
-    for _ in range(warm_up + samples):
-        for candidate in candidates:
+    for turn in range(warm_up + samples):
+        for candidate in reversed(candidates) if turn % 2 else candidates:
             seconds[candidate].append(await candidate())
             await asyncio.sleep(REST_SECONDS)
     return [statistics.median(taken[warm_up:]) * 1000 for taken in seconds.values()]

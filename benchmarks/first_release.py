@@ -13,7 +13,7 @@ from benchmarks.releases import BASELINE, programs
 from benchmarks.throughput import AT_ONCE
 
 REPLIES, COMMANDS, CHECKS = 100, 30, 5
-TICKETS, ROUNDS, BATCH = 50, 6, 100
+TICKETS, ROUNDS, BATCH = 50, 12, 60
 
 
 async def measure() -> list[Figure]:
@@ -56,10 +56,11 @@ async def _one_at_a_time(both: tuple[Bench, Bench]) -> dict[str, list[float]]:
 
 
 async def _many_at_once(both: tuple[Bench, Bench]) -> dict[str, list[float]]:
-    seconds = dict.fromkeys(both, 0.0)
-    for _ in range(ROUNDS):
-        for each in both:
-            seconds[each] += await in_flight(AT_ONCE, BATCH, each.request)
-            # Its Threads close a second after their last message.
-            await asyncio.sleep(2)
-    return {f"Time for each Ticket, {AT_ONCE} in flight": [1000 * each / (ROUNDS * BATCH) for each in seconds.values()]}
+    async def batch(side: Bench) -> float:
+        seconds = await in_flight(AT_ONCE, BATCH, side.request)
+        # Its Threads close a second after their last message.
+        await asyncio.sleep(1.5)
+        return seconds / BATCH
+
+    taken = await alternating(ROUNDS, *(partial(batch, each) for each in both), warm_up=1)
+    return {f"Time for each Ticket, {AT_ONCE} in flight": taken}

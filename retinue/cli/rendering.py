@@ -2,32 +2,16 @@
 
 import shlex
 
-from retinue.cli.terminal import indented, table
+from retinue.cli.listing import listing, state
+from retinue.cli.terminal import indented
 from retinue.domain.artifact import size_in_words
 from retinue.domain.text.cards import price
 from retinue.domain.timeline import Event
-from retinue.domain.usage import Usage
 from retinue.domain.values import clip, clip_middle
-from retinue.operations.admin.views import ArtifactView, DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.admin.views import ArtifactView, DecisionView, RequestView, TicketDetail, Why
 
 UNREMARKABLE = ("dispatched", "resumed", "paused", "asked", "retried")
 IN_FULL = ("attempt failed", "revised", "action ended", "undelivered", "set up", "prepare failed")
-
-
-def listing(tickets: list[TicketView]) -> str:
-    rows = [(t.id, state(t), t.position, cost(t.usage), f"{'↳ ' if t.parent else ''}{t.title}") for t in tickets]
-    return table([("ID", "STATE", "POSITION", "COST", "TITLE"), *rows])
-
-
-def cost(usage: Usage) -> str:
-    if usage.unpriced:
-        return f"{usage.tokens:,} tokens"
-    return "<$0.01" if 0 < usage.usd < 0.005 else f"${usage.usd:.2f}"
-
-
-def state(ticket: TicketView) -> str:
-    detail = "waiting for the model" if ticket.model_wait else ticket.waiting_on or ticket.outcome
-    return f"{ticket.state} ({detail})" if detail else ticket.state
 
 
 def event(happened: Event, names: dict[str, str]) -> str:

@@ -75,11 +75,11 @@ def tickets(
     json: Json = False,
 ) -> None:
     """List Tickets, children included."""
-    from retinue.cli import rendering
-    from retinue.operations.admin import views
+    from retinue.cli.listing import listing
+    from retinue.operations.admin.listing import tickets
 
-    found = run(lambda runtime: runtime.read(views.tickets, limit, only_open))
-    dump(found) if json else say(rendering.listing(found) if found else 'No Tickets; open one with `retinue ask "…"`.')
+    found = run(lambda runtime: runtime.read(tickets, limit, only_open))
+    dump(found) if json else say(listing(found) if found else 'No Tickets; open one with `retinue ask "…"`.')
 
 
 @app.command()
@@ -226,14 +226,14 @@ def resume() -> None:
 async def _report(runtime: "Runtime", id: str, *, wait: bool, save_to: Path | None, json: bool) -> int:
     import asyncio
 
-    from retinue.cli import rendering
+    from retinue.cli import listing, rendering
     from retinue.operations.admin import views
 
     if await runtime.read(lambda tx: tx.paused):
         warn("Retinue is paused; this goes on at `retinue resume`.")
     if not wait:
         ticket = await runtime.read(views.show, id)
-        dump(ticket) if json else say(f"{ticket.id}  {rendering.state(ticket)}  {ticket.position}  {ticket.title}")
+        dump(ticket) if json else say(f"{ticket.id}  {listing.state(ticket)}  {ticket.position}  {ticket.title}")
         _warn_if_down(runtime)
         return 0
 

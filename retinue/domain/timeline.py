@@ -23,6 +23,8 @@ EventKind = Literal[
     "preparing", "prepared", "prepare failed",
     "check passed", "check failed", "conflict", "files lost", "files not stored", "restored", "pruned",
 ]  # fmt: skip
+WAIT: EventKind = "waiting for the model"
+LONG_WAIT: EventKind = "still waiting for the model"
 
 
 class Event(Value):

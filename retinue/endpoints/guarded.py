@@ -21,11 +21,12 @@ from retinue.domain.values import OPERATOR, Value
 from retinue.endpoints.refusals import documented, require_unicode
 from retinue.endpoints.running import Running
 from retinue.operations.acts import Act, RemoteAct
-from retinue.operations.admin import repositories, views
+from retinue.operations.admin import listing, repositories, views
 from retinue.operations.admin.doctor import Finding, doctor
+from retinue.operations.admin.listing import TicketView, ticket_view
 from retinue.operations.admin.metrics import metrics
 from retinue.operations.admin.repositories import RepositoryView
-from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, TicketView, Why
+from retinue.operations.admin.views import DecisionView, RequestView, TicketDetail, Why
 from retinue.operations.intake import card_files, receive, replies
 from retinue.operations.repositories import diffs
 from retinue.operations.team import versions
@@ -73,7 +74,7 @@ async def figures(runtime: Running) -> Response:
 
 @router.post("/tickets")
 async def ask(runtime: Running, asked: receive.Ask) -> TicketView:
-    return await runtime.write(lambda tx: views.ticket_view(tx, receive.ask(tx, asked)))
+    return await runtime.write(lambda tx: ticket_view(tx, receive.ask(tx, asked)))
 
 
 @router.post(
@@ -91,7 +92,7 @@ async def upload(runtime: Running, request: Request, name: Annotated[str, Query(
 async def tickets(
     runtime: Running, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000, open: bool = False
 ) -> list[TicketView]:
-    return await runtime.read(views.tickets, limit, open)
+    return await runtime.read(listing.tickets, limit, open)
 
 
 @router.get("/tickets/{id}")
@@ -125,13 +126,13 @@ async def list_repositories(runtime: Running) -> list[RepositoryView]:
 async def reply(runtime: Running, id: str, body: Reply) -> Replied:
     """Answer a Ticket's question, retry it with instructions, steer it, or wake it."""
     replied = await runtime.write(replies.reply, id, OPERATOR, body.text, files=body.files)
-    return Replied(**dict(await runtime.read(views.ticket_view, replied.ticket)), said=replied.said)
+    return Replied(**dict(await runtime.read(ticket_view, replied.ticket)), said=replied.said)
 
 
 @router.post("/tickets/{id}/stop", status_code=202)
 async def stop(runtime: Running, id: str) -> TicketView:
     """Stop a Ticket. It is `cancelled` once everything under it has stopped."""
-    return await runtime.write(lambda tx: views.ticket_view(tx, follow_ups.stop(tx, id, OPERATOR)))
+    return await runtime.write(lambda tx: ticket_view(tx, follow_ups.stop(tx, id, OPERATOR)))
 
 
 @router.get("/inbox")

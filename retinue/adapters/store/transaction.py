@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sqlalchemy import Connection
 
@@ -29,8 +29,10 @@ from retinue.adapters.store.runs import Runs
 from retinue.adapters.store.tickets import Events, Slots, Tickets
 from retinue.adapters.store.trials import Trials
 from retinue.domain.org import Org
-from retinue.domain.text.voice import Voice
 from retinue.domain.values import Language
+
+if TYPE_CHECKING:
+    from retinue.domain.text.voice import Voice
 
 Queries = TypeVar("Queries", bound=Rows)
 
@@ -138,7 +140,9 @@ class Transaction:
         return self.org.team.policy.language
 
     @property
-    def voice(self) -> Voice:
+    def voice(self) -> "Voice":
+        from retinue.domain.text.voice import Voice
+
         if self._voice is None or self._voice.org is not self.org:
             self._voice = Voice(self.language, self.org, self.names)
         return self._voice

@@ -12,43 +12,21 @@ from retinue.domain.chat import Address, Trigger
 from retinue.domain.checks import CheckResult
 from retinue.domain.mandate import Mandate
 from retinue.domain.proof import Proof
-from retinue.domain.report import Outcome
 from retinue.domain.request import Kind, Request
 from retinue.domain.subjects import Purpose
 from retinue.domain.suite_files import tests_among
 from retinue.domain.text import cards
-from retinue.domain.ticket import State, Ticket, WaitingOn
 from retinue.domain.timeline import Event
-from retinue.domain.usage import Usage
 from retinue.domain.values import Value
 from retinue.domain.work import Delivery
+from retinue.operations.admin.listing import TicketView, ticket_view
 from retinue.operations.repositories.branches import deliveries
-from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
 
 
 class Named(Value):
     names: dict[str, str] = Field(default_factory=dict, exclude=True)
     """What the terminal calls each identity in the view. JSON has only the identities."""
-
-
-class TicketView(Value):
-    id: str
-    title: str
-    state: State
-    position: str
-    parent: str | None
-    attempt: int
-    waiting_on: WaitingOn | None
-    model_wait: str | None
-    """Why it is waiting for the model, while it is."""
-    outcome: Outcome | None
-    result: str | None
-    branch: str | None
-    """The Ticket's branch, once it has been pushed."""
-    pull_request: str | None
-    usage: Usage
-    """What the Ticket and its descendants have used."""
 
 
 class RequestView(Named):
@@ -158,30 +136,6 @@ def decisions(
         )
         for trigger, decision, version in tx.triggers.decisions(limit, kind, thread, before)
     ]
-
-
-def tickets(tx: Transaction, limit: int, only_open: bool = False) -> list[TicketView]:
-    return [ticket_view(tx, ticket) for ticket in reversed(tx.tickets.recent(limit, only_open=only_open))]
-
-
-def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
-    stopped_pushing = ticket.ended and ticket.work and ticket.work.pushing
-    branch = ticket.branch if ticket.work and (ticket.work.published or stopped_pushing) else None
-    return TicketView(
-        id=ticket.id,
-        title=ticket.title,
-        state=ticket.state,
-        position=ticket.position,
-        parent=ticket.parent,
-        attempt=ticket.attempt.number,
-        waiting_on=ticket.waiting_on,
-        model_wait=wait.note if (wait := model_wait(tx, ticket)) else None,
-        outcome=ticket.outcome,
-        result=ticket.result,
-        branch=branch,
-        pull_request=ticket.pull.url if ticket.pull else None,
-        usage=tx.tickets.usage(ticket.id),
-    )
 
 
 def show(tx: Transaction, id: str) -> TicketDetail:

@@ -10,8 +10,9 @@ from retinue.domain.config.team import Node, Position
 from retinue.domain.errors import Refused
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import Ticket
+from retinue.domain.timeline import LONG_WAIT
+from retinue.operations.admin.listing import model_wait
 from retinue.operations.room.pagination import numbered
-from retinue.operations.tickets.model_waits import LONG_WAIT, model_wait
 
 DRAWN = 60
 """About how many positions are drawn before the rest is folded."""

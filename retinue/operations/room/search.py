@@ -9,11 +9,11 @@ from retinue.domain.board import Task
 from retinue.domain.config.team import Node, Position
 from retinue.domain.names import folded
 from retinue.domain.scope import Caller
+from retinue.operations.admin.listing import model_wait
 from retinue.operations.organisation import board
 from retinue.operations.room import chart
 from retinue.operations.room.pagination import Page
 from retinue.operations.room.tickets import Seen
-from retinue.operations.tickets.model_waits import model_wait
 
 LISTED = 12
 

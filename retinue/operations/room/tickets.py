@@ -16,10 +16,10 @@ from retinue.domain.text.prompts import TRY_AGAIN
 from retinue.domain.ticket import Ticket
 from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
+from retinue.operations.admin.listing import model_wait
 from retinue.operations.intake import replies
 from retinue.operations.room.pagination import PAGE, Page, numbered
 from retinue.operations.tickets import follow_ups
-from retinue.operations.tickets.model_waits import model_wait
 from retinue.operations.tickets.requests import unanswered_requests
 from retinue.operations.tickets.uploads import Uploads, keep_all, or_names
 

@@ -1,40 +1,24 @@
 """Making a wait for the model visible: always on the timeline, and once to the requester if it is long."""
 
 import math
-from typing import TYPE_CHECKING
 
+from retinue.adapters.models import ModelWait
 from retinue.adapters.store import Transaction
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
-from retinue.domain.timeline import Event, EventKind
+from retinue.domain.timeline import LONG_WAIT, WAIT
 from retinue.domain.values import RETINUE
 from retinue.operations.messages.outbox import say
 from retinue.operations.messages.timeline import log
 
-if TYPE_CHECKING:
-    # Listing Tickets must not wait for the model libraries to load.
-    from retinue.adapters.models import ModelWait
 
-WAIT: EventKind = "waiting for the model"
-LONG_WAIT: EventKind = "still waiting for the model"
-FROM_OUTSIDE: tuple[EventKind, ...] = ("message", "feedback", "policy changed", "undelivered", "stopping")
-
-
-def show_wait(tx: Transaction, ticket: Ticket, wait: "ModelWait") -> None:
+def show_wait(tx: Transaction, ticket: Ticket, wait: ModelWait) -> None:
     minutes = math.ceil(wait.left / 60)
     if wait.long and not _told(tx, ticket.root):
         # The cause may quote the provider, and the conversation may be public.
         say(tx, tx.tickets.get(ticket.root), cards.text(tx.phrase("model slow", ticket=ticket.root)), in_status=True)
     retry = "" if wait.pause is None else f"Trying again in {math.ceil(wait.pause)} s. "
     log(tx, ticket, LONG_WAIT if wait.long else WAIT, f"{retry}Waiting up to {minutes} more min. {wait.cause}", RETINUE)
-
-
-def model_wait(tx: Transaction, ticket: Ticket) -> Event | None:
-    """The wait for the model that the Ticket is in, if any. Whatever its work logs next shows that it is over."""
-    if ticket.state not in ("running", "escalated") or ticket.waiting_on:
-        return None
-    latest = tx.browsing.timeline(ticket.root, [ticket.id], FROM_OUTSIDE, None, 1)
-    return next((event for _, event in latest if event.kind in (WAIT, LONG_WAIT)), None)
 
 
 def _told(tx: Transaction, root: str) -> bool:

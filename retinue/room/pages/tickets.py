@@ -12,12 +12,12 @@ from retinue.adapters.config import Home
 from retinue.adapters.store import Transaction
 from retinue.domain.scope import Caller
 from retinue.domain.ticket import OPEN, Ticket
+from retinue.operations.admin.listing import model_wait
 from retinue.operations.room import chart, inbox, tickets
 from retinue.operations.room.changes import changes
 from retinue.operations.room.pagination import Page
 from retinue.operations.room.timeline import timeline
 from retinue.operations.room.transcript import at_work, transcript
-from retinue.operations.tickets.model_waits import model_wait
 from retinue.room.visit import ROOT, Field, Files, Number, Serial, Short, Typed, Visit, Visiting
 
 Filter = Literal["all", "open", "working", "waiting", "queued", "completed", "failed", "cancelled"]

@@ -7,6 +7,7 @@ import pytest
 
 from retinue.domain.errors import Refused
 from retinue.domain.text.voice import Voice
+from retinue.domain.timeline import LONG_WAIT
 from retinue.domain.usage import Usage
 from retinue.domain.values import OPERATOR
 from retinue.operations.admin.pruning import prune
@@ -19,7 +20,6 @@ from retinue.operations.room import tickets
 from retinue.operations.runtime import Runtime
 from retinue.operations.team import sign_in, versions
 from retinue.operations.tickets import steps
-from retinue.operations.tickets.model_waits import LONG_WAIT
 from tests.installation import agent, person, squad
 from tests.operations.room.test_room import as_person, ask
 
