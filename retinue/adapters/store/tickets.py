@@ -176,6 +176,12 @@ class Tickets(Rows):
             self.locks.everything()
         return self._locked(Ticket, self.locks.tree, query.where(tickets.c.thread == thread) if thread else query)
 
+    def with_usage(self, limit: int, *, only_open: bool) -> list[tuple[Ticket, Usage]]:
+        """The team's latest Tickets, newest first, each with what it and its descendants have used."""
+        query = _data.add_columns(tickets.c.tokens, tickets.c.usd).where(OF_THE_TEAM, *([_open] if only_open else []))
+        rows = self.sql.execute(query.order_by(*_newest_first).limit(limit))
+        return [(Ticket.model_validate_json(data), Usage(tokens=tokens, usd=usd)) for data, tokens, usd in rows]
+
     def has_any(self) -> bool:
         return self.sql.scalar(select(tickets.c.id).where(OF_THE_TEAM).limit(1)) is not None
 

@@ -30,10 +30,14 @@ class TicketView(Value):
 
 
 def tickets(tx: Transaction, limit: int, only_open: bool = False) -> list[TicketView]:
-    return [ticket_view(tx, ticket) for ticket in reversed(tx.tickets.recent(limit, only_open=only_open))]
+    return [_view(tx, ticket, usage) for ticket, usage in reversed(tx.tickets.with_usage(limit, only_open=only_open))]
 
 
 def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
+    return _view(tx, ticket, tx.tickets.usage(ticket.id))
+
+
+def _view(tx: Transaction, ticket: Ticket, usage: Usage) -> TicketView:
     stopped_pushing = ticket.ended and ticket.work and ticket.work.pushing
     branch = ticket.branch if ticket.work and (ticket.work.published or stopped_pushing) else None
     return TicketView(
@@ -49,7 +53,7 @@ def ticket_view(tx: Transaction, ticket: Ticket) -> TicketView:
         result=ticket.result,
         branch=branch,
         pull_request=ticket.pull.url if ticket.pull else None,
-        usage=tx.tickets.usage(ticket.id),
+        usage=usage,
     )
 
 
