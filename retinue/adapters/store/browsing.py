@@ -132,7 +132,7 @@ class Browsing(Rows):
         if waiting_on:
             query = query.where(self._field(tickets, "waitingOn") == waiting_on)
         newest = query.order_by(tickets.c.created_at.desc(), tickets.c.id.desc()).limit(latest)
-        return dict(self.sql.execute(newest).tuples().all()[::-1])
+        return dict(self.sql.execute(newest).all()[::-1])
 
     def in_order(self, ids: list[str]) -> list[Ticket]:
         found = {ticket.id: ticket for ticket in self._all(Ticket, select(tickets.c.data).where(tickets.c.id.in_(ids)))}

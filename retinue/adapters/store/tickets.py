@@ -245,7 +245,7 @@ class Tickets(Rows):
     def admissions(self) -> list[tuple[str, str, str]]:
         """Each open Ticket's id, with the sender of its Mandate and the rule that admitted them."""
         query = select(tickets.c.id, tickets.c.sender, self._field(tickets, "mandate", "rule")).where(_open)
-        return list(self.sql.execute(query).tuples())
+        return list(self.sql.execute(query))
 
     def first_opened(self) -> list[datetime]:
         """For each open state, when the oldest Ticket in it was opened."""
