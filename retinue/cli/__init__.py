@@ -61,8 +61,8 @@ def _options(
 
 
 def main() -> None:
-    # A command's time goes into imports, which leave no garbage. Collecting it would add a quarter.
-    gc.set_threshold(50_000)
+    # A command's time goes into imports, which leave no garbage. `run` turns collection on when they are done.
+    gc.disable()
     atexit.register(gc.freeze)
     # Otherwise pydantic reads the entry points of every installed package, for plug-ins that Retinue has no use for.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")

@@ -1,5 +1,6 @@
 """What every command shares: the runtime, and printing."""
 
+import gc
 import logging
 import os
 import re
@@ -55,6 +56,10 @@ def run(
         finally:
             await runtime.close()
 
+    if not gc.isenabled():
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
     try:
         return asyncio.run(main())
     except (KeyboardInterrupt, asyncio.CancelledError):
