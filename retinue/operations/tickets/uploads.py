@@ -1,9 +1,12 @@
 """Files that people send: storing those from the room, the API and the command line, and fetching any of them."""
 
+import asyncio
 import mimetypes
 import re
 from collections.abc import Sequence
 
+from retinue.adapters.backoff import BACKOFF_SECONDS
+from retinue.adapters.channels.base import TryLater
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.inbound import KEPT
 from retinue.domain.chat import Address, Attachment
@@ -17,6 +20,7 @@ MAX_BYTES = MAX_MB * 2**20
 MAX_FORM_MB = 100
 """The most in one of the room's forms, whose files come in one body."""
 KEEP_DAYS = 30
+RETRIES, LONGEST_PAUSE = 3, 30
 
 Uploads = Sequence[tuple[str, bytes]]
 """Files that are not stored yet, each with its name."""
@@ -68,9 +72,17 @@ def or_names(tx: Transaction, text: str, files: Uploads) -> str:
 
 
 async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | None) -> bytes:
-    """A file's bytes, from the store or from the channel where it was sent."""
+    """A file's bytes, from the store or from the channel where it was sent. A passing fault there is waited out."""
     if (kept := await runtime.read(lambda tx: tx.files.get(attachment.handle))) is not None:
         return kept
     if sent_in is None or KEPT.fullmatch(attachment.handle):
         raise Refused("FILE_NOT_FOUND", await runtime.read(lambda tx: tx.phrase("file gone")))
-    return await runtime.channel(sent_in.channel).fetch(attachment)
+    channel = runtime.channel(sent_in.channel)
+    for usual in BACKOFF_SECONDS[:RETRIES]:
+        try:
+            return await channel.fetch(attachment)
+        except TryLater as busy:
+            if (pause := busy.seconds or usual) > LONGEST_PAUSE:
+                raise
+        await asyncio.sleep(pause)
+    return await channel.fetch(attachment)
