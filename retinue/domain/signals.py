@@ -18,7 +18,7 @@ Signal = Literal[
 Each says what was stored, for whoever reads the history. A workflow treats them all alike: it reads the store.
 """
 
-FORMAT_MEMO, FORMAT = "format", 2
+FORMAT_MEMO, FORMAT = "format", 3
 """The version of the Ticket and Thread workflows. A run of an older one is ended, and rebuilt from the store."""
 
 

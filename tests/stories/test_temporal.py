@@ -88,6 +88,27 @@ async def test_histories_hold_nothing_of_a_direct_chat(
     assert told[1:] == ["lead revises the Brief", "coder, attempt 2 of 4", "check the work of coder, attempt 2 of 4"]
 
 
+async def test_a_thread_waits_for_more_only_when_more_may_be_coming(retinue, model, telegram, people):
+    retinue.configure(policy=people.policy())
+    model.script = steps("Answered.")
+    client = await Client.connect(retinue.server["temporal"])
+
+    async def waits(chat):
+        [run] = await found(client, f"WorkflowId = 'thread:telegram:{chat}' AND ExecutionStatus = 'Completed'")
+        history = await client.get_workflow_handle(run.id, run_id=run.run_id).fetch_history()
+        return "end if the conversation stays quiet" in summaries(history, "timer_started")
+
+    telegram.say("One request", user=people.owner)
+    telegram.wait_for("Answered.", chat=people.owner)
+    assert not await waits(people.owner)
+
+    telegram.fail_next("sendMessage", 429, retry_after=2)
+    for _ in range(2):
+        telegram.say("/help", user=people.requester)
+        await asyncio.sleep(0.5)
+    assert await waits(people.requester)
+
+
 def test_a_damaged_ticket_is_told_to_the_owners_and_holds_up_nothing(fresh, model):
     with TelegramStandIn() as telegram:
         fresh.connect(telegram)
