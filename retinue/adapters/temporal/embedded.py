@@ -19,6 +19,7 @@ from temporalio.client import Client
 from retinue.adapters.programs import TEMPORAL_SERVER, Progress, ensure_temporal
 from retinue.adapters.sandbox.tether import StillRunning, Tether
 from retinue.domain.errors import Blocked
+from retinue.domain.plan import SEARCH_ATTRIBUTES
 
 HOST = "127.0.0.1"
 USUAL_PORTS = (7233, 8233)
@@ -35,6 +36,11 @@ TUNING = (
 )
 # Without these its files stay at the largest size that they ever had. The first holds for new files only.
 SHRINKING = ("--sqlite-pragma=auto_vacuum=FULL", "--sqlite-pragma=journal_size_limit=8000000")
+# By default it reads its search attributes from its database twenty times for each Ticket, in case one is new.
+KNOWN_ATTRIBUTES = (
+    *(f"--search-attribute={name}=Keyword" for name in SEARCH_ATTRIBUTES),
+    "--dynamic-config-value=system.forceSearchAttributesCacheRefreshOnRead=false",
+)
 GROWTH_PERCENT = "300"
 """How far its heap grows between garbage collections. Go's default of 100 saves memory, and costs processor time."""
 MAX_LOG_BYTES = 10_000_000
@@ -111,7 +117,7 @@ async def _attempt(program: Path, folder: Path, log: Path) -> Embedded | None:
 
     port, ui_port = _free_ports()
     options = [f"--ip={HOST}", f"--port={port}", f"--ui-port={ui_port}", f"--db-filename={database}", *TUNING]
-    options += SHRINKING
+    options += [*SHRINKING, *KNOWN_ATTRIBUTES]
     with log.open("ab") as output:
         offset = output.tell()
         try:

@@ -13,6 +13,7 @@ from retinue.adapters.programs import TEMPORAL_SERVER
 from retinue.adapters.sandbox import tether
 from retinue.adapters.temporal.embedded import embedded_temporal
 from retinue.domain.errors import Blocked
+from retinue.domain.plan import SEARCH_ATTRIBUTES
 from tests.adapters.machine import descendants, living, worker
 
 
@@ -29,6 +30,7 @@ async def test_the_server_is_ready_keeps_history_long_and_knows_no_secret(tmp_pa
         listening = [c for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
 
         assert namespace.config.workflow_execution_retention_ttl.ToTimedelta() >= timedelta(days=30)
+        assert {*namespace.config.custom_search_attribute_aliases.values()} == {*SEARCH_ATTRIBUTES}
         assert (await http.get(server.ui)).status_code == 200
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
         assert not any("MODEL_KEY" in process.environ() for process in processes)
