@@ -21,7 +21,6 @@ from retinue.adapters.models.costs import at_least_estimated, estimated, usage_o
 from retinue.adapters.models.meter import Meter, ModelWait
 from retinue.adapters.models.names import DEFAULTS, Tier, model_name, open_named
 from retinue.adapters.models.replies import encodable, storable, unfinished
-from retinue.adapters.models.schemas import portable
 from retinue.adapters.models.streaming import Streamer
 from retinue.adapters.secrets import redact
 from retinue.domain.errors import Blocked
@@ -138,7 +137,7 @@ class Metered(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        settings, parameters = SETTINGS | (model_settings or {}), portable(model_request_parameters)
+        settings, parameters = SETTINGS | (model_settings or {}), model_request_parameters
         if self._reply_seconds > DEFAULT_HTTP_TIMEOUT:
             settings["timeout"] = self._reply_seconds
         began, pauses, shown = time.monotonic(), iter(BACKOFF_SECONDS), None

@@ -9,6 +9,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.settings import ModelSettings
 
 from retinue.adapters.config import Home, Preset
+from retinue.adapters.models.schemas import with_portable_schemas
 from retinue.domain.errors import Blocked
 
 Tier = Literal["pro", "lite"]
@@ -75,5 +76,5 @@ def _open(name: str, stored: frozenset[tuple[str, str]]) -> Model:
     if any(kind.__name__ == "OpenAIChatModel" for kind in type(model).__mro__):
         from retinue.adapters.models.compatible import lenient
 
-        return lenient(model)
-    return model
+        model = lenient(model)
+    return with_portable_schemas(model)

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from pydantic_ai import ModelRequest, ToolDefinition
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, ModelResponse, TextPart
+from pydantic_ai.models import ModelRequestParameters
 
 from retinue.adapters.executors.base import TeamTool
 from retinue.adapters.executors.judge import judge
@@ -245,6 +247,15 @@ async def test_a_decider_that_only_ever_talks_has_no_answer(rig):
         await judge(rig.play("local", Said("Hmm.")).model(), "decide", DeciderAnswer, "Decide.", "It failed.") is None
     )
     assert len(rig.requests) == 3
+
+
+async def test_a_tool_whose_schema_has_changed_is_sent_as_it_is_now(rig):
+    for argument in "name", "number", "name":
+        schema = {"type": "object", "properties": {argument: {"type": "string"}}}
+        offered = ModelRequestParameters(function_tools=[ToolDefinition(name="find", parameters_json_schema=schema)])
+        await rig.play("local", DONE).model().request([ModelRequest.user_text_prompt("Find it.")], None, offered)
+        [sent] = rig.requests[-1]["tools"]
+        assert [*sent["function"]["parameters"]["properties"]] == [argument]
 
 
 async def test_llama_cpp_gets_one_system_message_and_nothing_that_it_cannot_compile(rig):
