@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from retinue.adapters.git import past, upkeep
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Transaction, space
@@ -82,7 +84,11 @@ async def _remove_workspaces(runtime: Runtime, worker: str, keep: timedelta) -> 
     batches = (names[start : start + FOLDERS_AT_ONCE] for start in range(0, len(names), FOLDERS_AT_ONCE))
 
     def among(tx: Transaction, batch: list[str], test: Callable[[Transaction, str, str, timedelta], bool]) -> list[str]:
-        return [name for name in batch if test(tx, worker, name, keep)]
+        found = []
+        for name in batch:
+            with _going_on(f"The workspace {name}", ValidationError):
+                found += [name] if test(tx, worker, name, keep) else []
+        return found
 
     async def remove() -> None:
         for batch in batches:
@@ -105,9 +111,9 @@ def _unused_since(tx: Transaction, before: datetime) -> datetime:
 
 
 @contextmanager
-def _going_on(what: object) -> Iterator[None]:
+def _going_on(what: object, failure: type[Exception] = Exception) -> Iterator[None]:
     """Log a failure, so that one thing which cannot be removed keeps no other."""
     try:
         yield
-    except Exception as error:
+    except failure as error:
         logger.warning("%s could not be tidied, and will be tried again: %s", what, error)

@@ -121,6 +121,19 @@ async def test_a_workspace_that_cannot_be_removed_keeps_no_other(desk, runtime, 
 
 
 @on_sqlite
+async def test_a_damaged_ticket_keeps_no_workspace_but_its_own(desk, runtime, caplog):
+    damaged, whole = (desk.ticket(answered(desk)) for _ in range(2))
+    for ticket in damaged, whole:
+        (runtime.home.path / "workspaces" / ticket.workspace).mkdir(parents=True)
+    desk.do(lambda tx: tx.tickets.sql.exec_driver_sql("UPDATE tickets SET data = '{}' WHERE id = ?", (damaged.id,)))
+
+    await housekeeping.tidy(runtime, "worker", timedelta(0), datetime.now(UTC))
+
+    assert [folder.name for folder in (runtime.home.path / "workspaces").iterdir()] == [damaged.workspace]
+    assert f"The workspace {damaged.workspace} could not be tidied" in caplog.text
+
+
+@on_sqlite
 async def test_what_a_crash_left_goes_once_nothing_can_be_using_it_and_a_wikis_mirror_is_packed(desk, runtime):
     home, ages = runtime.home.path, {"old": 2 * 86_400, "new": 0}
     left = ("exports/r-12345{}", "workspaces/doctor-12345{}", ".restoring-{}", ".new-{}", "mirrors/{}.unfinished")
