@@ -36,6 +36,7 @@ class Bench:
         self._find_processes()
         self._users = iter(USERS)
         self._awaited: dict[int, list[Future[float]]] = {}
+        self._acknowledged: list[float] = []
         threading.Thread(target=self._watch, daemon=True).start()
 
     async def request(self, group: int | None = None) -> tuple[float, float]:
@@ -48,7 +49,15 @@ class Bench:
             return await asyncio.wrap_future(acknowledged) - start, await asyncio.wrap_future(answered) - start
 
     async def reply(self, group: int | None = None) -> float:
-        return (await self.request(group))[1]
+        """The seconds until a new sender's answer. Those until the acknowledgement are kept."""
+        acknowledged, answered = await self.request(group)
+        self._acknowledged.append(acknowledged)
+        return answered
+
+    @property
+    def acknowledgement(self) -> float:
+        """The median milliseconds until the replies so far were acknowledged."""
+        return statistics.median(self._acknowledged[WARM_UP:]) * 1000
 
     async def run(self, *command: str | Path) -> float:
         """The seconds that a command takes in this home, without the tests' guard, which every import would pay for."""

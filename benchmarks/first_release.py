@@ -1,12 +1,11 @@
 """Today's Retinue beside the first release, on work that both can do. Features must not have made it slower."""
 
 import asyncio
-import statistics
 import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import WARM_UP, Bench, alternating, bench, in_flight
+from benchmarks.bench import Bench, alternating, bench, in_flight
 from benchmarks.figures import Figure
 from benchmarks.organisation import LARGE, team_file
 from benchmarks.releases import BASELINE, programs
@@ -42,23 +41,16 @@ async def _commands(both: tuple[Bench, Bench]) -> dict[str, list[float]]:
 
 
 async def _one_at_a_time(both: tuple[Bench, Bench]) -> dict[str, list[float]]:
-    acknowledgements: dict[Bench, list[float]] = {each: [] for each in both}
-
-    async def reply(side: Bench) -> float:
-        acknowledged, answered = await side.request()
-        acknowledgements[side].append(acknowledged * 1000)
-        return answered
-
     return {
-        "Message to delivered reply": await alternating(REPLIES, *(partial(reply, each) for each in both)),
-        "Message to acknowledgement": [statistics.median(each[WARM_UP:]) for each in acknowledgements.values()],
+        "Message to delivered reply": await alternating(REPLIES, *(each.reply for each in both)),
+        "Message to acknowledgement": [each.acknowledgement for each in both],
     }
 
 
 async def _many_at_once(both: tuple[Bench, Bench]) -> dict[str, list[float]]:
     async def batch(side: Bench) -> float:
         seconds = await in_flight(AT_ONCE, BATCH, side.request)
-        # Its Threads close a second after their last message.
+        # In the first release, Threads close a second after their last message.
         await asyncio.sleep(1.5)
         return seconds / BATCH
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter
-from sqlalchemy import ColumnElement, bindparam, exists, func, insert, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, literal, or_, select, tuple_
 
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
 from retinue.adapters.store.rows import Rows
@@ -54,6 +54,10 @@ _leased = select(tickets.c.id).filter_by(id=bindparam("id"), lease=bindparam("le
 _events_after = select(events.c.seq, events.c.root).where(
     (events.c.seq > bindparam("last")) | events.c.seq.in_(bindparam("skipped"))
 )
+
+
+def _recent(limit: int, *, only_open: bool = False) -> Select[str]:
+    return _data.where(OF_THE_TEAM, *([_open] if only_open else [])).order_by(*_newest_first).limit(limit)
 
 
 def _on(channel: str) -> ColumnElement[bool]:
@@ -168,8 +172,7 @@ class Tickets(Rows):
 
     @shared
     def recent(self, limit: int, *, only_open: bool = False, thread: str | None = None) -> list[Ticket]:
-        query = _data.where(OF_THE_TEAM).order_by(*_newest_first).limit(limit)
-        query = query.where(_open) if only_open else query
+        query = _recent(limit, only_open=only_open)
         if thread:
             self.locks.thread(thread)
         else:
@@ -178,8 +181,7 @@ class Tickets(Rows):
 
     def with_usage(self, limit: int, *, only_open: bool) -> list[tuple[Ticket, Usage]]:
         """The team's latest Tickets, newest first, each with what it and its descendants have used."""
-        query = _data.add_columns(tickets.c.tokens, tickets.c.usd).where(OF_THE_TEAM, *([_open] if only_open else []))
-        rows = self.sql.execute(query.order_by(*_newest_first).limit(limit))
+        rows = self.sql.execute(_recent(limit, only_open=only_open).add_columns(tickets.c.tokens, tickets.c.usd))
         return [(Ticket.model_validate_json(data), Usage(tokens=tokens, usd=usd)) for data, tokens, usd in rows]
 
     def has_any(self) -> bool:
@@ -224,9 +226,10 @@ class Tickets(Rows):
 
     def ended_requests(self, since: float, limit: int) -> Iterator[tuple[Ticket, str | None, Usage]]:
         """The team's roots that were opened since then and have ended, each with its model and its tree's usage."""
-        wanted = tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open, OF_THE_TEAM
-        query = select(tickets.c.data, tickets.c.model, tickets.c.tokens, tickets.c.usd).where(*wanted)
-        rows = self.sql.execute(query.order_by(*_newest_first).limit(limit))
+        wanted = tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open
+        rows = self.sql.execute(
+            _recent(limit).where(*wanted).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
+        )
         return (
             (Ticket.model_validate_json(data), model, Usage(tokens=tokens, usd=usd))
             for data, model, tokens, usd in rows
