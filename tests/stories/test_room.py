@@ -32,6 +32,12 @@ def four_levels():
     }
 
 
+def link_to_ticket(page, words):
+    """Found by the request's words, since the page shows earlier requests until this one appears."""
+    answers = page.locator(".remark.own", has_text=words).locator("xpath=following-sibling::*")
+    return answers.get_by_role("link", name="Open the Ticket").last
+
+
 def test_ask_watch_approve_and_read_the_result(retinue, model, deploy, repository, gate, enter):
     retinue.configure(
         actions=deploy.action(), repositories={"app": {"url": str(repository), "verify": "echo all well"}}
@@ -43,7 +49,7 @@ def test_ask_watch_approve_and_read_the_result(retinue, model, deploy, repositor
     page.keyboard.press("c")
     page.keyboard.type("Fix add, then deploy")
     page.keyboard.press("Control+Enter")
-    page.get_by_role("link", name="Open the Ticket").last.click()
+    link_to_ticket(page, "Fix add, then deploy").click()
     ticket = page.url
     page.get_by_role("link", name="Transcript").click()
     expect(page.locator("details.call")).to_contain_text("write_file")
@@ -232,7 +238,7 @@ def test_script_tags_stay_text_in_every_field(retinue, model, telegram, people, 
 
     page.get_by_label("What do you need?").fill(evil("request"))
     page.get_by_role("button", name="Ask Ctrl").click()
-    root = page.get_by_role("link", name="Open the Ticket").last.get_attribute("href")
+    root = link_to_ticket(page, evil("request")).get_attribute("href")
     retinue.request(root[-10:], "question")
     look("")
     page.get_by_label("Your answer").fill(evil("answer"))
