@@ -37,6 +37,14 @@ def test_an_album_and_a_long_paste_are_each_one_request(retinue, model, telegram
     assert any(log in "".join(prompt.said("system", "user")) for prompt in model.prompts)
 
 
+def test_a_picture_reaches_the_agent_though_its_download_is_turned_away_once(retinue, model, telegram, people):
+    telegram.fail_next("download", 429, retry_after=1)
+    telegram.say("What is this?", people.requester, photo=PNG)
+
+    telegram.wait_for("Answered:", chat=people.requester)
+    assert [str(prompt.body).count("data:image/png") for prompt in model.prompts] == [1]
+
+
 def test_a_voice_note_answers_by_its_words_or_its_sender_is_asked_to_type(retinue, model, telegram, people):
     model.script = lambda prompt: f"Painted: {prompt.said('tool')[0]}" if prompt.step else ASK
     telegram.say("paint it", user=people.requester)
