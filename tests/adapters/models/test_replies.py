@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from pydantic_ai import ModelRequest, ToolDefinition
+from pydantic_ai import ToolDefinition
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models import ModelRequestParameters
 
