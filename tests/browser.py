@@ -50,4 +50,5 @@ def open_room(browser, link, **options):
     page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else page.faults.append("alert"))
     page.goto(link)
     page.wait_for_selector("#places")
+    page.wait_for_load_state()
     return page

@@ -148,7 +148,7 @@ def test_the_rooms_boxes_take_files_up_to_a_limit(retinue, model, enter, look): 
     box.get_by_role("button", name="Ask").click()
 
     expect(page.locator(".remark.own").last).to_contain_text("Attached: <b>销售.xlsx, large.bin")
-    assert box.get_by_label("Attach files").input_value() == ""
+    expect(box.get_by_label("Attach files")).to_have_value("")
     look(page, "attached")
     [ticket] = eventually(lambda: retinue.call("GET", "/tickets?open=true"))
     retinue.request(ticket["id"], "question")

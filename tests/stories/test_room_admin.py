@@ -54,7 +54,7 @@ def test_two_owners_edit_the_configuration_and_nothing_is_lost(retinue, people, 
     press(ann, "Check")
     editor.press("Control+End")
     ann.keyboard.type("# Ann\n")
-    held[0].continue_()
+    eventually(lambda: ann.wait_for_timeout(50) or held)[0].continue_()
     expect(ann.locator("#configure")).not_to_have_attribute("aria-busy", "true")
     expect(ann.get_by_role("button", name="Apply")).to_have_count(0)
     for button, attribute, value in (
@@ -149,6 +149,7 @@ def test_the_board_plans_undoes_and_never_acts_on_the_wrong_task(retinue, people
             page.get_by_role("checkbox", name="Paint").check()
         page.get_by_role("button", name="Add").dblclick()
         expect(row(title)).to_have_count(1)
+        expect(page.get_by_label("Plan a task")).to_have_value("")
     expect(row("Frame")).to_contain_text(re.compile(r"Dee[\s\S]*Due Mar 4, 2031, 9:30.AM\s*Waits for\s*Paint"))
     assert tasks()["Frame"]["deadlineAt"] == "2031-03-04T09:30:00+08:00"
 
@@ -232,6 +233,7 @@ def test_memory_reaches_the_agents_and_the_chart_shows_who_is_stuck(retinue, mod
             page.get_by_label("Who may recall it").select_option(label=label)
         press(page, "Remember")
         expect(page.locator(".entry").first).to_contain_text(words)
+        expect(box).to_have_value("")
 
     blocked = retinue.ask("Look at the checkout", to="foreman")
     retinue.ended(retinue.ask("Count the checkout's users", to="analyst"), "failed")

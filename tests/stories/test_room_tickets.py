@@ -315,4 +315,4 @@ def test_the_chat_shows_where_a_request_stands_and_a_check_is_shown_as_it_runs(r
     assert "k3y-of-its-own" not in page.inner_text(".now")
     let_go(retinue, id)
     expect(page.locator("#proof")).to_contain_text("Passed")
-    assert page.locator(".now").count() == 0
+    expect(page.locator(".now")).to_have_count(0)

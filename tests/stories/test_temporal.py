@@ -10,7 +10,7 @@ from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.client import Client
 
 from retinue.adapters.scripted_model import Call
-from tests.installation import agent, by_position, delegate, report, squad, steps, write
+from tests.installation import agent, by_position, delegate, eventually, report, squad, steps, write
 from tests.standins.telegram import TelegramStandIn
 from tests.workflows.history import keep, summaries
 
@@ -102,10 +102,12 @@ async def test_a_thread_waits_for_more_only_when_more_may_be_coming(retinue, mod
     telegram.wait_for("Answered.", chat=people.owner)
     assert not await waits(people.owner)
 
-    telegram.fail_next("sendMessage", 429, retry_after=2)
-    for _ in range(2):
-        telegram.say("/help", user=people.requester)
-        await asyncio.sleep(0.5)
+    # The second message comes while the answer to the first is held up.
+    telegram.fail_next("sendMessage", 429, retry_after=5)
+    before = len(telegram.calls("sendMessage"))
+    telegram.say("/help", user=people.requester)
+    eventually(lambda: len(telegram.calls("sendMessage")) > before)
+    telegram.say("/help", user=people.requester)
     assert await waits(people.requester)
 
 

@@ -141,6 +141,7 @@ def test_the_true_patch_none_a_cheat_a_peek_and_a_question(retinue, model, teleg
     page.goto("/room/report")
     page.locator("#trials a").first.click()
     expect(page.locator(".plot circle")).to_have_count(len(names))
+    page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     ticket, changes, transcript = page.locator("#tasks td").first.locator("a").evaluate_all("a => a.map(a => a.href)")
     for link, words in (

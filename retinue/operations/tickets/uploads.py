@@ -3,6 +3,7 @@
 import asyncio
 import mimetypes
 import re
+import time
 from collections.abc import Sequence
 
 from retinue.adapters.backoff import BACKOFF_SECONDS
@@ -20,7 +21,8 @@ MAX_BYTES = MAX_MB * 2**20
 MAX_FORM_MB = 100
 """The most in one of the room's forms, whose files come in one body."""
 KEEP_DAYS = 30
-RETRIES, LONGEST_PAUSE = 3, 30
+RETRIES, PATIENCE_SECONDS = 3, 30
+"""No try begins later than this after the first, so that one file leaves time for the others."""
 
 Uploads = Sequence[tuple[str, bytes]]
 """Files that are not stored yet, each with its name."""
@@ -77,12 +79,12 @@ async def fetch(runtime: Runtime, attachment: Attachment, sent_in: Address | Non
         return kept
     if sent_in is None or KEPT.fullmatch(attachment.handle):
         raise Refused("FILE_NOT_FOUND", await runtime.read(lambda tx: tx.phrase("file gone")))
-    channel = runtime.channel(sent_in.channel)
+    channel, deadline = runtime.channel(sent_in.channel), time.monotonic() + PATIENCE_SECONDS
     for usual in BACKOFF_SECONDS[:RETRIES]:
         try:
             return await channel.fetch(attachment)
         except TryLater as busy:
-            if (pause := busy.seconds or usual) > LONGEST_PAUSE:
+            if time.monotonic() + (pause := busy.seconds or usual) > deadline:
                 raise
         await asyncio.sleep(pause)
     return await channel.fetch(attachment)

@@ -15,7 +15,12 @@ BUSY = TryLater("Slow down.", 0.01)
 
 @pytest.mark.parametrize(
     ("faults", "arrives"),
-    [([BUSY] * 3, True), ([BUSY] * 4, False), ([TryLater("Slow down.", 3600)], False), ([Rejected("Gone.")], False)],
+    [
+        ([BUSY] * 3, True),
+        ([BUSY] * 4, False),
+        ([TryLater("Slow down.", uploads.PATIENCE_SECONDS - 0.5), TryLater("Slow down.", 1)], False),
+        ([Rejected("Gone.")], False),
+    ],
 )
 async def test_a_download_outlasts_only_a_passing_fault(tmp_path, monkeypatch, faults, arrives):
     left, runtime = list(faults), Runtime(Home(tmp_path))
