@@ -20,6 +20,7 @@ from filelock import AsyncFileLock
 from retinue.adapters.git.command import NO_USER_CONFIG, UNSIGNED, Committer, GitError, git, redact, require_recent_git
 from retinue.adapters.git.files import Files, list_files
 from retinue.adapters.git.trees import remove_tree, seal
+from retinue.adapters.threads import to_its_end
 from retinue.domain import base_branch
 from retinue.domain.errors import Blocked, RetinueError
 from retinue.domain.values import clip, printable
@@ -324,7 +325,7 @@ class Mirror:
             await git(
                 folder, f"--git-dir={self.path}", "--work-tree=.", "read-tree", "--reset", "-u", commit, env=checkout
             )
-        await asyncio.to_thread(seal, folder)
+        await to_its_end(seal, folder)
 
     async def talk(self, *arguments: str, folder: Path | None = None, env: Mapping[str, str] | None = None) -> bytes:
         """Run git against the source: with the user's own credentials, or else with a forge's and nothing of theirs."""

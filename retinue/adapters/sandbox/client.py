@@ -23,6 +23,7 @@ from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.runner import FILE_LIMIT
 from retinue.adapters.sandbox.stream import Stream
 from retinue.adapters.sandbox.tether import PYTHON, StillRunning, Tether, acquire
+from retinue.adapters.threads import to_its_end
 from retinue.domain.errors import Blocked
 from retinue.domain.values import clip
 
@@ -108,7 +109,7 @@ class Sandbox:
         programs = await ensure_sandbox(logger.info)
         settings, errors = policy.folder / "sandbox.json", policy.folder / "sandbox.log"
         await stop_sandbox(policy.folder)
-        await asyncio.to_thread(_lay_out, policy, programs, settings)
+        await to_its_end(_lay_out, policy, programs, settings)
         with errors.open("wb") as stderr, _once_the_last_has_ended(policy.folder):
             tether = await Tether.start(
                 [*PYTHON, "-c", GATEWAY, settings, *GATEWAY_PATH],

@@ -17,6 +17,7 @@ from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.secrets import spellings
+from retinue.adapters.threads import to_its_end
 from retinue.adapters.workspace import snapshots
 from retinue.adapters.workspace.checkout import Checkout
 from retinue.adapters.workspace.commands import SetupFailed, is_current, prepare
@@ -126,7 +127,7 @@ async def build(project: Project, policy: Policy, held: ExitStack, seed: Snapsho
         # Without this, a power cut could leave a record of files that never reached the disk.
         await _call("sync", "--file-system", folder)
         born = seed.born if seed else time.time()
-        snapshot = await asyncio.to_thread(Snapshot.seal, folder, project.head, preparation, born)
+        snapshot = await to_its_end(Snapshot.seal, folder, project.head, preparation, born)
     except BaseException as error:
         await asyncio.to_thread(remove_tree, folder)
         if isinstance(error, DiskFull):
@@ -192,7 +193,7 @@ async def _blank_secrets(project: Project, box: Path, ripgrep: Path) -> None:
         os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
 
     for name in filter(None, (await _call(ripgrep, *search, box, stdin=lines, ok=(0, 1))).split(b"\0")):
-        await asyncio.to_thread(overwrite, Path(os.fsdecode(name)))
+        await to_its_end(overwrite, Path(os.fsdecode(name)))
 
 
 async def _is_near(snapshot: Snapshot, project: Project) -> bool:

@@ -16,7 +16,7 @@ from pydantic_ai.workspaces.conformance import WorkspaceBackendSuite
 
 from retinue.adapters import programs
 from retinue.adapters.programs import cache_folder, ensure_agent_node
-from retinue.adapters.sandbox import apparmor
+from retinue.adapters.sandbox import apparmor, client
 from retinue.adapters.sandbox.client import Sandbox
 from retinue.adapters.sandbox.policy import Policy
 from retinue.adapters.sandbox.tether import PYTHON
@@ -377,3 +377,25 @@ async def test_a_machine_without_user_namespaces_is_told_so(tmp_path, monkeypatc
         with pytest.raises(Blocked, match=fix):
             await sh(workspace, f"touch {tmp_path}/ran")
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_start_that_is_cancelled_writes_nothing_afterwards(tmp_path, monkeypatch):
+    began, go_on = threading.Event(), threading.Event()
+
+    def slowly(*arguments):
+        began.set()
+        go_on.wait(30)
+        lay_out(*arguments)
+
+    lay_out = client._lay_out
+    monkeypatch.setattr(client, "_lay_out", slowly)
+    starting = asyncio.create_task(Sandbox.start(Policy(tmp_path)))
+    await asyncio.to_thread(began.wait, 60)
+    starting.cancel()
+    ended, _ = await asyncio.wait([starting], timeout=0.2)
+    go_on.set()
+
+    assert not ended
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert (tmp_path / "sandbox.json").exists()
