@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -11,6 +13,18 @@ pytest.register_assert_rewrite("tests.installation")
 def pytest_addoption(parser):
     parser.addoption("--save-histories", metavar="NAME", help="Keep today's workflow histories, to replay from now on.")
     parser.addoption("--screenshots", metavar="FOLDER", help="Save a picture of each page of the team room.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep every platform's SDK out of garbage collections, which would take a quarter of a test's processor time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

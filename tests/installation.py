@@ -31,10 +31,11 @@ FOREIGN = re.compile(r"_API_KEY$|_BASE_URL$|^RETINUE_(?!CACHE)|^TELEGRAM_|^PYTHO
 
 def eventually(look, what="it", timeout=120):
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.05
     while not (found := look()):
         assert time.monotonic() < deadline, f"Waited {timeout} s for {what() if callable(what) else what}"
-        time.sleep(0.05)
+        # Each look takes processor time from what is being waited for.
+        time.sleep(pause := min(1.1 * pause, 0.2))
     return found
 
 
