@@ -7,10 +7,6 @@ from tests.contract.driver import drivers
 from tests.contract.harness import MemoryInlet, listening
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(capability): collected only for the drivers that have it")
-
-
 def pytest_generate_tests(metafunc):
     if "provider" in metafunc.fixturenames:
         needs = {need for mark in metafunc.definition.iter_markers("needs") for need in mark.args}
