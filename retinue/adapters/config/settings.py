@@ -133,6 +133,8 @@ class Temporal(Section):
 class Database(Section):
     url_env: Variable | None = None
     """The variable that holds the database URL. None means SQLite in the home."""
+    max_gb: Amount | None = None
+    """The room that PostgreSQL's disk has for this database. The owners are warned when a tenth is left."""
 
 
 class Worker(Section):

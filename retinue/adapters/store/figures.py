@@ -20,6 +20,12 @@ class Figures(Rows):
         tables = (table for table in metadata.tables.values() if table.name not in SET_UP)
         return any(self.sql.scalar(select(1).select_from(table).limit(1)) for table in tables)
 
+    def postgresql_bytes(self) -> int | None:
+        """The size of the database's files, or None on SQLite."""
+        if self.sql.dialect.name != "postgresql":
+            return None
+        return int(self.sql.scalars(select(func.pg_database_size(func.current_database()))).one())
+
     def open_tickets(self) -> dict[str, tuple[int, float]]:
         """For each open state: how many Tickets, and the longest time in seconds that one has been unchanged."""
         query = select(tickets.c.state, func.count(), func.min(tickets.c.changed_at)).where(

@@ -223,6 +223,12 @@ PHRASES: dict[str, tuple[str, str]] = {
         "A message to {address} could not be delivered ({ticket}):",
         "发往 {address} 的消息未能送达（{ticket}）：",
     ),
+    "low database": (
+        "Retinue's database has only {gb} GB left of `database.maxGb`, and work stops when its disk is full. "
+        "Make room there and raise that setting. `retinue prune` deletes old transcripts, whose space is then reused.",
+        "Retinue 的数据库距离 `database.maxGb` 只剩 {gb} GB，磁盘写满后工作会停止。"
+        "请腾出空间并调高该设置。`retinue prune` 会删除旧的对话记录，其空间随后会被重用。",
+    ),
     "low disk": (
         "The disk that holds Retinue's home on {host} has only {gb} GB free, and work stops when it is full. "
         "Make room there, or delete old transcripts with `retinue prune`.",

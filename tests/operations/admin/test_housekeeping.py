@@ -1,5 +1,6 @@
 """What pruning and housekeeping remove, what they spare, and the warning of a full disk."""
 
+import asyncio
 import os
 import shutil
 import sqlite3
@@ -8,11 +9,13 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
 from retinue.adapters.documents.branch import Branch
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Outage, space
 from retinue.adapters.temporal import embedded
+from retinue.domain.errors import RetinueError
 from retinue.operations.admin import disk_space, housekeeping, pruning
 from retinue.operations.intake import receive
 from retinue.operations.runtime import Runtime
@@ -197,7 +200,20 @@ async def test_postgresqls_full_disk_is_logged_once_by_a_service_and_by_a_step_t
     await runtime.waiting_out_outages().write(extend)
 
     assert caplog.messages == 2 * ["The database's disk is full (No space left); work continues when there is room."]
-    assert "PostgreSQL's disk is not watched" in await disk_space.check(runtime)
+    assert "set `database.maxGb`" in await disk_space.check(runtime)
+
+
+@pytest.mark.parametrize("either_home", ["postgresql"], indirect=True)
+async def test_the_owners_hear_once_from_a_whole_fleet_that_postgresql_is_nearly_full(desk, runtime):
+    file, used = runtime.home.settings_file, desk.do(lambda tx: tx.figures.postgresql_bytes()) / disk_space.GB
+    settings = yaml.safe_load(file.read_text()) | {"worker": {"lowDiskGb": 0.001}}
+    for room, warnings in (2, 0), (1.09, 1):
+        settings["database"]["maxGb"] = room * used
+        file.write_text(yaml.safe_dump(settings))
+        await asyncio.gather(*(disk_space.watch(runtime, worker) for worker in "abc"))
+        assert desk.said(1).count("database.maxGb") == warnings
+    with pytest.raises(RetinueError, match="maxGb` is left"):
+        await disk_space.check(runtime)
 
 
 def test_temporals_log_is_rotated_under_the_running_server(tmp_path):

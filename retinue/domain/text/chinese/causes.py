@@ -141,6 +141,8 @@ CAUSES = {
     "retinue.db is pruned, but could not be rewritten to shrink it ({error}).": "retinue.db 已清理，但未能重写以缩小（{error}）。",
     "That needs free space of twice its size; until then new work reuses its free pages.": "重写需要其两倍大小的空闲空间；在此之前，新的工作会复用其中的空闲页。",
     "{gb:id} GB free": "剩余 {gb} GB",
+    "{gb:id} GB free in the home; set `database.maxGb` to watch PostgreSQL too": "主目录剩余 {gb} GB。设置 `database.maxGb` 后也会监控 PostgreSQL",
+    "Only {gb:id} GB of `database.maxGb` is left; make room, and raise it.": "距离 `database.maxGb` 只剩 {gb} GB。请腾出空间并调高该设置。",
     "Only {gb:id} GB is free; make room, or run `retinue prune`.": "只剩 {gb} GB。请腾出空间，或运行 `retinue prune`。",
     "{database:id}, {count:id} open Ticket(s)": "{database}，{count} 个进行中的工单",
     "{count:id} workflow(s) running": "{count} 个工作流正在运行",
