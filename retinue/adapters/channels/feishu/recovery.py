@@ -53,7 +53,8 @@ class Recovery:
         self._seen: dict[str, None] = {}
         self._last_errors: dict[str, str] = {}
         self._allowance = Allowance(inlet, api.now, limited=not options.recover_seconds)
-        self._failed = self._cut_short = False
+        self._failures, self._cut_short = 0, False
+        """Of the latest round: how many readings may work if tried again, and whether its allowance ran out."""
         self.caught_up = asyncio.Event()
         """Set once the first round has ended, or has been put off."""
 
@@ -75,14 +76,14 @@ class Recovery:
                 await asyncio.sleep(rest)
             await self._round()
             rest = max(self._allowance.seconds_until(), _RETRY_SECONDS)
-            if self._failed or self._cut_short:
+            if self._failures or self._cut_short:
                 calls = self._chat_calls() + len(await self._anchors())
                 rest = min(rest, max(retry, self._allowance.seconds_until(calls)))
-            retry = 2 * retry if self._failed else _RETRY_SECONDS
+            retry = 2 * retry if self._failures else _RETRY_SECONDS
             rest = self._options.recover_seconds or rest
 
     async def _round(self) -> None:
-        self._failed = self._cut_short = False
+        self._failures, self._cut_short = 0, False
         self._cursors = await switch_on(self._inlet, self._api.now())
         await self._find_chats()
         anchors = await self._anchors()
@@ -136,10 +137,12 @@ class Recovery:
 
     async def _read_chat(self, key: str) -> None:
         kind, _, chat = key.partition(":")
-        start, began = self._start(key), self._api.now()
+        start, began, failures = self._start(key), self._api.now(), self._failures
         async for item in self._api.chat_since(chat, start):
             await self._hand_in(item, direct=kind == "direct", with_thread_since=start)
-        await self._move(key, str(int(began)))
+        # A thread that nobody follows can be found again only through its first message.
+        if self._failures == failures:
+            await self._move(key, str(int(began)))
 
     async def _read_followed(self, anchors: list[str]) -> None:
         await self._keep_only("anchor", set(anchors))
@@ -174,7 +177,7 @@ class Recovery:
         id = str(item.get("message_id"))
         if id in self._seen:
             return
-        me = await self._api.me()
+        me, failures = await self._api.me(), self._failures
         try:
             said = Said.from_item(item, me)
         except MALFORMED as error:
@@ -186,7 +189,8 @@ class Recovery:
             if said.thread and with_thread_since is not None:
                 async with self._isolated(f"thread:{said.thread}"):
                     await self._read_thread(said.thread, with_thread_since, direct)
-        self.saw(id)
+        if self._failures == failures:
+            self.saw(id)
 
     def _start(self, key: str) -> int:
         since = int(self._cursors["since"])
@@ -217,7 +221,7 @@ class Recovery:
                 logger.warning("Could not look for missed messages in %s. %s", what, error)
             self._last_errors[what] = str(error)
             if isinstance(error, TryLater):
-                self._failed = True
+                self._failures += 1
                 await asyncio.sleep(error.seconds or 0)
         else:
             self._last_errors.pop(what, None)
