@@ -13,7 +13,7 @@ from retinue.adapters.channels.forge.errors import Gone, Invalid
 from retinue.adapters.channels.forge.inbound import inline_id, is_ours, with_marker
 from retinue.adapters.channels.forge.listening import Listener
 from retinue.adapters.channels.forge.repository import Repository
-from retinue.adapters.channels.forge.visible import visible
+from retinue.adapters.channels.forge.visible import legible, visible
 from retinue.domain.chat import Address, Attachment, Message, Proposal, PullRequest
 from retinue.domain.forge import Author
 from retinue.domain.values import Language
@@ -106,7 +106,9 @@ class ForgeChannel(ABC):
     async def issue_text(self, peer: str, number: int) -> str:
         issue = await self._repository(peer).issue(number)
         with self._client.reading("an issue"):
-            return "" if issue.get("pull_request") else visible(f"{issue['title']}\n\n{issue.get('body') or ''}")
+            # A title is plain text. Read as Markdown, it could open a tag or a fence around the body.
+            text = f"{legible(issue['title'])}\n\n{visible(issue.get('body') or '')}".strip()
+            return "" if issue.get("pull_request") else text
 
     async def discussion(self, pull: PullRequest) -> str:
         return await discussion.read(*self._conversation(pull.address))
