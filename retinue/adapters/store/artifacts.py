@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from retinue.adapters.store.locks import in_tree, shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import artifacts, files
 from retinue.domain.artifact import Artifact, free_name
 
@@ -40,9 +40,7 @@ class Artifacts(Rows):
             return known
         names = {(each.ticket, each.path): each.name for each in self.of(ticket)}
         file = file.but(holder=ticket, name=names.get((file.ticket, file.path)) or free_name(file.name, names.values()))
-        self._insert(
-            artifacts, ticket=ticket, id=file.id, posted=posted, handle=file.handle, data=file.model_dump_json()
-        )
+        self._insert(artifacts, ticket=ticket, id=file.id, posted=posted, handle=file.handle, data=stored(file))
         return file
 
     @in_tree

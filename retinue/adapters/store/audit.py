@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from retinue.adapters.store.locks import shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import audit
 from retinue.domain.audit import AuditRow
 from retinue.domain.values import clip
@@ -17,7 +17,7 @@ class Audit(Rows):
     def add(self, op: str, by: str, position: str | None, note: str, private_to: str | None = None) -> None:
         at = datetime.fromtimestamp(self.now, UTC)
         row = AuditRow(op=op, at=at, by=by, position=position, note=clip(note, 300), private_to=private_to)
-        self._insert(audit, position=position, data=row.model_dump_json())
+        self._insert(audit, position=position, data=stored(row))
 
     def latest(self, limit: int, visible: Callable[[str | None], bool]) -> list[AuditRow]:
         positions = [found for found in self.sql.scalars(select(audit.c.position).distinct()) if visible(found)]

@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, select
 
 from retinue.adapters.store.locks import shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import effects, posts
 from retinue.adapters.store.tickets import Superseded
 from retinue.domain.chat import Address
@@ -21,9 +21,7 @@ class Effects(Rows):
         self._lock(effect)
         columns = effect.model_dump(include={"key", "request", "state", "revision"})
         thread = effect.address.thread if effect.address else None
-        self._insert(
-            effects, **columns, thread=thread, workflow=effect.performer.workflow, data=effect.model_dump_json()
-        )
+        self._insert(effects, **columns, thread=thread, workflow=effect.performer.workflow, data=stored(effect))
 
     @shared
     def save(self, effect: Effect) -> Effect:
@@ -35,7 +33,7 @@ class Effects(Rows):
         forgotten = effect.secret and effect.state != "pending"
         saved = effect.but(revision=effect.revision + 1, message=None if forgotten else effect.message)
         unchanged = {"key": effect.key, "revision": effect.revision}
-        if not self._set(effects, unchanged, state=saved.state, revision=saved.revision, data=saved.model_dump_json()):
+        if not self._set(effects, unchanged, state=saved.state, revision=saved.revision, data=stored(saved)):
             raise Superseded(effect.key)
         return saved
 

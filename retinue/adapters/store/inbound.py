@@ -9,7 +9,7 @@ from uuid import uuid4
 from sqlalchemy import Connection, Select, bindparam, delete, or_, select
 
 from retinue.adapters.store.locks import Locks, in_thread, in_tree, in_turn, in_workflow, shared, shared_or_in_turn
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import files, inputs, triggers, wakes
 from retinue.domain.assessment import Assessment, Decision
 from retinue.domain.chat import Address, Attachment, Trigger
@@ -48,7 +48,7 @@ class Triggers(Rows):
     def add(self, trigger: Trigger) -> bool:
         """Store a Trigger. Returns False for a duplicate."""
         self.locks.thread(thread := trigger.address.thread)
-        return self._insert_new(triggers, {"id": trigger.id}, thread=thread, data=trigger.model_dump_json())
+        return self._insert_new(triggers, {"id": trigger.id}, thread=thread, data=stored(trigger))
 
     @shared
     def get(self, id: str) -> Trigger | None:
@@ -70,7 +70,7 @@ class Triggers(Rows):
     def replace(self, trigger: Trigger) -> None:
         """Complete a Trigger that is still pending, with its other parts or its transcript."""
         self.locks.thread(trigger.address.thread)
-        self._set(triggers, {"id": trigger.id}, data=trigger.model_dump_json())
+        self._set(triggers, {"id": trigger.id}, data=stored(trigger))
 
     @shared
     def last_of_sender(self, trigger: Trigger) -> tuple[Trigger | None, str | None]:
@@ -100,7 +100,7 @@ class Triggers(Rows):
             decision=decision.kind,
             reason=decision.reason,
             ticket=decision.ticket,
-            assessment=decision.assessment and decision.assessment.model_dump_json(),
+            assessment=decision.assessment and stored(decision.assessment),
             policy_version=policy_version,
         )
 
@@ -142,7 +142,7 @@ class Triggers(Rows):
 class Inputs(Rows):
     @in_tree
     def add(self, ticket: str, entry: Input, *, read: bool = False) -> None:
-        self._insert(inputs, ticket=ticket, kind=entry.kind, read=read, data=entry.model_dump_json())
+        self._insert(inputs, ticket=ticket, kind=entry.kind, read=read, data=stored(entry))
 
     @in_turn
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import func, or_, select
 
 from retinue.adapters.store.locks import shared, shared_or_in_turn
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import channels, cursors, repositories, switches, teams
 from retinue.domain.setup import Remembered
 
@@ -59,11 +59,11 @@ class Repositories(Rows):
         return self._one(Remembered, repositories, url=url) or Remembered()
 
     def remember(self, url: str, **known: object) -> None:
-        self._put(repositories, {"url": url}, data=self.of(url).but(**known).model_dump_json())
+        self._put(repositories, {"url": url}, data=stored(self.of(url).but(**known)))
 
     @shared
     def add(self, url: str) -> None:
-        self._insert_new(repositories, {"url": url}, data=Remembered().model_dump_json())
+        self._insert_new(repositories, {"url": url}, data=stored(Remembered()))
 
     def urls(self) -> list[str]:
         return list(self.sql.scalars(select(repositories.c.url).order_by(repositories.c.url)))

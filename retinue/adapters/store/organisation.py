@@ -8,7 +8,7 @@ from itertools import chain
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select
 
 from retinue.adapters.store.locks import shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import mail, memories, memory_terms, tasks
 from retinue.adapters.store.terms import terms_with
 from retinue.domain.board import LIVE, Task
@@ -32,7 +32,7 @@ _newest_on = (
 class Mail(Rows):
     def add(self, letter: Letter, *, read: bool) -> None:
         columns = letter.model_dump(include={"id", "sender", "recipient", "kind"})
-        self._insert(mail, **columns, read=read, data=letter.model_dump_json())
+        self._insert(mail, **columns, read=read, data=stored(letter))
 
     @shared
     def unread(self, recipient: str, limit: int, *, mark: bool) -> list[Letter]:
@@ -69,13 +69,13 @@ class Tasks(Rows):
         return self._one(Task, tasks, id=id)
 
     def add(self, task: Task) -> None:
-        self._insert(tasks, **task.model_dump(include={"id", "status", "revision"}), data=task.model_dump_json())
+        self._insert(tasks, **task.model_dump(include={"id", "status", "revision"}), data=stored(task))
 
     def swap(self, task: Task) -> bool:
         """Save a task if the stored revision is the one before it. Returns whether it was saved."""
         unchanged = {"id": task.id, "revision": task.revision - 1}
         columns = task.model_dump(include={"status", "revision"})
-        return self._set(tasks, unchanged, **columns, changed_at=self.now, data=task.model_dump_json())
+        return self._set(tasks, unchanged, **columns, changed_at=self.now, data=stored(task))
 
     @shared
     def listed(self, *, only_live: bool, linger: float = 0, newest_first: bool = False) -> Iterator[Task]:
@@ -112,7 +112,7 @@ class Memories(Rows):
         return self._one(Memory, memories, id=id)
 
     def put(self, memory: Memory) -> None:
-        self._put(memories, {"id": memory.id}, shelf=memory.shelf, data=memory.model_dump_json())
+        self._put(memories, {"id": memory.id}, shelf=memory.shelf, data=stored(memory))
         self._delete(memory_terms, memory=memory.id)
         if found := terms(f"{memory.digest} {memory.content}"):
             self.sql.execute(insert(memory_terms), [{"term": term, "memory": memory.id} for term in found])

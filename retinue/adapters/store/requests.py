@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from retinue.adapters.store.inboxes import Inboxes
 from retinue.adapters.store.locks import Locks, in_tree, shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import inboxes, requests, waits
 from retinue.domain.errors import Refused
 from retinue.domain.request import Request, Wait
@@ -46,7 +46,7 @@ class Requests(Rows):
     def add(self, request: Request) -> None:
         _lock(self.locks, request)
         columns = request.model_dump(include={"id", "ticket", "state"})
-        self._insert(requests, **columns, shared_key=request.shared_key, data=request.model_dump_json())
+        self._insert(requests, **columns, shared_key=request.shared_key, data=stored(request))
         self._inboxes.file(request)
 
     @shared
@@ -54,7 +54,7 @@ class Requests(Rows):
         """Save a Request if its state is still `was`, so that exactly one of answer, timer and withdrawal wins."""
         _lock(self.locks, request)
         still = {"id": request.id, "state": was}
-        if won := self._set(requests, still, state=request.state, data=request.model_dump_json()):
+        if won := self._set(requests, still, state=request.state, data=stored(request)):
             self._inboxes.file(request)
         return won
 

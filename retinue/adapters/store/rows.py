@@ -41,6 +41,28 @@ Key = Mapping[str, Any]
 """Values that the columns of these names must equal."""
 
 
+def stored(value: BaseModel) -> str:
+    """A value's JSON, without the fields that are as empty as their defaults, which are over half of a Ticket.
+
+    Any other default is written out, so that a release which changes one, such as a budget's, changes no stored value.
+    """
+    return value.model_dump_json(exclude=_empty_fields(value))
+
+
+def _empty_fields(value: BaseModel) -> dict[str, Any]:
+    defaults = _empty_defaults(type(value))
+    return {
+        name: _empty_fields(held) if held else True
+        for name, held in vars(value).items()
+        if (isinstance(held, BaseModel) if held else name in defaults and held == defaults[name])
+    }
+
+
+@cache
+def _empty_defaults(kind: type[BaseModel]) -> dict[str, object]:
+    return {name: field.default for name, field in kind.model_fields.items() if not field.default}
+
+
 class Rows:
     def __init__(self, connection: Connection, locks: Locks) -> None:
         self.sql = connection

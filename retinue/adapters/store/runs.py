@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import delete
 
 from retinue.adapters.store.locks import shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import runs
 from retinue.domain.proof import Run
 
@@ -26,4 +26,4 @@ class Runs(Rows):
     def put(self, found: Mapping[str, Run], root: str) -> None:
         self.expire(self.now - KEPT_SECONDS)
         for key, run in found.items():
-            self._put(runs, {"key": key}, root=root, at=self.now, data=run.model_dump_json())
+            self._put(runs, {"key": key}, root=root, at=self.now, data=stored(run))

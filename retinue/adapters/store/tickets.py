@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, literal, or_, select, tuple_
 
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import events, inputs, requests, ticket_terms, tickets, waits
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
@@ -142,7 +142,7 @@ class Tickets(Rows):
             "revision": ticket.revision,
             "changed_at": ticket.changed_at.timestamp(),
             "pruned_at": ticket.pruned_at.timestamp() if ticket.pruned_at and ticket.pruned else None,
-            "data": ticket.model_dump_json(),
+            "data": stored(ticket),
         }
 
     @in_tree
@@ -352,7 +352,7 @@ class Bookmark(NamedTuple):
 class Events(Rows):
     @in_turn
     def add(self, root: str, event: Event) -> None:
-        self._insert(events, root=root, ticket=event.ticket, kind=event.kind, data=event.model_dump_json())
+        self._insert(events, root=root, ticket=event.ticket, kind=event.kind, data=stored(event))
 
     @in_tree
     def of_tree(self, root: str) -> list[Event]:

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 
 from retinue.adapters.store.locks import shared
-from retinue.adapters.store.rows import Rows
+from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import trials
 from retinue.domain.errors import Refused
 from retinue.domain.trial import Trial
@@ -18,7 +18,7 @@ class Trials(Rows):
 
     def save(self, trial: Trial) -> Trial:
         columns = {"open": trial.ended_at is None, "created_at": trial.created_at.timestamp()}
-        self._put(trials, {"id": trial.id}, **columns, data=trial.model_dump_json())
+        self._put(trials, {"id": trial.id}, **columns, data=stored(trial))
         return trial
 
     def recent(self, limit: int) -> list[Trial]:

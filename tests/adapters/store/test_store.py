@@ -1,3 +1,4 @@
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ from alembic.migration import MigrationContext
 
 from retinue.adapters.store import Store, schema
 from retinue.adapters.store.tickets import Superseded
+from retinue.domain.config.policy import Budget
 from retinue.domain.errors import Blocked, Refused
 from retinue.domain.subjects import Blocker, TheWork, ToolCall
 from retinue.domain.usage import Usage
@@ -64,6 +66,18 @@ def test_text_with_nul_is_stored_and_looked_up(store):
         assert tx.requests.latest("blocked", "No a\0b").subject.cause == "No a\0b"
         assert tx.channels.health("telegram").error.endswith("reply")
         assert tx.tickets.find("t-\0") is None
+
+
+def test_only_a_field_that_is_as_empty_as_its_default_is_left_out_of_the_store(store):
+    ticket = ask(store).but(result="", final=False).with_attempt(crashes=1)
+    with store.write() as tx:
+        tx.tickets.amend(ticket)
+    with store.engine.connect() as connection:
+        data = json.loads(connection.exec_driver_sql("SELECT data FROM tickets").scalar())
+    assert (data["attempt"], data["result"], "final" in data) == ({"crashes": 1}, "", False)
+    assert data["mandate"]["budget"] == Budget().model_dump()
+    with store.read() as tx:
+        assert tx.tickets.get(ticket.id) == ticket
 
 
 def test_a_request_may_be_about_something_long(store):
