@@ -36,7 +36,7 @@ class HandOver:
     async def send(self, path: str, *, commits: bool) -> str:
         """Run `send_file`. With `commits`, the working directory's changes are delivered to a repository."""
         outgoing = await self._take(path)
-        file = await self.lease.write(artifacts.keep, self.lease.ticket.id, outgoing)
+        file = await self.lease.act(artifacts.keep, self.lease.ticket.id, outgoing)
         return prompts.file_sent(file, among_changes=commits and file.path.startswith(f"{WORK}/"))
 
     async def rescue(self, summary: str) -> None:

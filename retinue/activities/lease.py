@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from retinue.activities.supervision import interrupt_if_stopped
 from retinue.adapters.store import Transaction
 from retinue.domain.ticket import Ticket
 from retinue.operations.runtime import Arguments, Operation, Result, Runtime
@@ -21,6 +22,17 @@ class Lease:
             return operation(tx, *args, **kwargs)
 
         return await self.runtime.write(fenced)
+
+    async def act(
+        self, operation: Operation[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Write what reaches past the Ticket's own work. A stop that the turn has not seen yet ends it here."""
+
+        def unless_stopped(tx: Transaction) -> Result:
+            interrupt_if_stopped(tx, self.ticket.id)
+            return operation(tx, *args, **kwargs)
+
+        return await self.write(unless_stopped)
 
     async def write_own(self, operation: Callable[[Transaction], Result]) -> Result:
         """Write to the turn's own rows: its conversation, clock and live text. That locks only its Ticket's row."""

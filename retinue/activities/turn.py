@@ -168,7 +168,7 @@ class RunningTurn:
             workspace=edits.workspace,
             journal=journal,
             tools=tools,
-            permit=lambda call, shown: self._lease.write(tool_approvals.use, ticket.id, call, shown),
+            permit=lambda call, shown: self._lease.act(tool_approvals.use, ticket.id, call, shown),
             show=self.live.show,
         )
 
@@ -227,7 +227,7 @@ class RunningTurn:
                 if issubclass(tool, RemoteAct):
                     return await self._run_remote_act(tool.parse(arguments), call)
                 if issubclass(tool, catalog.Tool | Act):
-                    return await self._lease.write(catalog.use, self._ticket.id, tool, call, arguments)
+                    return await self._lease.act(catalog.use, self._ticket.id, tool, call, arguments)
                 if issubclass(tool, catalog.ReadAttachment):
                     return page(edits.workspace, tool.parse(arguments))
                 return await self._act_on_repository(tool.parse(arguments), edits)
@@ -255,7 +255,7 @@ class RunningTurn:
     async def _run_remote_act(self, act: RemoteAct, call: str) -> str:
         id, runtime = self._ticket.id, self._lease.runtime
         if act.writes:
-            await self._lease.write_own(lambda tx: tx.calls.put(id, call, None))
+            await self._lease.act(lambda tx: tx.calls.put(id, call, None))
         try:
             result = as_json(
                 await act.run(runtime, await runtime.read(lambda tx: Caller.of_ticket(tx.org, self._ticket)))

@@ -6,9 +6,11 @@ from functools import partial
 
 import pytest
 import yaml
+from sqlalchemy import update
 
 from retinue.adapters.config import Home
 from retinue.adapters.store import Store
+from retinue.adapters.store.schema import tickets
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.report import Report
@@ -66,6 +68,9 @@ class Desk:
     def expire(self, request):
         self.do(lambda tx: tx.requests.swap(request.but(expires_at=tx.now - timedelta(seconds=1)), was="open"))
         return self.look(request.ticket)
+
+    def damage(self, id):
+        self.do(lambda tx: tx.tickets.sql.execute(update(tickets).filter_by(id=id).values(data=f'{{"root": "{id}"}}')))
 
     def ticket(self, id):
         return self.do(lambda tx: tx.tickets.get(id))

@@ -13,6 +13,7 @@ from tests.installation import agent, by_position, delegate, eventually, git, sq
 from tests.standins.web_search import SearchStandIn
 
 SAMPLE = sorted((Path(__file__).parents[3] / "shared/samples/team").glob("team-quant.yml"))
+RUNBOOK = Call("team_doc_create", {"provider": "wiki", "title": "Runbook", "body": "Turn it off."})
 
 
 @pytest.mark.parametrize("sample", SAMPLE, ids=lambda path: path.stem)
@@ -137,14 +138,34 @@ def test_recurring_work_is_raised_once_each_across_a_restart(retinue, model, tel
     assert {later - earlier for earlier, later in pairwise(times)} == {3}
 
 
-def test_an_agent_writes_a_document_that_the_api_reads(retinue, model, repository):
+@pytest.fixture
+def wiki(retinue, repository):
     with (retinue.home / "retinue.yml").open("a") as settings:
         settings.write(f"documents: {{wiki: {{provider: git-wiki, repoPath: '{repository}.git'}}}}\n")
     git(repository.parent, "clone", "--bare", repository, f"{repository}.git")
     retinue.configure(**squad(agent("coder"), agent("writer")))
-    model.script = steps(
-        Call("team_doc_create", {"provider": "wiki", "title": "Runbook", "body": "Turn it off."}), "Written."
-    )
+    return f"{repository}.git"
+
+
+def test_a_call_that_comes_just_after_a_stop_writes_no_document_and_sends_no_mail(retinue, model, wiki):
+    def stopped_first(call):
+        def script(_):
+            retinue.api.post(f"/tickets/{eventually(lambda: asked)[0]}/stop")
+            return call
+
+        asked, model.script = [], script
+        asked.append(retinue.ask(to="writer"))
+        retinue.ended(asked[0], "cancelled")
+
+    stopped_first(RUNBOOK)
+    stopped_first(Call("team_mail_send", {"to": "lead", "body": "Too late"}))
+
+    assert "Runbook" not in git(wiki, "log", "--all")
+    assert "Too late" not in retinue.api.post("/org/team_mail_recv?as=lead", json={}).raise_for_status().text
+
+
+def test_an_agent_writes_a_document_that_the_api_reads(retinue, model, wiki):
+    model.script = steps(RUNBOOK, "Written.")
 
     retinue.ended(retinue.ask(to="writer"))
 

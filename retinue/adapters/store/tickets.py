@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, literal, or_, select, tuple_
 
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
@@ -235,6 +235,14 @@ class Tickets(Rows):
             for data, model, tokens, usd in rows
         )
 
+    @shared
+    def workflow_of(self, id: str) -> WorkflowRef:
+        """A Ticket's workflow, with no lock on its tree. A damaged Ticket has one too, which tells the owners."""
+        try:
+            return WorkflowRef.ticket(Ticket.model_validate_json(self._value(tickets.c.data, id=id)))
+        except ValidationError:
+            return WorkflowRef(workflow=id, summary=id)
+
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
 
@@ -295,11 +303,6 @@ class Slots(Rows):
     @in_position
     def queue(self, position: str, limit: int) -> list[str]:
         return list(self.sql.scalars(_queued, {"position": position, "limit": max(limit, 0)}))
-
-    @in_position
-    def workflow_of(self, position: str, ticket: str) -> WorkflowRef:
-        """The workflow of a Ticket in this queue. Waking it needs no lock on its tree."""
-        return WorkflowRef.ticket(Ticket.model_validate_json(self._value(tickets.c.data, id=ticket)))
 
     def queued_positions(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))

@@ -61,11 +61,13 @@ async def deliver(
     await commits.delivered(commit)
     waived = {commit: by} if (by := ticket.setup.waived.get(work.head)) else ticket.setup.waived
     pushed = ticket.but(work=commits.work, setup=ticket.setup.but(waived=waived))
-    if source.forge is None or await runtime.read(lambda tx: bool(tx.inputs.unread(ticket.id, "stop"))):
+    if source.forge is None:
         return pushed
     wording = descriptions.of_the_whole(ticket.report.wording, ticket.described, adds_commit=commit != work.published)
     described = await _described(pushed, wording.description, commits, trusted)
     described = described.but(title=await _title(pushed, wording.title, commits, convention), draft=pushed.is_draft)
+    if await runtime.read(lambda tx: bool(tx.inputs.unread(ticket.id, "stop"))):
+        return pushed
     return await propose(runtime, pushed, described, source.forge, source.peer)
 
 

@@ -144,7 +144,7 @@ def wake_queue(tx: Transaction, position: str, besides: str = "") -> None:
     unstarted = tx.wakes.unstarted() if (waiting := next_in_queue(tx, position)) else set()
     for id in waiting:
         if id != besides and id not in unstarted:
-            tx.wakes.add(tx.slots.workflow_of(position, id), "slot_freed")
+            tx.wakes.add(tx.tickets.workflow_of(id), "slot_freed")
 
 
 def stop_children(tx: Transaction, ticket: Ticket, by: str, *, spare_pulls: bool) -> list[Ticket]:
@@ -159,9 +159,15 @@ def stop_children(tx: Transaction, ticket: Ticket, by: str, *, spare_pulls: bool
 
 
 def request_stop(tx: Transaction, ticket: Ticket, by: str, reason: str = "") -> None:
-    if not tx.inputs.unread(ticket.id, "stop"):
-        tx.inputs.add(ticket.id, Input(kind="stop", sender=by, text=reason))
-        tx.wakes.add(WorkflowRef.ticket(ticket), "stop_requested")
+    """Store a stop for the Ticket and all that is open below it.
+
+    It goes down at once, because a Ticket that is running an action would pass it on only afterwards.
+    """
+    for each in tx.tickets.family(ticket):
+        # The stop from a closed pull request stands for no other, since reopening that voids it.
+        if not each.ended and all(stop.pull for stop in tx.inputs.unread(each.id, "stop").values()):
+            tx.inputs.add(each.id, Input(kind="stop", sender=by, text=reason if each is ticket else ""))
+            tx.wakes.add(WorkflowRef.ticket(each), "stop_requested")
 
 
 def _detail(change: Move) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from retinue.adapters.store import Transaction
 from retinue.domain.ticket import Ticket
-from retinue.operations.tickets.lifecycle import request_stop
 
 
 def begin(tx: Transaction, ticket: Ticket, commit: str) -> bool:
@@ -17,13 +16,6 @@ def begin(tx: Transaction, ticket: Ticket, commit: str) -> bool:
 
 
 def is_stopped(tx: Transaction, ticket: Ticket) -> bool:
-    """Whether a stop is stored for the Ticket. One that is still on its way down the tree is passed on here."""
-    above = ticket
-    while above.parent:
-        above = tx.tickets.get(above.parent)
-        for stop in tx.inputs.unread(above.id, "stop").values():
-            if not stop.pull:
-                request_stop(tx, ticket, stop.sender)
     return bool(tx.inputs.unread(ticket.id, "stop"))
 
 

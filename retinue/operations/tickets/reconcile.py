@@ -96,7 +96,7 @@ def _rebuild(tx: Transaction, missing: set[str]) -> bool:
     # One with a wake-up is started by that.
     for id in missing - tx.wakes.among(missing):
         if id in still_open:
-            tx.wakes.add(WorkflowRef.ticket(tx.tickets.get(id)), "reconciled")
+            tx.wakes.add(tx.tickets.workflow_of(id), "reconciled")
         elif id.startswith(TRIAL_PREFIX):
             tx.wakes.add(WorkflowRef.trial(id), "reconciled")
         elif unsent := tx.effects.having("pending", id):

@@ -110,6 +110,6 @@ def _limit_decided(tx: Transaction, ticket: Ticket, request: Request, limit: Bud
     if request.answered_by is None:
         return retries.give_up(tx, ticket, request, limit.reason)
     # The limit is the tree's, so the whole tree stops; otherwise the parent would only delegate again.
-    for stopped in tx.tickets.get(ticket.root), ticket:
+    for stopped in ticket, tx.tickets.get(ticket.root):
         request_stop(tx, stopped, request.answered_by, limit.reason if request.purpose == "budget" else "")
     return ticket

@@ -6,7 +6,7 @@ Each is its arguments and one operation. It returns what the agent reads, or not
 import json
 import re
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -37,6 +37,7 @@ from retinue.operations.organisation import board, mail, memory, oversight
 from retinue.operations.organisation.team_changes import TeamChange
 from retinue.operations.tickets import actions, budgets
 from retinue.operations.tickets.children import delegate, rounds_with
+from retinue.operations.tickets.lifecycle import request_stop
 from retinue.operations.tickets.repository_choice import NO_REPOSITORY, needs_repository
 from retinue.operations.tickets.requests import open_request
 from retinue.operations.tools.documents import DOCUMENT_ACTS
@@ -123,9 +124,11 @@ class Steer(Tool):
         if child is None:
             raise Refused("DELEGATION_NOT_FOUND", f"{self.ticket} is not an open Ticket of yours; see team_status.")
         log(tx, child, "stopping" if self.stop else "message", self.message, by=ticket.position)
-        kind: Literal["stop", "message"] = "stop" if self.stop else "message"
-        tx.inputs.add(child.id, Input(kind=kind, sender=ticket.position, text=self.message))
-        tx.wakes.add(WorkflowRef.ticket(child), "stop_requested" if self.stop else "followed_up")
+        if self.stop:
+            request_stop(tx, child, ticket.position, self.message)
+        else:
+            tx.inputs.add(child.id, Input(kind="message", sender=ticket.position, text=self.message))
+            tx.wakes.add(WorkflowRef.ticket(child), "followed_up")
         return f"{child.id} has been told."
 
 

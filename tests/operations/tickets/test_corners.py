@@ -99,6 +99,23 @@ def test_a_stop_says_what_became_of_an_allowed_action(desk, began, told):
     assert told in desk.said()
 
 
+def test_a_stop_reaches_the_children_of_a_ticket_that_is_running_an_action(desk):
+    desk.configure(**squad(agent("coder")))
+    desk.turn(root := desk.hear("Work"), TO_CODER, DEPLOY)
+    desk.turn(child := desk.children(root)[0], DEPLOY)
+    for request in desk.inbox:
+        desk.do(answers.answer, request.id, OWNER, "allow")
+
+    def begins(id):
+        wait = desk.do(actions.approved, desk.ticket(id))
+        return desk.do(actions.begin, desk.ticket(id), wait, wait.request.action)
+
+    assert begins(root)
+    desk.hear("/stop")
+    assert not begins(child)
+    assert (desk.look(child), desk.ticket(child).state) == ("end", "cancelled")
+
+
 def test_a_follow_up_answers_a_childs_question(desk):
     _, child = delegated(desk)
     desk.turn(child, (AskPerson, {"question": "Which database?"}))

@@ -6,7 +6,7 @@ from retinue.domain.errors import Blocked
 from retinue.domain.plan import Crash
 from retinue.domain.work import Evidence, Work
 from retinue.operations.intake import evaluate
-from retinue.operations.tickets import pull_requests, steps
+from retinue.operations.tickets import follow_ups, pull_requests, steps
 from retinue.operations.tools.catalog import RunAction
 
 REPO = "acme/app"
@@ -56,6 +56,21 @@ def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_st
     desk.hear("/stop", user="reviewer", addressed=False, **ON_PULL)
     assert desk.ticket(second).branch.endswith(second)
     assert (desk.look(first), desk.look(second)) == ("wait for review", "end")
+
+
+def test_reopening_a_pull_request_voids_its_closing_and_not_a_persons_stop(desk):
+    id = up_for_review(desk)
+
+    def becomes(state):
+        desk.hear("", user="reviewer", **ON_PULL | {"kind": "pull request", "pull": PULL.but(state=state)})
+
+    becomes("closed")
+    becomes("open")
+    assert desk.look(id) == "wait for review"
+    becomes("closed")
+    desk.do(follow_ups.stop, id, "telegram:1")
+    becomes("open")
+    assert (desk.look(id), desk.ticket(id).final) == ("end", True)
 
 
 def test_unrequested_work_never_moves_a_persons_branch(desk):
