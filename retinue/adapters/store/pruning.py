@@ -9,15 +9,22 @@ from retinue.domain.ticket import ENDED
 Position = tuple[float, str]
 """When a Ticket last changed, and its id."""
 
+_parents = tickets.alias()
+_parent_pruned_at = select(_parents.c.pruned_at).where(_parents.c.id == tickets.c.parent).scalar_subquery()
+
 
 class Pruning(Rows):
-    def next_root(self, before: float, after: Position) -> Position | None:
-        """The next root that ended before a time and is not pruned."""
+    def next_tree(self, before: float, after: Position) -> Position | None:
+        """The next Ticket that ended before a time and is not pruned: a root, or a child of one that is pruned.
+
+        Reopening a child's own pull request wakes it without its parent.
+        """
         order = tickets.c.changed_at, tickets.c.id
         old = tickets.c.pruned_at.is_(None), tickets.c.changed_at < before, tuple_(*order) > after
         # Written so that the walk is along the Tickets that are not pruned, and not through the index of parents.
-        ended_root = (tickets.c.parent + "").is_(None), (tickets.c.state + "").in_(ENDED)
-        row = self.sql.execute(select(*order).where(*old, *ended_root).order_by(*order).limit(1)).first()
+        topmost = (tickets.c.parent + "").is_(None) | _parent_pruned_at.is_not(None)
+        ended = (tickets.c.state + "").in_(ENDED)
+        row = self.sql.execute(select(*order).where(*old, topmost, ended).order_by(*order).limit(1)).first()
         return (row.changed_at, row.id) if row else None
 
     def strip(self, root: str, ticket: str, *, keep_input: bool) -> None:

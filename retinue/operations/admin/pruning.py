@@ -4,8 +4,11 @@ The Ticket, its result and proof, its timeline, its Requests, the messages and t
 """
 
 import asyncio
+import logging
 import time
 from datetime import datetime
+
+from pydantic import ValidationError
 
 from retinue.adapters.store import Transaction
 from retinue.adapters.store.pruning import Position
@@ -20,6 +23,8 @@ from retinue.operations.tickets.task_queues import abandon_workspace
 
 TRANSACTION_SECONDS = 0.05
 """When a transaction takes no further tree. Each tree is pruned whole, so that a follow-up never finds half of one."""
+
+logger = logging.getLogger(__name__)
 
 
 async def prune(runtime: Runtime, before: datetime, by: str, *, dry_run: bool = False) -> int:
@@ -40,17 +45,26 @@ def _prune_some(
 ) -> tuple[int, Position | None]:
     """Returns how many Tickets were pruned, and where to go on if there may be more."""
     count, deadline = 0, time.monotonic() + TRANSACTION_SECONDS
-    while found := tx.pruning.next_root(before.timestamp(), after):
+    while found := tx.pruning.next_tree(before.timestamp(), after):
         after = found
-        tree = tx.tickets.family(tx.tickets.get(found[1]))
-        if all(_is_over(tx, ticket, before) for ticket in tree):
-            for ticket in (ticket for ticket in tree if not ticket.pruned):
-                count += 1
-                if not dry_run:
-                    _prune(tx, ticket, by)
+        for ticket in _due(tx, found[1], before):
+            count += 1
+            if not dry_run:
+                _prune(tx, ticket, by)
         if time.monotonic() > deadline:
             return count, after
     return count, None
+
+
+def _due(tx: Transaction, id: str, before: datetime) -> list[Ticket]:
+    """What is left to prune of a Ticket and its descendants, if all are over. A damaged tree holds up no other."""
+    try:
+        tree = tx.tickets.family(tx.tickets.get(id))
+        over = all(_is_over(tx, ticket, before) for ticket in tree)
+    except ValidationError as error:
+        logger.warning("%s is not pruned, because part of it is damaged in the store: %s", id, error)
+        return []
+    return [ticket for ticket in tree if over and not ticket.pruned]
 
 
 def _is_over(tx: Transaction, ticket: Ticket, before: datetime) -> bool:

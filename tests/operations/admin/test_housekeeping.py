@@ -19,7 +19,7 @@ from retinue.domain.errors import RetinueError
 from retinue.operations.admin import disk_space, housekeeping, pruning
 from retinue.operations.intake import receive
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import artifacts
+from retinue.operations.tickets import artifacts, follow_ups
 from retinue.operations.tools.catalog import Delegate
 from tests.installation import agent, delegate, git, squad
 
@@ -72,6 +72,30 @@ async def test_pruning_spares_what_is_recent_open_unsent_or_shared(desk, runtime
     assert [id for id in (unsent, old, recent, parent, child) if desk.ticket(id).pruned] == [old, recent]
     assert desk.do(lambda tx: (tx.files.get(file.handle), tx.checkpoints.current(parent))) == (None, ["[]"])
     assert desk.do(lambda tx: tx.audit.latest(100, lambda _: True))[2:] == audit
+
+
+async def test_a_damaged_ticket_is_named_and_the_others_are_pruned(desk, runtime, caplog):
+    first, damaged, last = (answered(desk) for _ in range(3))
+    desk.damage(damaged)
+
+    assert await prune(runtime) == 2
+
+    assert (desk.ticket(first).pruned, desk.ticket(last).pruned) == (True, True)
+    assert f"{damaged} is not pruned" in caplog.text
+
+
+async def test_a_child_that_has_worked_again_since_its_tree_was_pruned_is_pruned_again(desk, runtime):
+    desk.configure(**squad(agent("coder")))
+    desk.turn(root := asked(desk, to="lead"), (Delegate, delegate("coder").arguments))
+    [child] = desk.children(root)
+    desk.do(follow_ups.stop, root, "local:operator")
+    assert (desk.look(child), desk.look(root), await prune(runtime)) == ("end", "end", 2)
+
+    desk.do(lambda tx: tx.checkpoints.add(child, "[]", whole=True))
+    desk.do(lambda tx: tx.tickets.save(tx.tickets.get(child).but(changed_at=tx.now)))
+
+    assert (await prune(runtime), await prune(runtime)) == (1, 0)
+    assert desk.do(lambda tx: tx.checkpoints.current(child)) == []
 
 
 @on_sqlite
@@ -128,7 +152,7 @@ async def test_a_damaged_ticket_keeps_no_workspace_but_its_own(desk, runtime, ca
     damaged, whole = (desk.ticket(answered(desk)) for _ in range(2))
     for ticket in damaged, whole:
         (runtime.home.path / "workspaces" / ticket.workspace).mkdir(parents=True)
-    desk.do(lambda tx: tx.tickets.sql.exec_driver_sql("UPDATE tickets SET data = '{}' WHERE id = ?", (damaged.id,)))
+    desk.damage(damaged.id)
 
     await housekeeping.tidy(runtime, "worker", timedelta(0), datetime.now(UTC))
 
