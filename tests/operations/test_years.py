@@ -10,7 +10,7 @@ from retinue.adapters.config import Home
 from retinue.domain.plan import Due
 from retinue.operations.intake import answers, receive, schedules, strangers
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import reconcile
+from retinue.operations.tickets import follow_ups, reconcile
 from retinue.operations.tickets.requests import expire_if_due
 from tests.installation import agent, squad
 from tests.servers import TemporalServer
@@ -34,6 +34,22 @@ def test_a_blocked_run_or_an_outage_gives_a_schedule_one_ticket(desk):
     assert (skipped.kind, skipped.ticket) == ("ignore", second)
 
 
+def test_a_schedule_whose_pull_requests_nobody_reviews_opens_only_a_few(desk):
+    desk.configure(schedules={"bump": {"cron": "@every 1h", "position": "coder", "text": "Update the dependencies"}})
+
+    def due(hours):
+        desk.do(schedules.fall_due, Due(schedule="bump", at=datetime.now(UTC) + timedelta(hours=hours)))
+        runs = desk.do(lambda tx: tx.tickets.recent(50))
+        desk.do(lambda tx: tx.tickets.save(runs[0].but(state="waiting", stage="review", waiting_on="review")))
+        return runs
+
+    assert [len(due(hours)) for hours in range(1, 9)] == [1, 2, 3, 4, 5, 5, 5, 5]
+    oldest = due(9)[-1]
+    desk.do(follow_ups.stop, oldest.id, "telegram:1")
+    desk.look(oldest.id)
+    assert [len(due(hours)) for hours in (10, 11)] == [6, 6]
+
+
 def test_a_colleague_who_writes_after_a_flood_of_strangers_is_answered_and_the_owners_hear(desk, monkeypatch):
     for user in range(100, 125):
         desk.hear("Hello", user=user)
@@ -55,6 +71,27 @@ def test_a_colleague_who_writes_after_a_flood_of_strangers_is_answered_and_the_o
     oldest = desk.inbox[0]
     desk.do(lambda tx: tx.requests.swap(oldest.but(expires_at=tx.now), was="open"))
     assert (desk.do(overdue), desk.do(overdue)) == ([oldest.id], [])
+    desk.hear("A week has passed", user=100)
+    assert "A week has passed" in desk.said(1)
+
+
+def test_a_flood_of_remarks_does_not_keep_later_ones_from_the_agent(desk):
+    thread = {"chat": -5, "topic": "7"}
+    id = desk.hear("Work", **thread)
+    for text in *["+1"] * 30, "Here is the stack trace":
+        desk.hear(text, user=900, addressed=False, **thread)
+    shown = [each.text for each in desk.do(lambda tx: tx.inputs.unread(id, "context")).values()]
+    assert shown == [*["+1"] * 19, "Here is the stack trace"]
+
+
+def test_a_damaged_ticket_in_a_queue_keeps_the_reconciler_from_no_other(desk):
+    ids = {desk.do(receive.ask, receive.Ask(text="Work")).id for _ in range(3)}
+    desk.damage(min(ids))
+
+    for wake in reconcile._wake_waiting, lambda tx: reconcile._rebuild(tx, ids):
+        desk.do(lambda tx: tx.tickets.sql.exec_driver_sql("DELETE FROM wakes"))
+        desk.do(wake)
+        assert len(desk.do(lambda tx: tx.wakes.among(ids))) >= 2
 
 
 def test_the_heartbeat_counts_the_tickets_that_it_does_not_read(desk):

@@ -1,6 +1,8 @@
 """A platform with one socket for each bot, which loses what nobody is there to take."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 from retinue.adapters.config import Home
 from retinue.adapters.store import Store
@@ -37,6 +39,10 @@ def test_answers_go_out_on_the_listeners_socket_and_the_owners_hear_once_of_each
         fresh.add_channel("wecom", wecom.options(), wecom.secrets())
         fresh.start().configure(policy={"owners": [f"wecom:{USER}"]})
         wecom.wait_until_connected()
+        wecom.post("stranger", wecom.file(b"filler", "large.bin"), direct=True)
+        eventually(lambda: fresh.json("inbox"))
+        with closing(sqlite3.connect(fresh.home / "retinue.db")) as database:
+            assert database.execute("SELECT handle FROM files").fetchall() == []
         wecom.say(USER, "before")
         assert wecom.wait_for("Answer to before.").to == GROUP
         assert (", listening," in asyncio.run(examined(fresh)), wecom.connections) == (True, 1)

@@ -1,7 +1,7 @@
 """What comes in: Triggers for Threads, Inputs for Tickets, and the wake-ups that say so."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 from uuid import uuid4
@@ -185,6 +185,11 @@ class Files(Rows):
         """Delete some of the files whose time is up. Returns whether there may be more."""
         over = select(files.c.handle).where(files.c.until < self.now).limit(limit)
         return self.sql.execute(delete(files).where(files.c.handle.in_(over))).rowcount == limit
+
+    @shared
+    def drop(self, handles: Iterable[str]) -> None:
+        for handle in handles:
+            self._delete(files, handle=handle)
 
     @shared
     def has(self, handle: str) -> bool:

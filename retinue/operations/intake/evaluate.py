@@ -77,6 +77,9 @@ def _decide(tx: Transaction, trigger: Trigger, judgement: Judgement | None) -> D
         return accept.requested(tx, trigger, explicit)
     if standing.strength == "inferred" and all(ticket.ended for ticket in tickets):
         return _assess(tx, trigger, standing.rule, judgement)
+    if trigger.downloaded and not (admitted or read):
+        # Its channel had to store the files before anyone knew that they are a stranger's.
+        tx.files.drop(file.handle for file in trigger.attachments)
     gone = admitted and tickets and lapsed(tx, tickets[0])
     return _keep_as_context(tx, trigger, f"mandate-lapsed: {gone}" if gone else standing.rule, tickets)
 
@@ -249,6 +252,6 @@ def _keep_as_context(tx: Transaction, trigger: Trigger, why: str, tickets: list[
     if not tickets or not trigger.text:
         return Decision("ignore", why)
     words = trigger.quoted if trigger.kind == "event" else trigger.text
-    if len(tx.inputs.unread(tickets[0].id, "context")) < MAX_CONTEXT:
-        tx.inputs.add(tickets[0].id, Input(kind="context", sender=trigger.sender, text=words))
+    tx.inputs.add(tickets[0].id, Input(kind="context", sender=trigger.sender, text=words))
+    tx.inputs.mark_read([*tx.inputs.unread(tickets[0].id, "context")][:-MAX_CONTEXT])
     return Decision("context", why, tickets[0].id)

@@ -7,10 +7,13 @@ from retinue.domain.assessment import Decision
 from retinue.domain.brief import Brief
 from retinue.domain.chat import Address, Trigger
 from retinue.domain.plan import Due
+from retinue.domain.ticket import Ticket
 from retinue.domain.values import OPERATOR, RETINUE
 from retinue.operations.intake import accept
 from retinue.operations.intake.receive import TERMINAL
 from retinue.operations.organisation.heartbeat import beat
+
+MAX_IN_REVIEW = 5
 
 
 def fall_due(tx: Transaction, due: Due) -> None:
@@ -30,7 +33,8 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=schedule.text, at=at)
     if not tx.triggers.add(trigger):
         return
-    if decision := _skipped(tx, name, at):
+    runs = _runs(tx, name)
+    if decision := _skipped(runs, at):
         tx.triggers.decide(id, decision, tx.teams.version())
         return
     brief, post = Brief(task=schedule.text), schedule.post
@@ -38,14 +42,26 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
     ticket = accept.open_root(tx, accept.new_root(tx, granted, brief, tx.org.owners).with_chats(latest=report_to))
     tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)
-    tx.cursors.put(RETINUE, f"schedule:{name}", ticket.id)
+    tx.cursors.put(RETINUE, f"schedule:{name}", " ".join(run.id for run in (*runs, ticket) if not run.ended))
 
 
-def _skipped(tx: Transaction, name: str, at: datetime) -> Decision | None:
-    """Skip a due time that the last run stands for. A blocked run or an outage would otherwise pile up Tickets."""
-    last = tx.tickets.find(tx.cursors.get(RETINUE, f"schedule:{name}") or "")
-    if last and not last.resting:
+def _runs(tx: Transaction, name: str) -> list[Ticket]:
+    """The schedule's last run, after those that were still open when it began."""
+    ids = (tx.cursors.get(RETINUE, f"schedule:{name}") or "").split()
+    return list(filter(None, map(tx.tickets.find, ids)))
+
+
+def _skipped(runs: list[Ticket], at: datetime) -> Decision | None:
+    """Skip a due time that earlier runs stand for.
+
+    A blocked run or an outage would otherwise pile up Tickets, and an absent reviewer pull requests.
+    """
+    if not runs:
+        return None
+    if not (last := runs[-1]).resting:
         return Decision("ignore", "the schedule's last run is still open", last.id)
-    if last and last.created_at >= at:
+    if last.created_at >= at:
         return Decision("ignore", "the schedule has run since this was due", last.id)
+    if len(unmerged := [run for run in runs if not run.ended]) >= MAX_IN_REVIEW:
+        return Decision("ignore", "too many of the schedule's pull requests wait for review", unmerged[0].id)
     return None

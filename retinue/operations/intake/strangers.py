@@ -19,9 +19,10 @@ HOUR = timedelta(hours=1)
 def request_admission(tx: Transaction, trigger: Trigger) -> None:
     """Tell a stranger whom to ask, and ask the owners whether to admit them.
 
-    In a flood the owners get one notice in place of further cards, and find those Requests in their inbox.
+    In a flood the owners get one notice in place of further cards, and find those Requests in their inbox. One that
+    expired unanswered is no refusal, so a later message asks again.
     """
-    if tx.requests.latest("admission", trigger.sender):
+    if (last := tx.requests.latest("admission", trigger.sender)) and last.state != "expired":
         return
     owners, address = tx.org.owners, trigger.address
     here = tuple(owner for owner in owners if owner.startswith(f"{address.channel}:"))

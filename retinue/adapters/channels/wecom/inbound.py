@@ -98,6 +98,7 @@ async def to_trigger(channel: str, bot_name: str, said: Said, inlet: Inlet) -> T
         replies_to=message_id(quoted) if quoted else None,
         quoted=quoted,
         attachments=tuple(await asyncio.gather(*(_keep(kind, file, inlet) for kind, file in files))),
+        downloaded=True,
         at=said.create_time,
     )
 

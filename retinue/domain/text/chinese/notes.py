@@ -8,6 +8,7 @@ NOTES = {
     "the schedule {name:id}": "定时任务 {name}",
     "the schedule's last run is still open": "定时任务的上一次运行尚未结束",
     "the schedule has run since this was due": "到期之后，定时任务已经运行过",
+    "too many of the schedule's pull requests wait for review": "定时任务有太多拉取请求在等待评审",
     "the code from `retinue connect`": "`retinue connect` 给出的配对码",
     "an admitted sender wrote to the Ticket": "获准的发送者给工单写了消息",
     "the latest of several Tickets": "多个工单中最新的一个",
