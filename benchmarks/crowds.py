@@ -36,6 +36,7 @@ async def measure(waiting: int = 50_000, messages: int = 20_000) -> list[Figure]
         await _beat(temporal)
         alone, among = await alternating(SAMPLES, empty.reply, crowded.reply)
         idle_round, crowded_round = await _rounds(empty, crowded)
+        few, many = await alternating(3, *(partial(_scrape, each) for each in (empty, crowded)), warm_up=1)
         least, memory = map(_peak_megabytes, (empty, crowded))
         for id in copies[:: len(copies) // ANSWERED]:
             await _finish(crowded, temporal, id)
@@ -45,6 +46,7 @@ async def measure(waiting: int = 50_000, messages: int = 20_000) -> list[Figure]
         Figure(f"Reply, {waiting:,} Tickets waiting on people", among, "none waiting", alone, "ms", at_most=1.2),
         Figure("The worker's peak memory then", memory, "none waiting", least, "MB", under=500),
         Figure("A round of the reconciler then", crowded_round, "none waiting", idle_round, "ms"),
+        Figure("`GET /metrics` then", many, "none waiting", few, "ms"),
         Figure(f"Reply in a Thread of {messages:,} messages", long, f"one of {SHORT}", short, "ms", at_most=1.2),
         Figure("Those messages, stored and evaluated", rate, unit="a second"),
     ]
@@ -89,6 +91,10 @@ async def _rounds(*benches: Bench) -> list[float]:
     finally:
         for runtime in runtimes:
             await runtime.close()
+
+
+async def _scrape(ours: Bench) -> float:
+    return (await asyncio.to_thread(ours.retinue.api.get, "/metrics")).raise_for_status().elapsed.total_seconds()
 
 
 def _peak_megabytes(ours: Bench) -> float:

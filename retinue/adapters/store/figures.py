@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.schema import effects, metadata, requests, tickets
 from retinue.adapters.store.tickets import OF_THE_TEAM
-from retinue.domain.request import Request
-from retinue.domain.ticket import OPEN, Ticket
+from retinue.domain.request import FORMS
+from retinue.domain.ticket import OPEN
 
 UNSENT = ("pending", "failed", "unknown")
 SET_UP = ("teams", "audit", "repositories", "runs")
@@ -34,15 +34,18 @@ class Figures(Rows):
         rows = self.sql.execute(query.group_by(tickets.c.state))
         return dict.fromkeys(OPEN, (0, 0.0)) | {state: (count, self.now - at) for state, count, at in rows}
 
-    def waits(self) -> Counter[str | None]:
-        waiting = self._all(
-            Ticket, select(tickets.c.data).where(tickets.c.state.in_(("waiting", "escalated")), OF_THE_TEAM)
-        )
-        return Counter(ticket.waiting_on for ticket in waiting)
+    def waits(self) -> Counter[str]:
+        waiting = tickets.c.state.in_(("waiting", "escalated")), OF_THE_TEAM
+        return self._counts(self._field(tickets, "waitingOn"), *waiting)
 
     def unanswered_requests(self) -> Counter[str]:
-        found = self._all(Request, select(requests.c.data).where(requests.c.state == "open"))
-        return Counter(request.form.kind for request in found)
+        by_purpose = self._counts(self._field(requests, "subject", "purpose"), requests.c.state == "open")
+        return sum((Counter({form.kind: by_purpose[purpose]}) for purpose, form in FORMS.items()), Counter())
+
+    def _counts(self, field: ColumnElement[str], *where: ColumnElement[bool]) -> Counter[str]:
+        """Count rows by a field of their value, in SQL. Loading 50,000 at each scrape would take seconds."""
+        [value] = select(field.label("value")).where(*where).subquery().c
+        return Counter(dict(self.sql.execute(select(value, func.count()).group_by(value)).all()))
 
     def unsent_effects(self) -> dict[str, int]:
         query = select(effects.c.state, func.count()).where(effects.c.state.in_(UNSENT)).group_by(effects.c.state)

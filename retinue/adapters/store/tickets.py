@@ -60,6 +60,10 @@ def _recent(limit: int, *, only_open: bool = False) -> Select[str]:
     return _data.where(OF_THE_TEAM, *([_open] if only_open else [])).order_by(*_newest_first).limit(limit)
 
 
+def _ended_roots(since: float, limit: int) -> Select[str]:
+    return _recent(limit).where(tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open)
+
+
 def _on(channel: str) -> ColumnElement[bool]:
     threads = tickets.c.thread, tickets.c.pull_thread
     return or_(*(column.startswith(f"{channel}:", autoescape=True) for column in threads))
@@ -226,13 +230,10 @@ class Tickets(Rows):
 
     def ended_requests(self, since: float, limit: int) -> Iterator[tuple[Ticket, str | None, Usage]]:
         """The team's roots that were opened since then and have ended, each with its model and its tree's usage."""
-        wanted = tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open
-        rows = self.sql.execute(
-            _recent(limit).where(*wanted).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
-        )
+        query = _ended_roots(since, limit).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
         return (
             (Ticket.model_validate_json(data), model, Usage(tokens=tokens, usd=usd))
-            for data, model, tokens, usd in rows
+            for data, model, tokens, usd in self.sql.execute(query)
         )
 
     @shared
@@ -367,9 +368,9 @@ class Events(Rows):
         newest = select(events.c.data).where(events.c.root == root, events.c.kind.in_(kinds))
         return self._all(Event, newest.order_by(events.c.seq.desc()).limit(limit))[::-1]
 
-    def of_requests(self, since: float, kinds: Collection[str]) -> dict[str, list[Event]]:
-        """The events of these kinds, by root, for the trees that were opened since then."""
-        roots = select(tickets.c.id).where(tickets.c.created_at >= since, tickets.c.parent.is_(None))
+    def of_requests(self, since: float, limit: int, kinds: Collection[str]) -> dict[str, list[Event]]:
+        """The events of these kinds, by root, for the trees that `Tickets.ended_requests` finds."""
+        roots = _ended_roots(since, limit).with_only_columns(tickets.c.id)
         query = select(events.c.root, events.c.data).where(events.c.root.in_(roots), events.c.kind.in_(kinds))
         found: dict[str, list[Event]] = {}
         for root, data in self.sql.execute(query.order_by(events.c.seq)):

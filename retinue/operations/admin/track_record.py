@@ -51,7 +51,7 @@ class _Outcome(NamedTuple):
 
 def track_record(tx: Transaction, days: int) -> list[Record]:
     since = tx.now - timedelta(days=days)
-    events = tx.events.of_requests(since.timestamp(), (*RESULTS, *ROUNDS, "asked"))
+    events = tx.events.of_requests(since.timestamp(), MAX_REQUESTS, (*RESULTS, *ROUNDS, "asked"))
     groups: dict[tuple[str, str], list[_Outcome]] = defaultdict(list)
     for ticket, model, usage in tx.tickets.ended_requests(since.timestamp(), MAX_REQUESTS):
         groups[ticket.position, model or ""].append(_outcome(ticket, usage, events.get(ticket.id, [])))
