@@ -1,11 +1,15 @@
 """Mention it, get a pull request, and it follows through."""
 
+import asyncio
 import json
+import os
 import re
+import time
 
 import pytest
 
 from retinue.adapters.config import Home
+from retinue.adapters.git import upkeep
 from retinue.adapters.scripted_model import Call
 from retinue.adapters.store import Store
 from tests.installation import by_position, events, eventually, report, shell, steps, ticket_in, write
@@ -64,6 +68,21 @@ def test_a_review_returns_to_the_same_ticket_and_branch_on_top_of_what_people_pu
     assert (file_in(github, pull, "README.md"), file_in(github, pull, "NOTES")) == ("It adds.", "By hand.")
     assert all(words in heard for words in ("Please document this", "calc.py"))
     assert "Message from github:stranger" not in heard
+
+
+def test_a_review_that_comes_after_the_mirror_has_let_the_work_go_is_answered(retinue, model, github):
+    model.script = steps(FIX, "Fixed.", DOCUMENT, "Documented.")
+    _, pull, _ = proposed(retinue, github)
+    long_ago = time.time() - 31 * 86_400
+    for mirror in upkeep.mirrors_in(retinue.home / "mirrors"):
+        for file in mirror.rglob("*"):
+            os.utime(file, (long_ago, long_ago))
+        asyncio.run(upkeep.tend(mirror, long_ago + 86_400, thorough=True))
+
+    github.review(pull.number, "Please document this")
+
+    github.wait_for("Documented.", pull.number)
+    assert (file_in(github, pull, "README.md"), "a + b" in file_in(github, pull, "calc.py")) == ("It adds.", True)
 
 
 def test_failing_checks_and_bots_get_three_rounds_until_a_person_speaks(retinue, model, github):

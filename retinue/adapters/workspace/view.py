@@ -117,7 +117,8 @@ class View:
         One whose snapshot is lost or damaged is opened only to store its edits.
         """
         folder, state = policy.folder, State.of(policy.folder)
-        if state.at is None:
+        # A delivery puts another commit in place of that one, so no bundle has it once the mirror has let it go.
+        if state.at is None or not await project.mirror.has(state.at):
             return None
         preparation, snapshot = None, state.snapshot and Snapshot.at(project.snapshots / state.snapshot)
         with suppress(OSError, ValueError):
