@@ -60,6 +60,8 @@ class StatusEditor:
         self._watched: dict[str, Watched] = {}
         self._edited: dict[str, dict[str, str]] = {}
         """By root and message, the digest of what is shown. It is stored too, for whoever listens next."""
+        self._backlog: list[str] = []
+        """The roots that were open at the start, and have not been looked at. They must not delay a new one."""
         self._chat_free_at: dict[str, float] = {}
         self._seen: Bookmark | None = None
 
@@ -72,25 +74,32 @@ class StatusEditor:
                 due = sorted((each.look_at, root) for root, each in self._watched.items() if each.look_at <= now)
                 for _, root in due[:LOOKS_PER_ROUND]:
                     await self._look(root, self._watched[root])
+                await self._look_at_backlog(LOOKS_PER_ROUND - len(due))
             except Exception as error:
                 if not isinstance(error, Outage):
                     logger.exception("A status message on %s could not be updated", self._name)
                 await asyncio.sleep(self._gap)
 
+    async def _look_at_backlog(self, looks: int) -> None:
+        until = time.monotonic() + ROUND_SECONDS
+        while self._backlog and looks > 0 and time.monotonic() < until:
+            root, looks = self._backlog.pop(), looks - 1
+            await self._look(root, self._watched.setdefault(root, Watched()))
+
     async def _notice_changes(self) -> None:
         if (since := self._seen) is None:
-            seen, stored, roots = await self._runtime.read(self._catch_up)
+            seen, stored, self._backlog = await self._runtime.read(self._catch_up)
             for key, digest in stored.items():
                 self._edited.setdefault(key.partition(" ")[0], {})[key.partition(" ")[2]] = digest
-            roots |= self._edited.keys()
+            roots = self._edited.keys() - self._backlog
         else:
             seen, roots = await self._runtime.read(lambda tx: tx.events.roots_changed(since, self._name))
         self._seen = seen
         for root in roots:
             self._watched.setdefault(root, Watched(look_at=time.monotonic() + self._gap / 2))
 
-    def _catch_up(self, tx: Transaction) -> tuple[Bookmark, dict[str, str], set[str]]:
-        return tx.events.bookmark(), tx.cursors.of(self._cursors), set(tx.tickets.open_roots_on(self._name))
+    def _catch_up(self, tx: Transaction) -> tuple[Bookmark, dict[str, str], list[str]]:
+        return tx.events.bookmark(), tx.cursors.of(self._cursors), tx.tickets.open_roots_on(self._name)
 
     @property
     def _cursors(self) -> str:

@@ -1,6 +1,7 @@
 """The status message where it meets a platform's limits, a deletion and a conversation that others read."""
 
 import asyncio
+import math
 
 import pytest
 
@@ -98,3 +99,24 @@ async def test_a_wait_gets_a_message_of_its_own_once_the_status_cannot_be_edited
     await send.deliver(runtime, id)
 
     assert [sent.text for sent in telegram.sent if sent.chat == 2][1].startswith(f"{id} ")
+
+
+async def test_a_new_request_gets_its_status_before_those_that_were_open_at_the_start(
+    desk, telegram, runtime, monkeypatch
+):
+    monkeypatch.setattr(status_edits, "LOOKS_PER_ROUND", 1)
+    old = {desk.hear("/new Old work") for _ in range(30)}
+    looked_at, look = [], status_edits.StatusEditor._look
+
+    async def noting(editor, root, watched):
+        looked_at.append(root)
+        if len(looked_at) == 1:
+            desk.hear("New work", user=2)
+        await look(editor, root, watched)
+        watched.look_at = math.inf
+
+    monkeypatch.setattr(status_edits.StatusEditor, "_look", noting)
+    await edit_until(runtime, lambda: len(looked_at) > len(old))
+
+    assert old < set(looked_at)
+    assert not old.issuperset(looked_at[:10])
