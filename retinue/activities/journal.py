@@ -46,14 +46,15 @@ class StoredJournal:
             tx.checkpoints.add(self.lease.ticket.id, data, whole=whole)
             tx.calls.clear(self.lease.ticket.id)
             tx.inputs.mark_read(read)
-            self.live.clear()
-            self.live.store(tx)
+            store_live(tx)
             for line in doing:
                 log(tx, self.lease.ticket, "tool", line)
 
         if not self.records_calls:
             await self.save_files()
-        await self.lease.write_own(store)
+        self.live.clear()
+        with self.live.storing() as store_live:
+            await self.lease.write_own(store)
         if self.worker.ending:
             raise Interrupted(nothing)
 

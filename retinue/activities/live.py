@@ -1,5 +1,8 @@
 """A step's live text. It is stored at most once a second, and for a turn in the write that counts its time."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from retinue.adapters.store import Transaction
 from retinue.domain.live import MAX_AT_ONCE, Live
 from retinue.operations.tickets.shown_text import Blanker
@@ -23,9 +26,17 @@ class LiveText:
     def clear(self) -> None:
         self._shown = ()
 
-    def store(self, tx: Transaction) -> None:
-        if (shown := self._shown) != self._stored:
-            blanker = Blanker(tx)
-            clean = [each.but(text=blanker.part(each.text), command=blanker.whole(each.command)) for each in shown]
-            tx.slots.show(self._ticket, clean)
+    @contextmanager
+    def storing(self) -> Iterator[Callable[[Transaction], None]]:
+        """Give the operation that stores the text. That may be undone and run again, so it counts only at the end."""
+        shown, changed = self._shown, self.changed
+
+        def store(tx: Transaction) -> None:
+            if changed:
+                blanker = Blanker(tx)
+                clean = [each.but(text=blanker.part(each.text), command=blanker.whole(each.command)) for each in shown]
+                tx.slots.show(self._ticket, clean)
+
+        yield store
+        if changed:
             self._stored = shown

@@ -138,11 +138,16 @@ async def run_step(
         return plan
     live = LiveText(id)
 
-    async def poll() -> None:
+    def require_wanted(tx: Transaction) -> None:
         # Temporal's own cancellation would take a heartbeat timeout to arrive.
-        await runtime.read(interrupt_if_stopped, id)
+        tx.tickets.unchanged(ticket)
+        interrupt_if_stopped(tx, id)
+
+    async def poll() -> None:
+        await runtime.read(require_wanted)
         if live.changed:
-            await runtime.write(live.store)
+            with live.storing() as store:
+                await runtime.write(store)
 
     with showing_output(live.show):
         return await runtime.write(steps.conclude, ticket, await supervise(work(ticket), poll if stoppable else None))

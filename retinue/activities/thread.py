@@ -42,7 +42,7 @@ async def evaluate_thread(runtime: Runtime, workflow: str) -> Pending:
 
 async def assess(runtime: Runtime, workflow: str) -> None:
     """Put the next Trigger's question to a model, and decide with its answer."""
-    if asked := await _guarded(runtime, workflow, partial(_question, workflow=workflow)):
+    if asked := await _guarded(runtime, workflow, _question):
         trigger, question, version = asked
         conclude: Callable[[Transaction], object]
         if isinstance(question, Transcribe):
@@ -52,9 +52,9 @@ async def assess(runtime: Runtime, workflow: str) -> None:
         else:
             conclude = partial(evaluate, trigger=trigger, judgement=await _judge(runtime, question))
 
-        def decide(tx: Transaction) -> None:
+        def decide(tx: Transaction, first: Trigger | None) -> None:
             # Under a new policy the question may be another, so it is asked afresh.
-            if tx.teams.version() == version and _next(tx, workflow) == trigger:
+            if tx.teams.version() == version and first == trigger:
                 conclude(tx)
 
         await _guarded(runtime, workflow, decide)
@@ -114,17 +114,30 @@ async def _judge(runtime: Runtime, question: Question) -> Judgement:
     return answer or "the model's answer was unusable"
 
 
-async def _guarded(runtime: Runtime, workflow: str, operation: Callable[[Transaction], Result]) -> Result | None:
-    """Run an Eval operation, and refuse the Trigger if that raises. One bad message must not hold up the rest."""
+async def _guarded(
+    runtime: Runtime, workflow: str, operation: Callable[[Transaction, Trigger | None], Result]
+) -> Result | None:
+    """Run an Eval operation on the next Trigger, and refuse that if it raises. It must not hold up the rest."""
+    trigger: Trigger | None = None
+
+    def on_the_next(tx: Transaction) -> Result:
+        nonlocal trigger
+        return operation(tx, trigger := _next(tx, workflow))
+
+    def refuse_it(tx: Transaction, reason: str) -> None:
+        # Another worker may have refused it meanwhile, and the next one has done nothing wrong.
+        if (first := _next(tx, workflow)) and trigger and first.id == trigger.id:
+            refuse(tx, first, reason)
+
     try:
-        return await runtime.write(operation)
+        return await runtime.write(on_the_next)
     except Outage:
         raise
     except Exception as error:
         if not isinstance(error, RetinueError):
             logger.exception("A message on %s could not be evaluated", workflow)
         reason = str(error) if isinstance(error, RetinueError) else "Retinue failed on this message; see its log."
-        await runtime.write(_refuse_next, workflow, reason)
+        await runtime.write(refuse_it, reason)
         return None
 
 
@@ -132,21 +145,16 @@ def _next(tx: Transaction, workflow: str) -> Trigger | None:
     return None if tx.paused else sends.next_whole(tx, workflow.removeprefix(THREAD_PREFIX))
 
 
-def _evaluate_next(tx: Transaction, workflow: str) -> Pending | None:
-    if _question(tx, workflow):
+def _evaluate_next(tx: Transaction, trigger: Trigger | None, workflow: str) -> Pending | None:
+    if _question(tx, trigger):
         return pending(tx, workflow).but(assessment=True)
     if _next(tx, workflow):
         return None
     return pending(tx, workflow).but(next_part=sends.seconds_to_wait(tx, workflow.removeprefix(THREAD_PREFIX)))
 
 
-def _question(tx: Transaction, workflow: str) -> tuple[Trigger, Need, int] | None:
-    """Evaluate the next Trigger, unless it needs a model."""
-    if (trigger := _next(tx, workflow)) and (question := evaluate(tx, trigger)):
+def _question(tx: Transaction, trigger: Trigger | None) -> tuple[Trigger, Need, int] | None:
+    """Evaluate a Trigger, unless it needs a model."""
+    if trigger and (question := evaluate(tx, trigger)):
         return trigger, question, tx.teams.version()
     return None
-
-
-def _refuse_next(tx: Transaction, workflow: str, reason: str) -> None:
-    if trigger := _next(tx, workflow):
-        refuse(tx, trigger, reason)

@@ -84,10 +84,11 @@ class RunningTurn:
         def count(tx: Transaction) -> tuple[float, Position | None]:
             interrupt_if_stopped(tx, id)
             tx.slots.add_time(id, 0 if self._meter.stalled else elapsed)
-            self.live.store(tx)
+            store_live(tx)
             return tx.slots.ran(id), tx.org.position(self._ticket.position)
 
-        ran, position = await self._lease.write_own(count)
+        with self.live.storing() as store_live:
+            ran, position = await self._lease.write_own(count)
         if self._occupant and (position is None or position.occupant != self._occupant):
             self._replaced = True
             raise Interrupted(human_tasks.start_over)

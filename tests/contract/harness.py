@@ -69,7 +69,7 @@ class MemoryInlet:
         else:
             self.stored[key] = value
 
-    async def followed(self) -> list[Followed]:
+    async def followed(self, peer: str = "") -> list[Followed]:
         return [Followed(address=trigger.address) for trigger in self.triggers if trigger.addressed]
 
     async def keep(self, data: bytes) -> str:

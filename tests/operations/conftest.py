@@ -15,6 +15,7 @@ from retinue.domain.chat import Address, Trigger
 from retinue.domain.errors import Refused
 from retinue.domain.report import Report
 from retinue.operations.intake import evaluate, receive
+from retinue.operations.runtime import Runtime
 from retinue.operations.team import versions
 from retinue.operations.tickets import steps
 from retinue.operations.tickets.next_step import advance
@@ -92,3 +93,9 @@ def desk(either_home):
     desk = Desk(either_home.path)
     yield desk
     desk.store.engine.dispose()
+
+
+@pytest.fixture
+async def runtime(desk):
+    yield (runtime := Runtime(desk.store.home))
+    await runtime.close()

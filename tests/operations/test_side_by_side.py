@@ -10,6 +10,8 @@ import pytest
 
 from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
+from retinue.activities.live import LiveText
+from retinue.activities.thread import evaluate_thread
 from retinue.activities.turn import RunningTurn
 from retinue.activities.worker_state import WorkerState
 from retinue.adapters.channels.base import OutOfReach
@@ -17,6 +19,7 @@ from retinue.adapters.store import Store, locks
 from retinue.adapters.store.tickets import Superseded
 from retinue.cli.wait import follow
 from retinue.domain.chat import Address, Trigger
+from retinue.domain.errors import Refused
 from retinue.domain.live import Live
 from retinue.domain.report import Report
 from retinue.domain.usage import OverBudget, Usage, day_account
@@ -430,3 +433,40 @@ def test_a_frozen_worker_does_not_keep_its_place_in_the_queue_for_a_lock(desk, m
             thawed.set()
     waiter.result()
     assert len(desk.do(lambda tx: tx.checkpoints.current(ticket.id))) == 3
+
+
+async def test_a_worker_that_wakes_to_refuse_a_message_that_is_gone_spares_the_next(desk, runtime, monkeypatch):
+    def arrives(id, text):
+        address = Address(channel="telegram", peer="1", reply_to=id, direct=True)
+        desk.do(receive.receive, Trigger(id=id, address=address, sender="telegram:1", text=text, at=datetime.now(UTC)))
+
+    async def write_and_freeze_on_a_refusal(operation, *arguments):
+        try:
+            return desk.do(operation, *arguments)
+        except Refused as refusal:
+            desk.do(lambda tx, reason: evaluate.refuse(tx, tx.triggers.get("bad"), reason), str(refusal))
+            arrives("good", "Fix the login")
+            raise
+
+    arrives("bad", "/stop t-nosuch")
+    monkeypatch.setattr(runtime, "write", write_and_freeze_on_a_refusal)
+
+    await evaluate_thread(runtime, "thread:telegram:1")
+
+    decisions = desk.do(lambda tx: tx.triggers.decisions(5, None))
+    assert [decision.kind for _, decision, _ in decisions] == ["refused", "accept"]
+
+
+def test_live_text_is_stored_by_a_write_that_has_to_run_again(desk):
+    live = LiveText((ticket := running(desk)).id)
+    live.show(said := Live(key="said", kind="said", text="Looking\n"))
+
+    def then_alone(tx):
+        tx.as_turn(ticket.id, "lease")
+        store(tx)
+        tx.tickets.open_ids()
+
+    with live.storing() as store:
+        desk.do(then_alone)
+
+    assert ([each.key for each in desk.do(lambda tx: tx.slots.live(ticket.id))], live.changed) == ([said.key], False)

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
+from pydantic import ValidationError
 
 from retinue.adapters.config import Home
+from retinue.adapters.store import Store
 from retinue.domain.plan import Due
 from retinue.operations.intake import answers, receive, schedules, strangers
 from retinue.operations.runtime import Runtime
@@ -105,6 +107,24 @@ def test_the_heartbeat_counts_the_tickets_that_it_does_not_read(desk):
     body = desk.do(lambda tx: tx.mail.last_heartbeat("lead")).body
     assert body.startswith("1. two queued: Job 0; 2. one queued: Job 1;")
     assert "(+10 more)" in body
+
+    desk.damage(desk.do(lambda tx: tx.tickets.open_at("two"))[0].id)
+    desk.do(schedules.fall_due, Due(schedule=None, at=datetime.now(UTC)))
+    assert desk.do(lambda tx: tx.mail.last_heartbeat("lead")).body.startswith("1. one queued: Job 1;")
+
+
+def test_a_read_that_meets_a_damaged_row_leaves_its_connection_fit_for_other_work(desk):
+    damaged, *_ = (desk.do(receive.ask, receive.Ask(text="Work")).id for _ in range(3))
+    desk.damage(damaged)
+    other = Store(desk.store.home)
+    with pytest.raises(ValidationError) as _still_held, other.read() as tx:
+        tx.tickets.open_at("coder")
+
+    desk.do(lambda tx: tx.cursors.put("channel", "key", "new"))
+
+    with other.read() as tx:
+        assert tx.cursors.get("channel", "key") == "new"
+    other.engine.dispose()
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ class Inlet(MemoryInlet):
         super().__init__()
         self.owned: list[int] = []
 
-    async def followed(self) -> list[Followed]:
-        return [Followed(address=at(number), owned=True) for number in self.owned]
+    async def followed(self, peer: str = "") -> list[Followed]:
+        return [Followed(address=at(number), owned=True) for number in self.owned if peer in ("", at(number).peer)]
 
 
 def at(number: int | str, reply_to: str | None = None) -> Address:

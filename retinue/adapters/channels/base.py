@@ -57,8 +57,11 @@ class Inlet(Protocol):
     async def remember(self, key: str, value: str | None) -> None:
         """Stores how far something has been read, after handing in what was read. None forgets it."""
 
-    async def followed(self) -> list[Followed]:
-        """The Threads of this channel's open Tickets, and of those that ended within two weeks."""
+    async def followed(self, peer: str = "") -> list[Followed]:
+        """The Threads of this channel's open Tickets, and of those that ended within two weeks.
+
+        With a `peer`, only those that are its topics.
+        """
 
     async def keep(self, data: bytes) -> str:
         """Stores a file that the platform will not give for long. Returns the handle for its Attachment."""

@@ -46,7 +46,7 @@ class Artifacts(Rows):
     @in_tree
     def ever(self, ticket: str) -> list[Held]:
         """All of a Ticket's files, including those that were replaced."""
-        rows = self.sql.execute(_of_ticket, {"ticket": ticket})
+        rows = self.sql.execute(_of_ticket, {"ticket": ticket}).all()
         return [Held(Artifact.model_validate_json(row.data), row.posted, row.saved_at) for row in rows]
 
     @in_tree

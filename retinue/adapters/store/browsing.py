@@ -8,7 +8,6 @@ from sqlalchemy import (
     ColumnElement,
     Select,
     Table,
-    bindparam,
     exists,
     func,
     or_,
@@ -29,7 +28,7 @@ from retinue.adapters.store.schema import (
     triggers,
 )
 from retinue.adapters.store.terms import terms_with
-from retinue.adapters.store.tickets import OF_THE_TEAM
+from retinue.adapters.store.tickets import IN_FAMILY, OF_THE_TEAM
 from retinue.domain.chat import Trigger
 from retinue.domain.effect import Effect
 from retinue.domain.memory import terms
@@ -41,9 +40,7 @@ FEW = 24
 MAX_WORDS = 8
 NEAR = 500
 
-_family = select(tickets.c.id).where(tickets.c.id == bindparam("ticket")).cte("family", recursive=True)
-_family = _family.union_all(select(tickets.c.id).where(tickets.c.parent == _family.c.id))
-_live_in_family = select(tickets.c.live).where(tickets.c.id.in_(select(_family.c.id))).order_by(tickets.c.id)
+_live_in_family = select(tickets.c.live).where(IN_FAMILY).order_by(tickets.c.id)
 
 
 def _end_of(table: Table) -> tuple[Select[Any], ...]:

@@ -115,7 +115,7 @@ class Triggers(Rows):
         if before:
             wanted &= triggers.c.seq < (self._value(triggers.c.seq, id=before) or 0)
         found = []
-        for row in self.sql.execute(select(triggers).where(wanted).order_by(triggers.c.seq.desc()).limit(limit)):
+        for row in self.sql.execute(select(triggers).where(wanted).order_by(triggers.c.seq.desc()).limit(limit)).all():
             assessment = Assessment.model_validate_json(row.assessment) if row.assessment else None
             decision = Decision(row.decision, row.reason, row.ticket, assessment)
             found.append((Trigger.model_validate_json(row.data), decision, row.policy_version))
@@ -146,12 +146,12 @@ class Inputs(Rows):
 
     @in_turn
     def unread(self, ticket: str, *kinds: str) -> dict[int, Input]:
-        rows = self.sql.execute(_inputs_after(kinds, read=False), {"ticket": ticket, "seq": 0})
+        rows = self.sql.execute(_inputs_after(kinds, read=False), {"ticket": ticket, "seq": 0}).all()
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
     @in_tree
     def read_after(self, ticket: str, seq: int, *kinds: str) -> dict[int, Input]:
-        rows = self.sql.execute(_inputs_after(kinds, read=True), {"ticket": ticket, "seq": seq})
+        rows = self.sql.execute(_inputs_after(kinds, read=True), {"ticket": ticket, "seq": seq}).all()
         return {seq: Input.model_validate_json(data) for seq, data in rows}
 
     @in_tree

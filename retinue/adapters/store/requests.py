@@ -91,7 +91,7 @@ class Waits(Rows):
 
     @in_tree
     def of(self, ticket: str) -> list[Wait]:
-        rows = self.sql.execute(_waited_on, {"ticket": ticket})
+        rows = self.sql.execute(_waited_on, {"ticket": ticket}).all()
         return [Wait(request=Request.model_validate_json(data), call=call) for data, call in rows]
 
     @shared

@@ -79,7 +79,8 @@ class Rows:
         return self.locks.now.timestamp()
 
     def _all(self, kind: type[Stored], query: Select[Any], **values: Any) -> list[Stored]:
-        return [kind.model_validate_json(data) for data in self.sql.scalars(query, values)]
+        """Fetch first. A damaged row would leave the cursor open, and SQLite's connection in the past with it."""
+        return [kind.model_validate_json(data) for data in self.sql.scalars(query, values).all()]
 
     def _locked(
         self, kind: type[Stored], lock: Callable[[Stored], bool], query: Select[Any], **values: Any

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -10,6 +11,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, l
 from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
 from retinue.adapters.store.rows import Rows, stored
 from retinue.adapters.store.schema import events, inputs, requests, ticket_terms, tickets, waits
+from retinue.domain.chat import Address, Followed
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
 from retinue.domain.live import Live
@@ -30,6 +32,11 @@ OF_THE_TEAM = ~tickets.c.position.startswith(TRIAL)
 _open = tickets.c.state.in_(OPEN)
 _children = _data.where(tickets.c.parent == bindparam("parent")).order_by(*_oldest_first)
 _children_of_any = _data.where(tickets.c.parent.in_(bindparam("parents"))).order_by(*_oldest_first)
+_family = select(tickets.c.id).where(tickets.c.id == bindparam("ticket")).cte("family", recursive=True)
+_family = _family.union_all(select(tickets.c.id).where(tickets.c.parent == _family.c.id))
+IN_FAMILY = tickets.c.id.in_(select(_family.c.id))
+"""Picks the Ticket that is bound as `ticket`, and its descendants."""
+_states_in_family = select(tickets.c.id, tickets.c.state).where(IN_FAMILY)
 _latest = _data.filter_by(thread=bindparam("thread")).order_by(*_newest_first).limit(1)
 _senders_latest = _latest.filter_by(sender=bindparam("sender"))
 _usage = select(tickets.c.tokens, tickets.c.usd).filter_by(id=bindparam("id"))
@@ -64,9 +71,18 @@ def _ended_roots(since: float, limit: int) -> Select[str]:
     return _recent(limit).where(tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open)
 
 
-def _on(channel: str) -> ColumnElement[bool]:
+def _on(place: str) -> ColumnElement[bool]:
+    """Whether the Ticket has a Thread on a channel, or among the topics of `channel:peer`."""
     threads = tickets.c.thread, tickets.c.pull_thread
-    return or_(*(column.startswith(f"{channel}:", autoescape=True) for column in threads))
+    return or_(*(column.startswith(f"{place}:", autoescape=True) for column in threads))
+
+
+def _unless_damaged(data: str) -> Ticket | None:
+    """For work on many Tickets, which one must not hold up. Its own workflow tells the owners of the damage."""
+    try:
+        return Ticket.model_validate_json(data)
+    except ValidationError:
+        return None
 
 
 class Place(NamedTuple):
@@ -99,6 +115,13 @@ class Tickets(Rows):
         if ticket := self.find(id):
             return ticket
         raise Refused("TICKET_NOT_FOUND", f"There is no Ticket {id}; `retinue tickets` lists them.")
+
+    @in_tree
+    def unchanged(self, began: Ticket) -> Ticket:
+        """The Ticket as it is now. Raises `Superseded` if its revision has changed, as when another step claims it."""
+        if (ticket := self.get(began.id)).revision != began.revision:
+            raise Superseded(ticket.id)
+        return ticket
 
     @in_tree
     def add(self, ticket: Ticket) -> None:
@@ -154,6 +177,11 @@ class Tickets(Rows):
         return self._all(Ticket, _children, parent=id)
 
     @in_tree
+    def open_in_family(self, id: str) -> list[str]:
+        """The ids of those that are open among a Ticket and its descendants. None is loaded, so one may be damaged."""
+        return [each for each, state in self.sql.execute(_states_in_family, {"ticket": id}) if state in OPEN]
+
+    @in_tree
     def open_children(self, id: str) -> list[Ticket]:
         return [child for child in self.children(id) if not child.ended]
 
@@ -185,7 +213,8 @@ class Tickets(Rows):
 
     def with_usage(self, limit: int, *, only_open: bool) -> list[tuple[Ticket, Usage]]:
         """The team's latest Tickets, newest first, each with what it and its descendants have used."""
-        rows = self.sql.execute(_recent(limit, only_open=only_open).add_columns(tickets.c.tokens, tickets.c.usd))
+        query = _recent(limit, only_open=only_open).add_columns(tickets.c.tokens, tickets.c.usd)
+        rows = self.sql.execute(query).all()
         return [(Ticket.model_validate_json(data), Usage(tokens=tokens, usd=usd)) for data, tokens, usd in rows]
 
     def has_any(self) -> bool:
@@ -202,12 +231,27 @@ class Tickets(Rows):
             Ticket, self.locks.tree, _data.where(tickets.c.pull_thread == thread).order_by(*_newest_first)
         )
 
-    def alive_on(self, channel: str, seconds: float) -> list[Ticket]:
-        """The Tickets with a Thread on this channel that are open, or ended in the last `seconds`."""
-        return self._all(Ticket, _data.where(_on(channel), _open | (tickets.c.changed_at > self.now - seconds)))
+    def followed_on(self, place: str, seconds: float) -> list[Followed]:
+        """The Threads of the Tickets there that are open, or ended in the last `seconds`.
+
+        Only the addresses are read, since there may be tens of thousands.
+        """
+        alive = _on(place), _open | (tickets.c.changed_at > self.now - seconds)
+        field = partial(self._field, tickets)
+        query = select(field("chats", "origin"), field("pull", "address"), field("pull", "state"))
+        threads: dict[str, Followed] = {}
+        for origin, pull, state in self.sql.execute(query.where(*alive)).all():
+            if origin and (address := Address.model_validate_json(origin)).thread not in threads:
+                threads[address.thread] = Followed(address=address)
+            if pull and state != "merged":
+                address = Address.model_validate_json(pull)
+                threads[address.thread] = Followed(address=address, owned=True)
+        return [followed for thread, followed in threads.items() if thread.startswith(f"{place}:")]
 
     def open_roots_on(self, channel: str) -> list[str]:
-        return list(self.sql.scalars(select(tickets.c.id).where(_open, tickets.c.parent.is_(None), _on(channel))))
+        """Those that changed last come last."""
+        query = select(tickets.c.id).where(_open, tickets.c.parent.is_(None), _on(channel))
+        return list(self.sql.scalars(query.order_by(tickets.c.changed_at)))
 
     def open_at(self, position: str) -> list[Ticket]:
         return self._all(Ticket, _data.where(_open, tickets.c.position == position).order_by(*_oldest_first))
@@ -222,7 +266,8 @@ class Tickets(Rows):
         )
         query = select(tickets.c.data, position, ranked.c.total).join(ranked, ranked.c.id == tickets.c.id)
         rows = self.sql.execute(query.where(ranked.c.number <= each).order_by(*_oldest_first)).all()
-        return [Ticket.model_validate_json(row.data) for row in rows], {row.position: row.total for row in rows}
+        whole = filter(None, (_unless_damaged(row.data) for row in rows))
+        return list(whole), {row.position: row.total for row in rows}
 
     def completed_at(self, position: str, limit: int) -> list[Ticket]:
         query = _data.where(tickets.c.state == "completed", tickets.c.position == position)
@@ -233,16 +278,14 @@ class Tickets(Rows):
         query = _ended_roots(since, limit).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
         return (
             (Ticket.model_validate_json(data), model, Usage(tokens=tokens, usd=usd))
-            for data, model, tokens, usd in self.sql.execute(query)
+            for data, model, tokens, usd in self.sql.execute(query).all()
         )
 
     @shared
     def workflow_of(self, id: str) -> WorkflowRef:
         """A Ticket's workflow, with no lock on its tree. A damaged Ticket has one too, which tells the owners."""
-        try:
-            return WorkflowRef.ticket(Ticket.model_validate_json(self._value(tickets.c.data, id=id)))
-        except ValidationError:
-            return WorkflowRef(workflow=id, summary=id)
+        ticket = _unless_damaged(self._value(tickets.c.data, id=id))
+        return WorkflowRef.ticket(ticket) if ticket else WorkflowRef(workflow=id, summary=id)
 
     def open_ids(self) -> list[str]:
         return list(self.sql.scalars(select(tickets.c.id).where(_open)))
@@ -373,7 +416,7 @@ class Events(Rows):
         roots = _ended_roots(since, limit).with_only_columns(tickets.c.id)
         query = select(events.c.root, events.c.data).where(events.c.root.in_(roots), events.c.kind.in_(kinds))
         found: dict[str, list[Event]] = {}
-        for root, data in self.sql.execute(query.order_by(events.c.seq)):
+        for root, data in self.sql.execute(query.order_by(events.c.seq)).all():
             found.setdefault(root, []).append(Event.model_validate_json(data))
         return found
 

@@ -67,14 +67,9 @@ class ChannelInlet:
     async def remember(self, key: str, value: str | None) -> None:
         await self._runtime.write(lambda tx: tx.cursors.put(self._name, key, value))
 
-    async def followed(self) -> list[Followed]:
-        threads: dict[str, Followed] = {}
-        for ticket in await self._runtime.read(lambda tx: tx.tickets.alive_on(self._name, FOLLOW_SECONDS)):
-            if ticket.chats.origin:
-                threads.setdefault(ticket.chats.origin.thread, Followed(address=ticket.chats.origin))
-            if ticket.pull and ticket.pull.state != "merged":
-                threads[ticket.pull.address.thread] = Followed(address=ticket.pull.address, owned=True)
-        return [followed for followed in threads.values() if followed.address.channel == self._name]
+    async def followed(self, peer: str = "") -> list[Followed]:
+        place = f"{self._name}:{peer}" if peer else self._name
+        return await self._runtime.read(lambda tx: tx.tickets.followed_on(place, FOLLOW_SECONDS))
 
     async def keep(self, data: bytes) -> str:
         return await self._runtime.write(lambda tx: tx.files.keep(data, FOLLOW_SECONDS))

@@ -85,6 +85,8 @@ async def propose(runtime: Runtime, ticket: Ticket, described: Described, forge:
     """Give the Ticket's pull request this title and description, and return the Ticket with both."""
 
     def proposal(tx: Transaction) -> tuple[Ticket, Proposal]:
+        # A worker that was frozen during its push may wake after another has ended the Ticket.
+        tx.tickets.unchanged(ticket)
         linked = described.but(linked=deliveries(tx, tx.tickets.get(ticket.root), besides=ticket))
         updated = ticket.but(described=linked)
         return updated, Proposal(

@@ -29,6 +29,7 @@ def started(tx: Transaction, wait: Wait) -> bool:
 
 def begin(tx: Transaction, ticket: Ticket, wait: Wait, action: ActionCall) -> bool:
     """Store that the action starts. Returns False if it must not start now."""
+    tx.tickets.unchanged(ticket)
     if wait not in tx.waits.of(ticket.id):
         return False
     if started(tx, wait):

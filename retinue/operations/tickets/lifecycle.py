@@ -163,11 +163,11 @@ def request_stop(tx: Transaction, ticket: Ticket, by: str, reason: str = "") -> 
 
     It goes down at once, because a Ticket that is running an action would pass it on only afterwards.
     """
-    for each in tx.tickets.family(ticket):
+    for id in tx.tickets.open_in_family(ticket.id):
         # The stop from a closed pull request stands for no other, since reopening that voids it.
-        if not each.ended and all(stop.pull for stop in tx.inputs.unread(each.id, "stop").values()):
-            tx.inputs.add(each.id, Input(kind="stop", sender=by, text=reason if each is ticket else ""))
-            tx.wakes.add(WorkflowRef.ticket(each), "stop_requested")
+        if all(stop.pull for stop in tx.inputs.unread(id, "stop").values()):
+            tx.inputs.add(id, Input(kind="stop", sender=by, text=reason if id == ticket.id else ""))
+            tx.wakes.add(tx.tickets.workflow_of(id), "stop_requested")
 
 
 def _detail(change: Move) -> str:

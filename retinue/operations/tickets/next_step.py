@@ -71,7 +71,8 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
     if ticket.ended:
         return "end"
     if stops := tx.inputs.unread(ticket.id, "stop"):
-        return _stop(tx, ticket, next(iter(stops.values())))
+        # The first counts, but a closed pull request comes last, since reopening that undoes it.
+        return _stop(tx, ticket, min(stops.values(), key=lambda stop: bool(stop.pull and stop.pull.state == "closed")))
     if waits := tx.waits.of(ticket.id):
         return _wait_for_people(tx, ticket, waits)
     if ticket.waiting_on == "children":

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from retinue.adapters.store import Transaction
-from retinue.adapters.store.tickets import Superseded
 from retinue.domain.deciders import is_agent
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import BLAMELESS, OVERTAKEN, UNCLAIMED, Crash, Plan
@@ -126,11 +125,10 @@ def handle_obstacle(tx: Transaction, ticket: Ticket, obstacle: Obstacle) -> None
 
 def current(tx: Transaction, began: Ticket, lease: str | None = None) -> Ticket:
     """The Ticket as it is now. Raises `Superseded` if another process has taken it over since the step began."""
+    if not lease:
+        return tx.tickets.unchanged(began)
     ticket = tx.tickets.get(began.id)
-    if lease:
-        tx.slots.fence(ticket.id, lease)
-    elif ticket.revision != began.revision:
-        raise Superseded(ticket.id)
+    tx.slots.fence(ticket.id, lease)
     return ticket
 
 

@@ -26,12 +26,6 @@ from tests.installation import agent, delegate, git, squad
 on_sqlite = pytest.mark.parametrize("either_home", ["sqlite"], indirect=True)
 
 
-@pytest.fixture
-async def runtime(desk):
-    yield (runtime := Runtime(desk.store.home))
-    await runtime.close()
-
-
 def asked(desk, transcript="[]", **options):
     id = desk.do(receive.ask, receive.Ask(text="Work", **options)).id
     desk.do(lambda tx: tx.checkpoints.add(id, transcript, whole=True))

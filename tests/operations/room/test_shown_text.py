@@ -53,7 +53,8 @@ def test_no_cut_of_a_growing_text_shows_part_of_a_secret(desk):
     for text in f"a {secret[:9]}", f"{secret[5:]} b", f"{secret[:6]}\x1b[1m{secret[6:]}", "10%\r20%\r\n\ud83d":
         live.show(Live(key=text.encode(errors="replace").decode(), kind="output", text=text))
     before = desk.do(lambda tx: tx.browsing.change_marker(id))
-    desk.do(live.store)
+    with live.storing() as store:
+        desk.do(store)
     assert [each.text for each in desk.do(lambda tx: tx.slots.live(id))] == ["a ", " b", "[SOME_KEY]", "20%\n?"]
     assert desk.do(lambda tx: tx.browsing.change_marker(id)) != before
 

@@ -9,14 +9,16 @@ from retinue.activities.journal import StoredJournal
 from retinue.activities.lease import Lease
 from retinue.activities.live import LiveText
 from retinue.adapters.config import Home
+from retinue.adapters.store.tickets import Superseded
 from retinue.adapters.workspace.backend import Workspace
 from retinue.domain.chat import Address, Attachment, Press
 from retinue.domain.deciders import DeciderAnswer
 from retinue.domain.errors import Refused
 from retinue.domain.text import cards
+from retinue.domain.ticket_parts import Begun
 from retinue.domain.usage import Usage
 from retinue.operations.intake import answers, receive
-from retinue.operations.tickets import actions, budgets, retries, steps
+from retinue.operations.tickets import actions, budgets, follow_ups, retries, steps
 from retinue.operations.tools.catalog import AskPerson, Delegate, RunAction, Steer
 from tests.installation import agent, person, squad
 
@@ -114,6 +116,27 @@ def test_a_stop_reaches_the_children_of_a_ticket_that_is_running_an_action(desk)
     desk.hear("/stop")
     assert not begins(child)
     assert (desk.look(child), desk.ticket(child).state) == ("end", "cancelled")
+
+
+def test_a_damaged_child_keeps_a_stop_from_no_other(desk):
+    desk.configure(**squad(agent("coder")))
+    desk.turn(root := desk.hear("Work"), TO_CODER, TO_CODER, says="Waiting.")
+    damaged, whole = desk.children(root)
+    desk.damage(damaged)
+    desk.do(follow_ups.stop, root, OWNER)
+    assert (desk.look(whole), desk.ticket(whole).state) == ("end", "cancelled")
+
+
+def test_a_worker_that_was_replaced_begins_no_action(desk):
+    desk.turn(id := desk.hear("Work"), DEPLOY)
+    desk.do(answers.answer, desk.inbox[0].id, OWNER, "allow")
+    frozen = desk.ticket(id)
+    desk.do(steps.claim, id, Begun(activity="replacement", scheduled_at=frozen.changed_at))
+    wait = desk.do(actions.approved, frozen)
+
+    with pytest.raises(Superseded):
+        desk.do(actions.begin, frozen, wait, wait.request.action)
+    assert desk.do(actions.begin, desk.ticket(id), wait, wait.request.action)
 
 
 def test_a_follow_up_answers_a_childs_question(desk):

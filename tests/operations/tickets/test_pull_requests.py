@@ -1,11 +1,15 @@
+from unittest.mock import AsyncMock
+
 import pytest
 
+from retinue.adapters.store.tickets import Superseded
 from retinue.domain.assessment import Assessment, RuleFinding
 from retinue.domain.chat import Address, PullRequest
 from retinue.domain.errors import Blocked
 from retinue.domain.plan import Crash
 from retinue.domain.work import Evidence, Work
 from retinue.operations.intake import evaluate
+from retinue.operations.repositories import delivery
 from retinue.operations.tickets import follow_ups, pull_requests, steps
 from retinue.operations.tools.catalog import RunAction
 
@@ -58,7 +62,8 @@ def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_st
     assert (desk.look(first), desk.look(second)) == ("wait for review", "end")
 
 
-def test_reopening_a_pull_request_voids_its_closing_and_not_a_persons_stop(desk):
+@pytest.mark.parametrize("read_first", [False, True])
+def test_reopening_a_pull_request_voids_its_closing_and_not_a_persons_stop(desk, read_first):
     id = up_for_review(desk)
 
     def becomes(state):
@@ -69,8 +74,37 @@ def test_reopening_a_pull_request_voids_its_closing_and_not_a_persons_stop(desk)
     assert desk.look(id) == "wait for review"
     becomes("closed")
     desk.do(follow_ups.stop, id, "telegram:1")
+    if read_first:
+        desk.look(id)
     becomes("open")
     assert (desk.look(id), desk.ticket(id).final) == ("end", True)
+
+
+async def test_a_worker_that_wakes_after_another_has_stopped_the_ticket_proposes_nothing(desk, runtime):
+    frozen, forge = desk.ticket(id := up_for_review(desk)), AsyncMock()
+    desk.do(follow_ups.stop, id, "telegram:1")
+    assert desk.look(id) == "end"
+
+    with pytest.raises(Superseded):
+        await delivery.propose(runtime, frozen, frozen.described, forge, REPO)
+
+    forge.propose.assert_not_called()
+
+
+def test_a_channel_follows_the_threads_and_pull_requests_of_its_tickets_though_one_is_damaged(desk):
+    up_for_review(desk)
+    for peer, topic in (REPO, "7"), (REPO, "8"), (f"{REPO}2", "9"):
+        id = desk.hear("Work", user="reviewer", channel="github", chat=peer, topic=topic)
+        if topic == "8":
+            desk.damage(id)
+
+    def followed(place):
+        found = desk.do(lambda tx: tx.tickets.followed_on(place, 60))
+        return {each.address.thread: each.owned for each in found}
+
+    assert followed(f"github:{REPO}") == {f"github:{REPO}:2": True, f"github:{REPO}:7": False}
+    assert followed("github") == followed(f"github:{REPO}") | {f"github:{REPO}2:9": False}
+    assert followed("telegram") == {"telegram:1": False}
 
 
 def test_unrequested_work_never_moves_a_persons_branch(desk):

@@ -16,7 +16,7 @@ _CI = {"login": "ci"}
 
 
 async def owned(inlet: Inlet, peer: str) -> list[int]:
-    topics = [each.address.topic or "" for each in await inlet.followed() if each.owned and each.address.peer == peer]
+    topics = [each.address.topic or "" for each in await inlet.followed(peer) if each.owned]
     return sorted({int(topic) for topic in topics if topic.isdecimal()})
 
 

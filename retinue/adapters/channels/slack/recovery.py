@@ -31,6 +31,7 @@ class Recovery:
         self._oldest = max(float(cursors.get("first", self._heard)), self._heard - _OVERLAP_SECONDS)
         self._complete = "first" not in cursors
         self._done: set[tuple[str, str | None]] = set()
+        self._followed: defaultdict[str, set[str | None]] = defaultdict(set)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @classmethod
@@ -38,6 +39,8 @@ class Recovery:
         recovery = cls(api, reader, inlet, cursors := await inlet.cursors())
         if "first" not in cursors:
             await inlet.remember("first", str(int(recovery._heard)))
+        for each in await inlet.followed():
+            recovery._followed[each.address.peer].add(thread_of(each.address))
         return recovery
 
     async def run(self) -> None:
@@ -73,8 +76,7 @@ class Recovery:
             start = self._oldest - (_DIRECT_SECONDS if direct else _GROUP_SECONDS)
             listed = await self._read(chat, None, start, direct)
             threads = [each["ts"] for each in listed if _date(each, "latest_reply") > self._oldest]
-            followed = {thread_of(each.address) for each in await self._inlet.followed() if each.address.peer == chat}
-            for thread in (*threads, *(followed - {None, *(each.get("ts") for each in listed)})):
+            for thread in (*threads, *(self._followed[chat] - {None, *(each.get("ts") for each in listed)})):
                 if (chat, thread) not in self._done:
                     await self._read(chat, thread, self._oldest, direct)
                     self._done.add((chat, thread))

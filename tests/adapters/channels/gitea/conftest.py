@@ -49,7 +49,7 @@ async def news(start, at):
     """Polls once after a restart, and returns the new Triggers. A Ticket owns the pull requests in `news.owned`."""
 
     class Inlet(MemoryInlet):
-        async def followed(self):
+        async def followed(self, peer=""):
             return [Followed(address=at(number), owned=True) for number in news.owned]
 
     async def news(*kinds, **options):
