@@ -1,6 +1,7 @@
 """The room's pages over a long history, beside the same pages over a short one."""
 
 import random
+import re
 import statistics
 import tempfile
 import time
@@ -76,15 +77,20 @@ async def signed_in(runtime: Runtime, identity: str) -> httpx.AsyncClient:
     return client
 
 
-async def medians(runtimes: list[Runtime], identity: str, pages: list[str]) -> list[float]:
-    """Milliseconds of processor time for each page. They take turns, so that the machine's load falls on all alike."""
+async def medians(runtimes: list[Runtime], identity: str, pages: list[str], text: str = "") -> list[float]:
+    """Milliseconds of processor time for each page, or for sending its form with a text.
+
+    They take turns, so that the machine's load falls on all alike.
+    """
     clients = [await signed_in(runtime, identity) for runtime in runtimes]
+    proofs = [re.findall(r'name="proof" value="(\w+)"', (await client.get("chat")).text)[0] for client in clients]
     times: list[list[float]] = [[] for _ in runtimes]
     for _ in range(SAMPLES):
-        for client, page, samples in zip(clients, pages, times, strict=True):
+        for client, proof, page, samples in zip(clients, proofs, pages, times, strict=True):
             began = time.process_time()
-            (await client.get(page)).raise_for_status()
+            response = await (client.post(page, data={"proof": proof, "text": text}) if text else client.get(page))
             samples.append((time.process_time() - began) * 1000)
+            assert response.status_code == (303 if text else 200)
     return list(map(statistics.median, times))
 
 
@@ -106,6 +112,14 @@ async def measure() -> list[Figure]:
         figures.append(
             Figure(f"/room/search for a word in none of {MANY:,} Tickets", long, f"{FEW} Tickets", short, "ms")
         )
+        short, long = await medians(runtimes[:2], "local:operator", ["report"] * 2)
+        figures.append(Figure(f"/room/report, {MANY:,} Tickets", long, f"{FEW} Tickets", short, "ms"))
+        for form in "chat", "tickets/ID/reply":
+            pages = [form.replace("ID", id) for id in ids[:2]]
+            short, long = await medians(runtimes[:2], "local:operator", pages, "Mend the coupon too")
+            figures.append(
+                Figure(f"Sending /room/{form}, {MANY:,} Tickets", long, f"{FEW} Tickets", short, "ms", at_most=2)
+            )
         crowd(runtimes[2], CROWD)
         for page in "", "tickets":
             calm, crowded = await medians(runtimes[::2], "local:operator", [page, page])
