@@ -71,7 +71,7 @@ class Desk:
         return self.look(request.ticket)
 
     def damage(self, id):
-        self.do(lambda tx: tx.tickets.sql.execute(update(tickets).filter_by(id=id).values(data=f'{{"root": "{id}"}}')))
+        self.do(lambda tx: tx.tickets.sql.execute(update(tickets).filter_by(id=id).values(data="{}")))
 
     def ticket(self, id):
         return self.do(lambda tx: tx.tickets.get(id))

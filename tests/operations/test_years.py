@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 import yaml
@@ -10,11 +11,13 @@ from pydantic import ValidationError
 from retinue.adapters.config import Home
 from retinue.adapters.store import Store
 from retinue.domain.plan import Due
+from retinue.operations.admin.stale_backup import mark_uncertain
 from retinue.operations.intake import answers, receive, schedules, strangers
 from retinue.operations.runtime import Runtime
-from retinue.operations.tickets import follow_ups, reconcile
+from retinue.operations.tickets import follow_ups, pause, reconcile
 from retinue.operations.tickets.requests import expire_if_due
-from tests.installation import agent, squad
+from retinue.operations.tools.catalog import Delegate
+from tests.installation import agent, delegate, squad
 from tests.servers import TemporalServer
 
 
@@ -52,6 +55,35 @@ def test_a_schedule_whose_pull_requests_nobody_reviews_opens_only_a_few(desk):
     assert [len(due(hours)) for hours in (10, 11)] == [6, 6]
 
 
+def test_a_run_counts_while_its_childs_pull_request_is_open(desk):
+    desk.configure(**squad(agent("coder")), schedules={"bump": {"cron": "@every 1h", "position": "lead", "text": "Go"}})
+    for hours in range(1, 9):
+        desk.do(schedules.fall_due, Due(schedule="bump", at=datetime.now(UTC) + timedelta(hours=hours)))
+        for run in desk.do(lambda tx: tx.tickets.open_at("lead")):
+            desk.turn(run.id, (Delegate, delegate("coder").arguments))
+            child, root = desk.ticket(*desk.children(run.id)), desk.ticket(run.id)
+            for ticket in child.but(state="waiting", stage="review"), root.but(state="completed"):
+                desk.do(lambda tx, each: tx.tickets.save(each), ticket)
+    assert len(desk.do(lambda tx: tx.tickets.open_at("coder"))) == schedules.MAX_IN_REVIEW
+
+
+def test_damaged_tickets_hold_up_no_schedule_resumption_restore_or_change_of_the_team(desk):
+    def due(hours):
+        desk.do(schedules.fall_due, Due(schedule="news", at=datetime.now(UTC) + timedelta(hours=hours)))
+        return desk.do(lambda tx: tx.tickets.open_ids())
+
+    desk.configure(schedules={"news": {"cron": "@every 1h", "position": "coder", "text": "Report"}})
+    desk.damage(*due(1))
+    assert len(due(2)) == 2
+
+    desk.damage(desk.hear("Work", user=2))
+    desk.do(pause.pause)
+    desk.do(partial(mark_uncertain, moved=False), datetime.now(UTC))
+    desk.do(pause.resume)
+    desk.configure(**squad(agent("writer")), policy={"owners": ["telegram:1"]})
+    assert desk.do(lambda tx: (tx.paused, bool(tx.org.admits("telegram:2")))) == (False, False)
+
+
 def test_a_colleague_who_writes_after_a_flood_of_strangers_is_answered_and_the_owners_hear(desk, monkeypatch):
     for user in range(100, 125):
         desk.hear("Hello", user=user)
@@ -75,6 +107,12 @@ def test_a_colleague_who_writes_after_a_flood_of_strangers_is_answered_and_the_o
     assert (desk.do(overdue), desk.do(overdue)) == ([oldest.id], [])
     desk.hear("A week has passed", user=100)
     assert "A week has passed" in desk.said(1)
+
+    desk.do(answers.answer, desk.inbox[0].id, "telegram:1", "deny")
+    desk.configure()
+    for user in 101, 124:
+        desk.hear(f"It is {user} again", user=user)
+    assert [f"It is {user} again" in desk.said(1) for user in (101, 124)] == [False, True]
 
 
 def test_a_flood_of_remarks_does_not_keep_later_ones_from_the_agent(desk):
@@ -114,11 +152,11 @@ def test_the_heartbeat_counts_the_tickets_that_it_does_not_read(desk):
 
 
 def test_a_read_that_meets_a_damaged_row_leaves_its_connection_fit_for_other_work(desk):
-    damaged, *_ = (desk.do(receive.ask, receive.Ask(text="Work")).id for _ in range(3))
+    *_, damaged = (desk.do(receive.ask, receive.Ask(text="Work")).id for _ in range(3))
     desk.damage(damaged)
     other = Store(desk.store.home)
     with pytest.raises(ValidationError) as _still_held, other.read() as tx:
-        tx.tickets.open_at("coder")
+        tx.tickets.recent(10)
 
     desk.do(lambda tx: tx.cursors.put("channel", "key", "new"))
 

@@ -112,7 +112,7 @@ class AdvisoryLocks(Locks):
     def tree_of(self, ticket: str) -> bool:
         if (root := self._roots.get(ticket)) is None:
             data = self._sql.scalar(_stored, {"id": ticket})
-            root = self._remember(ticket, json.loads(data)["root"]) if data else ticket
+            root = self._remember(ticket, json.loads(data).get("root", ticket)) if data else ticket
         return self._take(Kind.TREE, root)
 
     def position(self, name: str) -> bool:

@@ -1,6 +1,6 @@
 """Tickets, their slots and their timelines."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -115,6 +115,14 @@ class Tickets(Rows):
         if ticket := self.find(id):
             return ticket
         raise Refused("TICKET_NOT_FOUND", f"There is no Ticket {id}; `retinue tickets` lists them.")
+
+    @shared
+    def whole(self, ids: Iterable[str]) -> Iterator[Ticket]:
+        """These Tickets, without the damaged ones."""
+        for id in ids:
+            self.locks.tree_of(id)
+            if ticket := _unless_damaged(self._value(tickets.c.data, id=id)):
+                yield ticket
 
     @in_tree
     def unchanged(self, began: Ticket) -> Ticket:
@@ -254,7 +262,8 @@ class Tickets(Rows):
         return list(self.sql.scalars(query.order_by(tickets.c.changed_at)))
 
     def open_at(self, position: str) -> list[Ticket]:
-        return self._all(Ticket, _data.where(_open, tickets.c.position == position).order_by(*_oldest_first))
+        found = self.sql.scalars(_data.where(_open, tickets.c.position == position).order_by(*_oldest_first)).all()
+        return list(filter(None, map(_unless_damaged, found)))
 
     def open_or_changed_since(self, when: float, each: int) -> tuple[list[Ticket], dict[str, int]]:
         """The oldest of the team's Tickets that are open or have changed, `each` for a position, and its full count."""

@@ -27,7 +27,7 @@ def mark_uncertain(tx: Transaction, at: datetime, *, moved: bool) -> int:
     for effect in tx.effects.pending():
         # So that a platform which can is asked whether it has the message already.
         tx.effects.save(effect.but(uncertain_sends=effect.uncertain_sends or 1))
-    for ticket in map(tx.tickets.get, tx.tickets.open_ids()):
+    for ticket in tx.tickets.whole(tx.tickets.open_ids()):
         if ticket.placement.worker:
             # That worker may be here still, with files from after the backup.
             ticket = tx.tickets.save(abandon_workspace(tx, ticket))

@@ -33,8 +33,10 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     trigger = Trigger(id=id, address=TERMINAL, sender=OPERATOR, text=schedule.text, at=at)
     if not tx.triggers.add(trigger):
         return
-    runs = _runs(tx, name)
-    if decision := _skipped(runs, at):
+    runs = list(tx.tickets.whole((tx.cursors.get(RETINUE, f"schedule:{name}") or "").split()))
+    # A child's own pull request stays open after its root has completed.
+    still_open = [run.id for run in runs if tx.tickets.open_in_family(run.id)]
+    if runs and (decision := _skipped(runs[-1], still_open, at)):
         tx.triggers.decide(id, decision, tx.teams.version())
         return
     brief, post = Brief(task=schedule.text), schedule.post
@@ -42,26 +44,18 @@ def _open(tx: Transaction, name: str, at: datetime) -> None:
     granted = accept.mandate(tx, trigger, "schedule", brief, position, schedule.repository)
     ticket = accept.open_root(tx, accept.new_root(tx, granted, brief, tx.org.owners).with_chats(latest=report_to))
     tx.triggers.decide(id, Decision("accept", f"the schedule {name}", ticket.id), granted.policy_version)
-    tx.cursors.put(RETINUE, f"schedule:{name}", " ".join(run.id for run in (*runs, ticket) if not run.ended))
+    tx.cursors.put(RETINUE, f"schedule:{name}", " ".join([*still_open, ticket.id]))
 
 
-def _runs(tx: Transaction, name: str) -> list[Ticket]:
-    """The schedule's last run, after those that were still open when it began."""
-    ids = (tx.cursors.get(RETINUE, f"schedule:{name}") or "").split()
-    return list(filter(None, map(tx.tickets.find, ids)))
-
-
-def _skipped(runs: list[Ticket], at: datetime) -> Decision | None:
+def _skipped(last: Ticket, still_open: list[str], at: datetime) -> Decision | None:
     """Skip a due time that earlier runs stand for.
 
     A blocked run or an outage would otherwise pile up Tickets, and an absent reviewer pull requests.
     """
-    if not runs:
-        return None
-    if not (last := runs[-1]).resting:
+    if not last.resting:
         return Decision("ignore", "the schedule's last run is still open", last.id)
     if last.created_at >= at:
         return Decision("ignore", "the schedule has run since this was due", last.id)
-    if len(unmerged := [run for run in runs if not run.ended]) >= MAX_IN_REVIEW:
-        return Decision("ignore", "too many of the schedule's pull requests wait for review", unmerged[0].id)
+    if len(still_open) >= MAX_IN_REVIEW:
+        return Decision("ignore", "too many of the schedule's pull requests wait for review", still_open[0])
     return None

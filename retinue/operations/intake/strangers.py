@@ -19,10 +19,10 @@ HOUR = timedelta(hours=1)
 def request_admission(tx: Transaction, trigger: Trigger) -> None:
     """Tell a stranger whom to ask, and ask the owners whether to admit them.
 
-    In a flood the owners get one notice in place of further cards, and find those Requests in their inbox. One that
-    expired unanswered is no refusal, so a later message asks again.
+    In a flood the owners get one notice in place of further cards, and find those Requests in their inbox. Only a
+    denial is for good: after a Request has expired, or an admission was taken back, the next message asks again.
     """
-    if (last := tx.requests.latest("admission", trigger.sender)) and last.state != "expired":
+    if (last := tx.requests.latest("admission", trigger.sender)) and (last.state == "open" or last.choice == "deny"):
         return
     owners, address = tx.org.owners, trigger.address
     here = tuple(owner for owner in owners if owner.startswith(f"{address.channel}:"))

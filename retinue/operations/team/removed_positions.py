@@ -40,7 +40,7 @@ def work_in_removed(tx: Transaction, before: Org, after: Org) -> list[str]:
 def reassign_work(tx: Transaction, before: Org) -> None:
     changed = [position for position in tx.tickets.load() if tx.org.position(position) != before.position(position)]
     # The card about a failure is with its decider, whose position is not the Ticket's.
-    undecided = (tx.tickets.get(request.ticket) for request in tx.requests.open("failure") if request.ticket)
+    undecided = tx.tickets.whole(request.ticket for request in tx.requests.open("failure") if request.ticket)
     for ticket in chain(*map(tx.tickets.open_at, changed), undecided):
         if _is_concerned(tx, ticket):
             tx.wakes.add(WorkflowRef.ticket(ticket), "team_changed")

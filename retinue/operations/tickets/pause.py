@@ -22,7 +22,7 @@ def resume_with(tx: Transaction, ids: list[str]) -> None:
     """End the pause, and wake these Tickets and all else that has something to do."""
     tx.switches.set("paused", False)
     unstarted = tx.wakes.unstarted()
-    tickets = (WorkflowRef.ticket(tx.tickets.get(id)) for id in ids if id not in unstarted)
+    tickets = (tx.tickets.workflow_of(id) for id in ids if id not in unstarted)
     threads = map(WorkflowRef.thread, tx.triggers.pending_threads())
     trials = map(WorkflowRef.trial, tx.trials.open_ids())
     for wake in (*tickets, *threads, *trials, *(effect.performer for effect in tx.effects.pending())):

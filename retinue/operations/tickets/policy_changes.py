@@ -24,7 +24,8 @@ def lapsed(tx: Transaction, ticket: Ticket, org: Org | None = None) -> str | Non
 
 def in_question(tx: Transaction, org: Org) -> list[Ticket]:
     """The open Tickets whose Mandate this policy may bear on. Most were asked for by someone who is still listed."""
-    return [tx.tickets.get(id) for id, sender, rule in tx.tickets.admissions() if not still_listed(org, sender, rule)]
+    ids = (id for id, sender, rule in tx.tickets.admissions() if not still_listed(org, sender, rule))
+    return list(tx.tickets.whole(ids))
 
 
 def announce_change(tx: Transaction, before: Org) -> None:
