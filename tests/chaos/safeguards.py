@@ -61,7 +61,7 @@ def _push_whatever_is_stored():
 
 
 def _count_no_slots():
-    patch("retinue.adapters.store.tickets.Slots.taken", lambda *arguments, **options: 0).start()
+    patch("retinue.adapters.store.slots.Slots.taken", lambda *arguments, **options: 0).start()
 
 
 def _check_no_spending():

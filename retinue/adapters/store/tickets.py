@@ -1,28 +1,25 @@
-"""Tickets, their slots and their timelines."""
+"""Storing and finding Tickets."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, literal, or_, select, tuple_
+from pydantic import ValidationError
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, insert, or_, select, tuple_
 
-from retinue.adapters.store.locks import in_position, in_thread, in_tree, in_turn, shared
+from retinue.adapters.store.locks import in_thread, in_tree, shared
 from retinue.adapters.store.rows import Rows, stored
-from retinue.adapters.store.schema import events, inputs, requests, ticket_terms, tickets, waits
+from retinue.adapters.store.schema import inputs, requests, ticket_terms, tickets, waits
 from retinue.domain.chat import Address, Followed
 from retinue.domain.config.team import TRIAL
 from retinue.domain.errors import Refused
-from retinue.domain.live import Live
 from retinue.domain.memory import terms
 from retinue.domain.signals import WorkflowRef
 from retinue.domain.ticket import OPEN, State, Ticket
-from retinue.domain.timeline import Event
 from retinue.domain.usage import Usage
 
 INDEXED = 1000
-MAX_SKIPPED, COMMIT_SECONDS = 10_000, 120
 
 _data = select(tickets.c.data)
 _oldest_first = (tickets.c.created_at, tickets.c.id)
@@ -45,33 +42,17 @@ _indexed = (
     .filter_by(created_at=bindparam("created_at"), id=bindparam("id"))
     .where(ticket_terms.c.term.in_(bindparam("words")))
 )
-_holding = select(func.count()).where(
-    tickets.c.state.in_([literal("dispatched"), literal("running")]),
-    tickets.c.position == bindparam("position"),
-    tickets.c.id != bindparam("besides"),
-    or_(tickets.c.state == "dispatched", tickets.c.lease.is_not(None)),
-)
-_queued = (
-    select(tickets.c.id)
-    .filter_by(state="queued", position=bindparam("position"))
-    .order_by(tickets.c.changed_at, tickets.c.id)
-    .limit(bindparam("limit"))
-)
-_leased = select(tickets.c.id).filter_by(id=bindparam("id"), lease=bindparam("lease")).with_for_update(key_share=True)
-_events_after = select(events.c.seq, events.c.root).where(
-    (events.c.seq > bindparam("last")) | events.c.seq.in_(bindparam("skipped"))
-)
 
 
 def _recent(limit: int, *, only_open: bool = False) -> Select[str]:
     return _data.where(OF_THE_TEAM, *([_open] if only_open else [])).order_by(*_newest_first).limit(limit)
 
 
-def _ended_roots(since: float, limit: int) -> Select[str]:
+def ended_roots(since: float, limit: int) -> Select[str]:
     return _recent(limit).where(tickets.c.created_at >= since, tickets.c.parent.is_(None), ~_open)
 
 
-def _on(place: str) -> ColumnElement[bool]:
+def has_thread_on(place: str) -> ColumnElement[bool]:
     """Whether the Ticket has a Thread on a channel, or among the topics of `channel:peer`."""
     threads = tickets.c.thread, tickets.c.pull_thread
     return or_(*(column.startswith(f"{place}:", autoescape=True) for column in threads))
@@ -95,9 +76,6 @@ class Place(NamedTuple):
 
 class Superseded(Exception):
     """Another process has moved the Ticket or Effect on, so this one may change nothing."""
-
-
-_live = TypeAdapter(list[Live], config=ConfigDict(defer_build=True))
 
 
 class Tickets(Rows):
@@ -244,7 +222,7 @@ class Tickets(Rows):
 
         Only the addresses are read, since there may be tens of thousands.
         """
-        alive = _on(place), _open | (tickets.c.changed_at > self.now - seconds)
+        alive = has_thread_on(place), _open | (tickets.c.changed_at > self.now - seconds)
         field = partial(self._field, tickets)
         query = select(field("chats", "origin"), field("pull", "address"), field("pull", "state"))
         threads: dict[str, Followed] = {}
@@ -258,7 +236,7 @@ class Tickets(Rows):
 
     def open_roots_on(self, channel: str) -> list[str]:
         """Those that changed last come last."""
-        query = select(tickets.c.id).where(_open, tickets.c.parent.is_(None), _on(channel))
+        query = select(tickets.c.id).where(_open, tickets.c.parent.is_(None), has_thread_on(channel))
         return list(self.sql.scalars(query.order_by(tickets.c.changed_at)))
 
     def open_at(self, position: str) -> list[Ticket]:
@@ -284,7 +262,7 @@ class Tickets(Rows):
 
     def ended_requests(self, since: float, limit: int) -> Iterator[tuple[Ticket, str | None, Usage]]:
         """The team's roots that were opened since then and have ended, each with its model and its tree's usage."""
-        query = _ended_roots(since, limit).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
+        query = ended_roots(since, limit).add_columns(tickets.c.model, tickets.c.tokens, tickets.c.usd)
         return (
             (Ticket.model_validate_json(data), model, Usage(tokens=tokens, usd=usd))
             for data, model, tokens, usd in self.sql.execute(query).all()
@@ -341,102 +319,3 @@ class Tickets(Rows):
         """What the Ticket and all its descendants have used."""
         tokens, usd = self.sql.execute(_usage, {"id": id}).one()
         return Usage(tokens=tokens, usd=usd)
-
-
-class Slots(Rows):
-    """Each position's slots for turns. One is held from dispatch until the Ticket moves on.
-
-    It never runs out: a turn that is only cut off from the database goes on, and Temporal notices one that has died.
-    """
-
-    @in_position
-    def taken(self, position: str, besides: str = "") -> int:
-        return self.sql.scalar(_holding, {"position": position, "besides": besides}) or 0
-
-    @in_position
-    def queue(self, position: str, limit: int) -> list[str]:
-        return list(self.sql.scalars(_queued, {"position": position, "limit": max(limit, 0)}))
-
-    def queued_positions(self) -> list[str]:
-        return list(self.sql.scalars(select(tickets.c.position).where(tickets.c.state == "queued").distinct()))
-
-    @in_tree
-    def take(self, ticket: str, lease: str) -> None:
-        self._set(tickets, {"id": ticket}, lease=lease, live=None)
-
-    @in_turn
-    def add_time(self, ticket: str, seconds: float) -> None:
-        self._increase(tickets, {"id": ticket}, ran_seconds=seconds)
-
-    @in_turn
-    def fence(self, ticket: str, lease: str) -> None:
-        """Lock the Ticket's row, so that the lease cannot be taken before the commit. Raises if it has been."""
-        if self.sql.scalar(_leased, {"id": ticket, "lease": lease}) is None:
-            raise Superseded(ticket)
-
-    @in_tree
-    def release(self, ticket: str) -> None:
-        self._set(tickets, {"id": ticket}, lease=None, live=None)
-
-    @in_turn
-    def show(self, ticket: str, live: Sequence[Live]) -> None:
-        """Store a turn's live text. It goes when the lease does."""
-        self._set(tickets, {"id": ticket}, live=_live.dump_json(list(live)).decode() if live else None)
-
-    @in_tree
-    def live(self, ticket: str) -> list[Live]:
-        return _live.validate_json(self._value(tickets.c.live, id=ticket) or "[]")
-
-    @in_turn
-    def ran(self, ticket: str) -> float:
-        """Seconds that turns have run in this attempt."""
-        return float(self._value(tickets.c.ran_seconds, id=ticket) or 0)
-
-    @in_tree
-    def restart_clock(self, ticket: str) -> None:
-        self._set(tickets, {"id": ticket}, ran_seconds=0)
-
-
-class Bookmark(NamedTuple):
-    """How far the events have been read. Writers commit out of order, so a skipped number may still arrive."""
-
-    last: int
-    skipped: dict[int, float]
-    """When each was first missed."""
-
-
-class Events(Rows):
-    @in_turn
-    def add(self, root: str, event: Event) -> None:
-        self._insert(events, root=root, ticket=event.ticket, kind=event.kind, data=stored(event))
-
-    @in_tree
-    def of_tree(self, root: str) -> list[Event]:
-        return self._all(Event, select(events.c.data).where(events.c.root == root).order_by(events.c.seq))
-
-    @in_tree
-    def latest(self, root: str, limit: int, kinds: Collection[str]) -> list[Event]:
-        """A tree's last events of these kinds, oldest first."""
-        newest = select(events.c.data).where(events.c.root == root, events.c.kind.in_(kinds))
-        return self._all(Event, newest.order_by(events.c.seq.desc()).limit(limit))[::-1]
-
-    def of_requests(self, since: float, limit: int, kinds: Collection[str]) -> dict[str, list[Event]]:
-        """The events of these kinds, by root, for the trees that `Tickets.ended_requests` finds."""
-        roots = _ended_roots(since, limit).with_only_columns(tickets.c.id)
-        query = select(events.c.root, events.c.data).where(events.c.root.in_(roots), events.c.kind.in_(kinds))
-        found: dict[str, list[Event]] = {}
-        for root, data in self.sql.execute(query.order_by(events.c.seq)).all():
-            found.setdefault(root, []).append(Event.model_validate_json(data))
-        return found
-
-    def bookmark(self) -> Bookmark:
-        return Bookmark(self.sql.scalar(select(func.max(events.c.seq))) or 0, {})
-
-    def roots_changed(self, since: Bookmark, channel: str) -> tuple[Bookmark, set[str]]:
-        """The roots on this channel that have had an event since the bookmark, and the next bookmark."""
-        found = dict(self.sql.execute(_events_after, {"last": since.last, "skipped": list(since.skipped)}).all())
-        last = max([since.last, *found])
-        skipped = since.skipped | dict.fromkeys(range(max(since.last, last - MAX_SKIPPED) + 1, last), self.now)
-        awaited = {seq: at for seq, at in skipped.items() if seq not in found and at > self.now - COMMIT_SECONDS}
-        here = select(tickets.c.id).where(tickets.c.id.in_(set(found.values())), _on(channel))
-        return Bookmark(last, awaited), set(self.sql.scalars(here) if found else ())

@@ -12,6 +12,7 @@ from retinue.adapters.store.audit import Audit
 from retinue.adapters.store.browsing import Browsing
 from retinue.adapters.store.conversations import Bundles, Calls, Checkpoints
 from retinue.adapters.store.effects import Effects, Posts
+from retinue.adapters.store.events import Events
 from retinue.adapters.store.figures import Figures
 from retinue.adapters.store.fleet import TurnEdits, Workers
 from retinue.adapters.store.inbound import Files, Inputs, Triggers, Wakes
@@ -26,7 +27,8 @@ from retinue.adapters.store.pruning import Pruning
 from retinue.adapters.store.requests import Requests, Waits
 from retinue.adapters.store.rows import Rows
 from retinue.adapters.store.runs import Runs
-from retinue.adapters.store.tickets import Events, Slots, Tickets
+from retinue.adapters.store.slots import Slots
+from retinue.adapters.store.tickets import Tickets
 from retinue.adapters.store.trials import Trials
 from retinue.domain.org import Org
 from retinue.domain.values import Language

@@ -13,7 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from retinue.adapters.channels.base import Channel, ChannelError, Rejected, TryLater
 from retinue.adapters.store import Outage, Transaction
-from retinue.adapters.store.tickets import Bookmark
+from retinue.adapters.store.events import Bookmark
 from retinue.domain.chat import Address, Button, Message
 from retinue.domain.text import cards
 from retinue.domain.ticket import Ticket
