@@ -1,15 +1,12 @@
 """Mention it, get a pull request, and it follows through."""
 
-import asyncio
 import json
-import os
 import re
-import time
+import subprocess
 
 import pytest
 
 from retinue.adapters.config import Home
-from retinue.adapters.git import upkeep
 from retinue.adapters.scripted_model import Call
 from retinue.adapters.store import Store
 from tests.installation import by_position, events, eventually, report, shell, steps, ticket_in, write
@@ -70,19 +67,18 @@ def test_a_review_returns_to_the_same_ticket_and_branch_on_top_of_what_people_pu
     assert "Message from github:stranger" not in heard
 
 
-def test_a_review_that_comes_after_the_mirror_has_let_the_work_go_is_answered(retinue, model, github):
-    model.script = steps(FIX, "Fixed.", DOCUMENT, "Documented.")
+def test_a_review_that_comes_months_later_finds_the_workspace_as_it_was(retinue, model, github):
+    model.script = steps(
+        [FIX, shell("echo fixture > id_rsa")], "Fixed.", "Fixed.", shell("cat id_rsa > README.md"), "Documented."
+    )
     _, pull, _ = proposed(retinue, github)
-    long_ago = time.time() - 31 * 86_400
-    for mirror in upkeep.mirrors_in(retinue.home / "mirrors"):
-        for file in mirror.rglob("*"):
-            os.utime(file, (long_ago, long_ago))
-        asyncio.run(upkeep.tend(mirror, long_ago + 86_400, thorough=True))
+    subprocess.run(["touch", "--no-create", "--date=100 days ago", *retinue.home.glob("mirrors/**/*")], check=True)
+    retinue.run("prune", "--older-than", 1).check_returncode()
 
     github.review(pull.number, "Please document this")
 
     github.wait_for("Documented.", pull.number)
-    assert (file_in(github, pull, "README.md"), "a + b" in file_in(github, pull, "calc.py")) == ("It adds.", True)
+    assert (file_in(github, pull, "README.md"), "a + b" in file_in(github, pull, "calc.py")) == ("fixture", True)
 
 
 def test_failing_checks_and_bots_get_three_rounds_until_a_person_speaks(retinue, model, github):

@@ -5,7 +5,9 @@ Tickets' part is a cache of the bundles in the store, and loses the commits that
 """
 
 import asyncio
+import os
 import time
+from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +31,16 @@ def mirrors_in(root: Path) -> list[Path]:
     return [source.with_suffix(".git") for source in sorted(root.glob("[0-9a-f]" * 16 + ".source"))]
 
 
-async def tend(mirror: Path, unused_since: float, *, thorough: bool) -> None:
-    """Drop the commits last used before a time, and pack the rest. Unless `thorough`, only if that is worth it."""
+async def tend(mirror: Path, unused_since: float, *, thorough: bool, in_use: Set[str] = frozenset()) -> None:
+    """Drop the commits last used before a time, and pack the rest. Unless `thorough`, only if that is worth it.
+
+    The commits `in_use` count as used now, so they stay, and the mirror with them.
+    """
     source = mirror.with_suffix(".source")
     with suppress(Timeout):
         async with AsyncFileLock(mirror.with_suffix(".upkeep"), timeout=-1 if thorough else 0):
             async with _writing(mirror):
+                await asyncio.to_thread(_renew, mirror, in_use)
                 if _last_used(mirror) < min(unused_since, time.time() - UNUSED_SECONDS):
                     await asyncio.to_thread(_remove, mirror, source)
                     return
@@ -49,6 +55,12 @@ async def tend(mirror: Path, unused_since: float, *, thorough: bool) -> None:
 
 def _writing(part: Path) -> AsyncFileLock:
     return AsyncFileLock(part.with_suffix(".lock"))
+
+
+def _renew(mirror: Path, commits: Set[str]) -> None:
+    for ref in mirror.glob("refs/kept/*"):
+        if ref.name in commits:
+            os.utime(ref)
 
 
 def _last_used(mirror: Path) -> float:

@@ -138,6 +138,9 @@ async def is_current(preparation: Preparation, project: Project) -> bool:
         return not project.repository.prepare
     if preparation.commit == project.head or not preparation.command:
         return True
+    # The mirror lets go of a commit that a delivery has replaced.
+    if not await project.mirror.has(preparation.commit):
+        return False
     changes = await project.mirror.changes(preparation.commit, project.head)
     files = await project.mirror.files(preparation.commit)
     folders = folders_of(files.paths) if {"A", "D"} & set(changes.values()) else ()

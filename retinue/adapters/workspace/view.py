@@ -70,6 +70,11 @@ class State(Value):
             return cls()
 
 
+def commits_in_use(workspaces: Path) -> set[str]:
+    """The commits that the views in a folder are at. Without its commit, a view's held-back files would be lost."""
+    return {at for record in workspaces.glob("*/checkout.json") if (at := State.of(record.parent).at)}
+
+
 @dataclass
 class View:
     project: Project
@@ -117,7 +122,7 @@ class View:
         One whose snapshot is lost or damaged is opened only to store its edits.
         """
         folder, state = policy.folder, State.of(policy.folder)
-        # A delivery puts another commit in place of that one, so no bundle has it once the mirror has let it go.
+        # A delivery puts another commit in place of that one, so no bundle brings it back to a mirror that was lost.
         if state.at is None or not await project.mirror.has(state.at):
             return None
         preparation, snapshot = None, state.snapshot and Snapshot.at(project.snapshots / state.snapshot)
@@ -126,7 +131,7 @@ class View:
         with ExitStack() as held:
             lost = bool(state.snapshot) and not (snapshot and snapshot.hold(held) and await snapshot.is_sound())
             usable = preparation is not None and not lost
-            if not (usable or state.touched):
+            if not (usable or state.is_ahead_of(project)):
                 return None
             if lost:
                 # The same commit's files will do beneath what the agent wrote.

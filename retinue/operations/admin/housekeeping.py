@@ -14,6 +14,7 @@ from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.store import Transaction, space
 from retinue.adapters.temporal.client import NotRunning
 from retinue.adapters.workspace.snapshots import evict
+from retinue.adapters.workspace.view import commits_in_use
 from retinue.domain.values import RETINUE
 from retinue.operations.admin.pruning import prune
 from retinue.operations.repositories.commits import folder
@@ -66,10 +67,11 @@ async def tidy(runtime: Runtime, worker: str, keep: timedelta, before: datetime,
     before_commands = min(unused_since, datetime.now(UTC) - LONGEST_COMMAND)
     with _going_on("What crashes have left"):
         await asyncio.to_thread(_remove_leftovers, home.path, before_commands.timestamp())
+    in_use = await asyncio.to_thread(commits_in_use, folder(runtime, ""))
     for root, since in ("mirrors", unused_since), ("documents", before_commands):
         for mirror in upkeep.mirrors_in(home.path / root):
             with _going_on(mirror):
-                await upkeep.tend(mirror, since.timestamp(), thorough=thorough)
+                await upkeep.tend(mirror, since.timestamp(), thorough=thorough, in_use=in_use)
     if not await runtime.read(lambda tx: tx.trials.open_ids()):
         with _going_on(past.FOLDER):
             await asyncio.to_thread(remove_tree, home.path / "mirrors" / past.FOLDER)

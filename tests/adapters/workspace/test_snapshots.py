@@ -2,11 +2,13 @@
 
 import asyncio
 import base64
+import os
 import shutil
 import time
 
 import pytest
 
+from retinue.adapters.git import upkeep
 from retinue.adapters.git.trees import remove_tree
 from retinue.adapters.programs import ensure_sandbox
 from retinue.adapters.workspace.snapshots import evict
@@ -165,6 +167,32 @@ async def test_a_damaged_snapshot_costs_only_time(site, damage):
 
     assert await ticket.do("cat b.txt deps/lib") == "two\none\n"
     assert await ticket.files() == ["uncommitted"]
+
+
+async def test_a_file_that_was_allowed_while_its_snapshot_was_lost_is_committed(site):
+    ticket = await site.ticket(prepare=INSTALL)
+    await ticket.do("echo fixture > id_rsa")
+    remove_tree(*site.snapshots)
+    ticket.released = ("id_rsa",)
+
+    await ticket.do("true")
+
+    assert await ticket.files() == ["id_rsa"]
+
+
+@pytest.mark.parametrize("looked_since", [False, True])
+async def test_a_workspace_goes_on_when_the_mirror_has_lost_the_commits_that_a_delivery_replaced(site, looked_since):
+    ticket = await site.ticket(prepare=INSTALL)
+    await ticket.do("echo changed > a.txt")
+    assert await ticket.do("cat deps/lib") == "changed\n"
+    await ticket.commits.delivered(delivered := await ticket.commits.squash("Change"))
+    if looked_since:
+        await ticket.do("true")
+    for file in site.home.glob("mirrors/**/*"):
+        os.utime(file, (time.time() - 7200,) * 2)
+    await upkeep.tend(ticket.mirror.path, time.time() - 60, thorough=True, in_use={delivered})
+
+    assert await ticket.do("cat a.txt deps/lib") == "changed\nchanged\n"
 
 
 async def test_work_is_not_blamed_for_a_damaged_snapshot(site):
