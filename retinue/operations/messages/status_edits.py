@@ -74,7 +74,7 @@ class StatusEditor:
                 due = sorted((each.look_at, root) for root, each in self._watched.items() if each.look_at <= now)
                 for _, root in due[:LOOKS_PER_ROUND]:
                     await self._look(root, self._watched[root])
-                await self._look_at_backlog(LOOKS_PER_ROUND - len(due))
+                await self._look_at_backlog(max(LOOKS_PER_ROUND - len(due), 1))
             except Exception as error:
                 if not isinstance(error, Outage):
                     logger.exception("A status message on %s could not be updated", self._name)
