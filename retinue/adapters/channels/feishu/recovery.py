@@ -191,6 +191,8 @@ class Recovery:
                     await self._read_thread(said.thread, with_thread_since, direct)
         if self._failures == failures:
             self.saw(id)
+        else:
+            self._seen.pop(id, None)  # Its own thread lists it too, and so has marked it.
 
     def _start(self, key: str) -> int:
         since = int(self._cursors["since"])

@@ -111,12 +111,13 @@ async def test_replies_are_recovered_in_order_in_followed_threads_and_under_miss
     assert (await hear(feishu, inlet)).texts == ["first", "second", "2a", "2b", "1a", "1b"]
 
 
-async def test_a_request_under_a_missed_message_is_found_though_its_thread_could_not_be_read_at_first(feishu):
+@pytest.mark.parametrize(("call", "after"), [("history", 1), ("message", 0)])
+async def test_a_request_under_a_missed_message_is_found_though_reading_it_failed_at_first(feishu, call, after):
     inlet = await hear(feishu)
     feishu.say("fix it", topic=feishu.say("it broke", chat=GROUP, lost=True), mention=True, lost=True)
     feishu.say("lunch?", chat=GROUP, lost=True)
     feishu.pass_time(3600)
-    feishu.fail_next("history", 500, after=1)
+    feishu.fail_next(call, 500, after=after)
     async with opened(feishu, recoverSeconds="0.05") as channel, listening(channel, inlet):
         await inlet.hears("fix it")
     assert inlet.texts == ["it broke", "lunch?", "fix it"]
