@@ -253,5 +253,7 @@ def _keep_as_context(tx: Transaction, trigger: Trigger, why: str, tickets: list[
         return Decision("ignore", why)
     words = trigger.quoted if trigger.kind == "event" else trigger.text
     tx.inputs.add(tickets[0].id, Input(kind="context", sender=trigger.sender, text=words))
-    tx.inputs.mark_read([*tx.inputs.unread(tickets[0].id, "context")][:-MAX_CONTEXT])
+    # Context with an address is a machine's feedback, such as a failed check, which remarks must not push out.
+    remarks = [seq for seq, each in tx.inputs.unread(tickets[0].id, "context").items() if not each.address]
+    tx.inputs.mark_read(remarks[:-MAX_CONTEXT])
     return Decision("context", why, tickets[0].id)

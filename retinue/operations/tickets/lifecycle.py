@@ -92,6 +92,8 @@ def move(tx: Transaction, ticket: Ticket, change: Move, by: str | None = None) -
     if not isinstance(change, Dispatched | Started):
         tx.slots.release(ticket.id)
         wake_queue(tx, ticket.seat, besides=ticket.id)
+    if ticket.ended and not moved.ended:
+        _inherit_stop(tx, moved)
     return _end(tx, moved) if moved.ended else moved
 
 
@@ -168,6 +170,16 @@ def request_stop(tx: Transaction, ticket: Ticket, by: str, reason: str = "") -> 
         if all(stop.pull for stop in tx.inputs.unread(id, "stop").values()):
             tx.inputs.add(id, Input(kind="stop", sender=by, text=reason if id == ticket.id else ""))
             tx.wakes.add(tx.tickets.workflow_of(id), "stop_requested")
+
+
+def _inherit_stop(tx: Transaction, woken: Ticket) -> None:
+    """Pass on a stop that is still pending above a Ticket. It went past this one, which had ended then."""
+    above = woken
+    while above.parent:
+        above = tx.tickets.get(above.parent)
+        for stop in tx.inputs.unread(above.id, "stop").values():
+            if not stop.pull:
+                request_stop(tx, woken, stop.sender)
 
 
 def _detail(change: Move) -> str:

@@ -72,7 +72,8 @@ def _next(tx: Transaction, ticket: Ticket) -> Moved:
         return "end"
     if stops := tx.inputs.unread(ticket.id, "stop"):
         # The first counts, but a closed pull request comes last, since reopening that undoes it.
-        return _stop(tx, ticket, min(stops.values(), key=lambda stop: bool(stop.pull and stop.pull.state == "closed")))
+        ranked = sorted(stops.values(), key=lambda stop: bool(stop.pull and stop.pull.state == "closed"))
+        return _stop(tx, ticket, *ranked)
     if waits := tx.waits.of(ticket.id):
         return _wait_for_people(tx, ticket, waits)
     if ticket.waiting_on == "children":
@@ -153,7 +154,7 @@ def _wait_for_children(tx: Transaction, ticket: Ticket) -> Moved:
     return "wait for children"
 
 
-def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
+def _stop(tx: Transaction, ticket: Ticket, stop: Input, *others: Input) -> Moved:
     """Carry out a stop. It is reported only after the cards are withdrawn and every child has stopped."""
     withdraw(tx, ticket)
     if stop_children(tx, ticket, stop.sender, spare_pulls=stop.pull is not None):
@@ -161,4 +162,8 @@ def _stop(tx: Transaction, ticket: Ticket, stop: Input) -> Moved:
     if stop.pull:
         return pull_requests.conclude(tx, ticket, stop.pull, stop.sender)
     words = [tx.phrase("stopped by", who=stop.sender, reason=stop.text), *pushes.before_the_stop(tx, ticket)]
-    return move(tx, ticket, Stopped("\n".join(words)), stop.sender)
+    ticket = move(tx, ticket, Stopped("\n".join(words)), stop.sender)
+    for other in others:
+        if other.pull:
+            ticket = pull_requests.let_go(tx, ticket, other.pull, other.sender)
+    return ticket

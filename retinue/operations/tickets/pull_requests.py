@@ -86,10 +86,19 @@ def _handle_state_change(tx: Transaction, ticket: Ticket, trigger: Trigger, pull
         tx.inputs.mark_read([seq for seq, stop in tx.inputs.unread(ticket.id, "stop").items() if stop.pull])
     elif not ticket.ended:
         stop_on_merge_or_close(tx, ticket, pull, trigger.sender)
-    elif ticket.pull and ticket.pull.state == "open":
-        # It failed or was stopped with its pull request still open. That ending stands, but the chat hears.
-        words = cards.text(tx.phrase(pull.state, who=trigger.sender))
-        say(tx, tx.tickets.save(ticket.but(pull=None, final=True)), words, cards.link(pull.url), to=ticket.chats.first)
+    else:
+        let_go(tx, ticket, pull, trigger.sender)
+
+
+def let_go(tx: Transaction, ended: Ticket, pull: PullRequest, by: str) -> Ticket:
+    """Stop following the merged or closed pull request of a Ticket that failed or was stopped.
+
+    That ending stands, but the chat hears.
+    """
+    if ended.pull and ended.pull.state == "open":
+        ended = tx.tickets.save(ended.but(pull=None, final=True))
+        say(tx, ended, cards.text(tx.phrase(pull.state, who=by)), cards.link(pull.url), to=ended.chats.first)
+    return ended
 
 
 def stop_on_merge_or_close(tx: Transaction, ticket: Ticket, pull: PullRequest, by: str) -> None:

@@ -10,8 +10,9 @@ from retinue.domain.plan import Crash
 from retinue.domain.work import Evidence, Work
 from retinue.operations.intake import evaluate
 from retinue.operations.repositories import delivery
-from retinue.operations.tickets import follow_ups, pull_requests, steps
-from retinue.operations.tools.catalog import RunAction
+from retinue.operations.tickets import follow_ups, pull_requests, pushes, steps
+from retinue.operations.tools.catalog import Delegate, RunAction
+from tests.installation import agent, squad
 
 REPO = "acme/app"
 PULL = PullRequest(address=Address(channel="github", peer=REPO, topic="2"), url="https://git.example/2", ref="p/2")
@@ -19,16 +20,20 @@ ON_PULL = {"channel": "github", "chat": REPO, "topic": "2", "pull": PULL.but(bra
 POLICY = {"owners": ["telegram:1"], "allowed": ["github:reviewer", "telegram:2"]}
 
 
+def becomes(desk, state):
+    desk.hear("", user="reviewer", **ON_PULL | {"kind": "pull request", "pull": PULL.but(state=state)})
+
+
+def proposes(desk, id):
+    desk.do(steps.conclude, desk.ticket(id), lambda tx, it: steps.checked(tx, it.but(evidence=Evidence(), pull=PULL)))
+
+
 def up_for_review(desk, policy=POLICY, **asking):
     desk.configure(policy=policy)
     id = desk.hear("Work", **asking)
     desk.do(lambda tx: tx.tickets.save((ticket := tx.tickets.get(id)).but(brief=ticket.brief.but(verification=("x",)))))
     assert desk.turn(id, says="Done.") == "check"
-    desk.do(
-        steps.conclude,
-        desk.ticket(id),
-        lambda tx, ticket: steps.checked(tx, ticket.but(evidence=Evidence(), pull=PULL)),
-    )
+    proposes(desk, id)
     return id
 
 
@@ -65,19 +70,54 @@ def test_other_work_on_a_tickets_pull_request_gets_its_own_branch_and_its_own_st
 @pytest.mark.parametrize("read_first", [False, True])
 def test_reopening_a_pull_request_voids_its_closing_and_not_a_persons_stop(desk, read_first):
     id = up_for_review(desk)
-
-    def becomes(state):
-        desk.hear("", user="reviewer", **ON_PULL | {"kind": "pull request", "pull": PULL.but(state=state)})
-
-    becomes("closed")
-    becomes("open")
+    becomes(desk, "closed")
+    becomes(desk, "open")
     assert desk.look(id) == "wait for review"
-    becomes("closed")
+    becomes(desk, "closed")
     desk.do(follow_ups.stop, id, "telegram:1")
     if read_first:
         desk.look(id)
-    becomes("open")
+    becomes(desk, "open")
     assert (desk.look(id), desk.ticket(id).final) == ("end", True)
+
+
+@pytest.mark.parametrize(("state", "stop_first"), [("closed", False), ("closed", True), ("merged", True)])
+def test_the_chat_hears_of_a_pull_request_that_ended_beside_a_stop(desk, state, stop_first):
+    id = up_for_review(desk)
+    if stop_first:
+        desk.do(follow_ups.stop, id, "telegram:1")
+    becomes(desk, state)
+    desk.do(follow_ups.stop, id, "telegram:1")
+    assert desk.look(id) == "end"
+    assert (desk.ticket(id).state, desk.ticket(id).pull) == ("cancelled", None)
+    assert state in desk.said()
+
+
+def test_a_child_that_is_reopened_under_a_pending_stop_is_stopped_too(desk):
+    desk.configure(policy=POLICY, **squad(agent("coder")))
+    brief = {"task": "Part", "requirements": ["Do it"], "acceptance": ["Done"], "verification": "x"}
+    desk.turn(root := desk.hear("Work"), (Delegate, {"target": "coder"} | brief))
+    [child] = desk.children(root)
+    assert desk.turn(child, says="Done.") == "check"
+    proposes(desk, child)
+    becomes(desk, "closed")
+    assert desk.look(child) == "end"
+    desk.do(follow_ups.stop, root, "telegram:1")
+    becomes(desk, "open")
+    assert not desk.do(pushes.begin, desk.ticket(child), "c0ffee")
+    assert (desk.look(child), desk.ticket(child).final) == ("end", True)
+
+
+def test_remarks_push_out_older_remarks_and_not_a_failed_check(desk):
+    id = up_for_review(desk, POLICY | {"rounds": 1})
+    desk.do(lambda tx: tx.tickets.save(tx.tickets.get(id).but(feedback_rounds=1)))
+    desk.hear("test_login failed", user="ci", human=False, addressed=False, **ON_PULL | {"kind": "checks"})
+    assert desk.look(id) == "wait for review"
+    remarks = [f"+{number}" for number in range(evaluate.MAX_CONTEXT + 1)]
+    for remark in remarks:
+        desk.hear(remark, user="passerby", addressed=False, **ON_PULL)
+    kept = desk.do(lambda tx: tx.inputs.unread(id, "context"))
+    assert [each.text for each in kept.values()] == ["test_login failed", *remarks[1:]]
 
 
 async def test_a_worker_that_wakes_after_another_has_stopped_the_ticket_proposes_nothing(desk, runtime):
