@@ -55,8 +55,9 @@ class Access:
 
     def require_app(self, authorization: str) -> None:
         unchecked = {"verify_exp": False, "verify_iat": False}  # They are checked against the stand-in's clock.
+        key = jwt.Key.load(_key().public_key(), "RS256")
         try:
-            claims = jwt.decode(authorization.removeprefix("Bearer "), _key().public_key(), ["RS256"], unchecked)
+            claims = jwt.decode(authorization.removeprefix("Bearer "), key, ["RS256"], unchecked)
         except jwt.PyJWTError:
             raise Refusal(401, "A JSON web token could not be decoded") from None
         now = self._site.time()

@@ -163,7 +163,7 @@ def _sign(options: GitHubOptions, now: datetime) -> str:
 
     claims = {"iss": options.app_id, "iat": now - timedelta(minutes=1), "exp": now + timedelta(minutes=5)}
     try:
-        return jwt.encode(claims, options.credential, "RS256")
+        return jwt.encode(claims, jwt.Key.load(options.credential, "RS256"))
     except (jwt.PyJWTError, *MALFORMED):
         raise Unauthorized(f"{options.credential_env} holds no RSA key. Generate one in the App's settings.") from None
 
