@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -16,6 +17,7 @@ PATIENCE_MS = 90_000
 FLAGS = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
+@cache
 def chromium_program():
     if program := shutil.which("chromium"):
         return program
@@ -26,10 +28,15 @@ def chromium_program():
 
 @contextmanager
 def chromium():
+    """A browser that is ended whole.
+
+    Do not close one of its pages or contexts instead. Chromium drops that request if the page is just then
+    navigating, as a live page may at any time, and Playwright waits for ever. It kills a browser that will not end.
+    """
     program = chromium_program()
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
+        yield browser
 
 
 def link_for(installation, identity):

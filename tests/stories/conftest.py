@@ -126,14 +126,8 @@ def feishu(retinue):
         retinue.stop_everything()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
 @pytest.fixture
-def enter(browser, retinue):
+def enter(retinue):
     """Opens the room in a browser of its own: as the operator, or by a sign-in link."""
     pages = []
 
@@ -141,10 +135,9 @@ def enter(browser, retinue):
         pages.append(open_room(browser, link or link_for(retinue, "local:operator"), **options))
         return pages[-1]
 
-    yield enter
-    for page in pages:
-        page.context.close()
-        assert page.faults == []
+    with chromium() as browser:
+        yield enter
+    assert [fault for page in pages for fault in page.faults] == []
 
 
 class Gate:

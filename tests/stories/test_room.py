@@ -136,10 +136,11 @@ def test_a_member_sees_and_does_nothing_of_another_team(retinue, model, telegram
     telegram.say("/room", user=people.requester, chat=people.group, mention=True)
     telegram.wait_for("in a direct chat", chat=people.group)
 
+    pages = {}
     for user, sees_the_logo in (people.requester, True), (people.other, False):
         telegram.say("/room", user=user)
         link = re.search(r"http\S+", telegram.wait_for("signs you in", chat=user).text)[0]
-        page = enter(link)
+        page = pages[user] = enter(link)
         if user == people.requester:
             page.get_by_label("Your report").fill("Which icons?")
             page.keyboard.press("Control+Enter")
@@ -171,7 +172,8 @@ def test_a_member_sees_and_does_nothing_of_another_team(retinue, model, telegram
     assert [child["position"] for child in retinue.show(task)["children"]] == ["designer"]
     assert retinue.show(hidden)["requests"] == [approval]
     retinue.configure()
-    expect(page.get_by_text("You need a sign-in link")).to_be_visible()
+    for page in pages.values():
+        expect(page.get_by_text("You need a sign-in link")).to_be_visible()
 
 
 def test_nobody_gets_in_without_a_link_or_writes_from_another_workspace(retinue):

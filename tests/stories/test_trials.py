@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -313,9 +312,7 @@ def test_an_outside_agent_is_scored_and_cancelling_in_temporal_stops_the_rest(re
     async def cancel():
         await (await Client.connect(retinue.server["temporal"])).get_workflow_handle(id).cancel()
 
-    # The browser's driver may hold this thread's event loop.
-    with ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, cancel()).result()
+    asyncio.run(cancel())
 
     assert command.wait(60) == 0
     result = retinue.json("trials", id)
